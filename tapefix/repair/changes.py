@@ -1,0 +1,78 @@
+"""What a repair does to one file, said in `ast` nodes and templates.
+
+A template is Python text in which `{name}` is a hole for an expression of the user's, with that
+expression's own changes applied. The bare names `tf` and `np` stand for TensorFlow and NumPy under
+whatever name the file has, or can be given, at that place.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Replace:
+    """Put a template in place of an expression or a simple statement."""
+
+    node: ast.expr | ast.stmt
+    template: str
+    holes: Mapping[str, ast.expr] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Wrap:
+    """Put a template around an expression, `{it}`, after any `Replace` of it. Later wraps go outside."""
+
+    node: ast.expr
+    template: str
+    holes: Mapping[str, ast.expr] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Insert:
+    """Add a one-line statement before or after `anchor`, at its indentation.
+
+    Holes are filled with the user's text as it was, without its changes.
+    """
+
+    anchor: ast.stmt
+    template: str
+    after: bool = False
+    holes: Mapping[str, ast.expr] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Delete:
+    """Remove a simple statement and keep its comments."""
+
+    node: ast.stmt
+
+
+@dataclass(frozen=True)
+class Move:
+    """Move neighbouring statements, with their comments and changes, to before or after `anchor`."""
+
+    nodes: tuple[ast.stmt, ...]
+    anchor: ast.stmt
+    after: bool = False
+
+
+@dataclass(frozen=True)
+class Twin:
+    """Copy a function under a new name, just below it. Changes inside it apply to the copy alone."""
+
+    function: ast.FunctionDef
+    name: str
+
+
+@dataclass(frozen=True)
+class ImportAlso:
+    """Add a name to a `from ... import ...` statement."""
+
+    statement: ast.ImportFrom
+    name: str
+
+
+Change = Replace | Wrap | Insert | Delete | Move | Twin | ImportAlso
