@@ -1,0 +1,104 @@
+"""Bytes to text as Python decodes a source file, and edits back into those bytes."""
+
+from __future__ import annotations
+
+import codecs
+import tokenize
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tapefix.findings import TapefixError
+from tapefix.sources.parsing import LINE_END
+from tapefix.sources.unreadable import Unreadable
+
+# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
+_WIDE = {
+    codecs.BOM_UTF32_LE: "UTF-32",
+    codecs.BOM_UTF32_BE: "UTF-32",
+    codecs.BOM_UTF16_LE: "UTF-16",
+    codecs.BOM_UTF16_BE: "UTF-16",
+}
+WIDE_MARKS = tuple(_WIDE)
+
+
+class Splice(NamedTuple):
+    """Text that replaces the characters from `start` up to `end`."""
+
+    start: int
+    end: int
+    content: str
+
+
+def apply_splices(text: str, splices: Sequence[Splice]) -> str:
+    """`text` after sorted splices that do not overlap."""
+    pieces, done = [], 0
+    for start, end, content in splices:
+        pieces += [text[done:start], content]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def wide_encoding(data: bytes) -> str | None:
+    """The name of the UTF-16 or UTF-32 encoding whose mark starts `data`."""
+    return next((name for mark, name in _WIDE.items() if data.startswith(mark)), None)
+
+
+def declared_encoding(data: bytes) -> str:
+    """The encoding named by a `coding:` line, or UTF-8. Raises `SyntaxError` for a wrong one."""
+    # Python takes the line even when its neighbour is not UTF-8; `tokenize` alone would not.
+    head = data[:4096].splitlines(keepends=True)[:2]
+    lines = iter(line.decode("utf-8", "replace").encode() for line in head)
+    return tokenize.detect_encoding(lambda: next(lines, b""))[0].removesuffix("-sig")
+
+
+def decode(path: Path, data: bytes, encoding: str | None = None) -> tuple[str, str]:
+    """The text without its byte order mark, and its encoding. Raises `Unreadable`."""
+    if wide := wide_encoding(data):
+        raise Unreadable.at(path, f"the file is saved as {wide}, which Python cannot run; save it as UTF-8")
+    if b"\0" in data:
+        raise Unreadable.at(path, "this is binary data, not text: it has null bytes")
+    body = data.removeprefix(codecs.BOM_UTF8)
+    try:
+        encoding = encoding or declared_encoding(data)
+        return body.decode(encoding), encoding
+    except UnicodeDecodeError as error:
+        lines = LINE_END.split(body[: error.start].decode(error.encoding, "replace"))
+        advice = "save it as UTF-8" + (
+            "" if path.suffix == ".ipynb" else " or name its encoding in a `coding:` line"
+        )
+        reason = f"byte 0x{body[error.start]:02x} is not valid {encoding}; {advice}"
+        raise Unreadable.at(path, reason, len(lines), len(lines[-1]) + 1) from None
+    except (SyntaxError, LookupError, ValueError) as error:
+        raise Unreadable.at(path, f"the `coding:` line cannot be used: {error}") from None
+
+
+def splice_bytes(path: Path, data: bytes, encoding: str, splices: Sequence[Splice]) -> bytes:
+    """`data` after splices counted in characters. Every byte outside them is kept."""
+    body = data.removeprefix(codecs.BOM_UTF8)
+    mark = data[: len(data) - len(body)]
+    text = body.decode(encoding)
+    wanted = apply_splices(text, splices)
+    try:
+        if text.encode(encoding) == body:
+            return mark + wanted.encode(encoding)
+        # Encodings such as cp932 spell some characters in two ways, so the text cannot be encoded anew.
+        offsets = _byte_offsets(body, encoding)
+        pieces, done = [], 0
+        for start, end, content in splices:
+            pieces += [body[done : offsets[start]], content.encode(encoding)]
+            done = offsets[end]
+        result = b"".join([*pieces, body[done:]])
+        if result.decode(encoding) == wanted:
+            return mark + result
+    except UnicodeError:
+        pass
+    raise TapefixError(f"{path}: the edit cannot be written in the file's encoding, {encoding}")
+
+
+def _byte_offsets(body: bytes, encoding: str) -> list[int]:
+    decoder = codecs.getincrementaldecoder(encoding)()
+    offsets = [0]
+    for index in range(len(body)):
+        offsets += [index + 1] * len(decoder.decode(body[index : index + 1], index + 1 == len(body)))
+    return offsets

@@ -1,0 +1,134 @@
+"""The JSON of a notebook: its cells' text, and edits that leave every other byte alone."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tapefix.sources.encoding import Splice
+from tapefix.sources.unreadable import Unreadable
+
+_SPACE = re.compile(r"[ \t\r\n]*")
+_CHARACTER = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.|.", re.DOTALL)
+
+
+def read_cells(path: Path, document: str) -> tuple[str | None, ...]:
+    """The text of each cell, or None where it is not Python code. Raises `Unreadable`."""
+    try:
+        notebook = json.loads(document)
+    except json.JSONDecodeError as error:
+        reason = f"the notebook is not valid JSON: {error.msg.removesuffix(' at')}"
+        raise Unreadable.at(path, reason, error.lineno, error.colno) from None
+    except (RecursionError, ValueError):
+        raise Unreadable.at(
+            path, "the notebook's JSON is nested too deeply or has too long a number"
+        ) from None
+    if isinstance(notebook, dict) and "worksheets" in notebook:
+        raise Unreadable.at(path, "the notebook is in format 3; open and save it in Jupyter to update it")
+    if not isinstance(notebook, dict) or not isinstance(notebook.get("cells"), list):
+        raise Unreadable.at(path, "this is not a notebook: it has no list of cells")
+    language = _nested(notebook, "metadata", "kernelspec", "language") or _nested(
+        notebook, "metadata", "language_info", "name"
+    )
+    cells = tuple(_code(path, cell, number) for number, cell in enumerate(notebook["cells"], 1))
+    return cells if "python" in str(language or "python").lower() else (None,) * len(cells)
+
+
+def _nested(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _code(path: Path, cell: object, number: int) -> str | None:
+    if not isinstance(cell, dict) or "cell_type" not in cell:
+        raise Unreadable.at(path, f"the notebook's cell {number} has no `cell_type`")
+    if cell["cell_type"] != "code" or _nested(cell, "metadata", "vscode", "languageId") not in (
+        None,
+        "python",
+    ):
+        return None
+    source = cell.get("source")
+    if isinstance(source, str):
+        return source
+    if isinstance(source, list) and all(isinstance(line, str) for line in source):
+        return "".join(source)
+    raise Unreadable.at(path, f"the notebook's cell {number} has no text as its `source`")
+
+
+def write_cells(cells: Sequence[str | None]) -> str:
+    """The smallest notebook that has these cells."""
+    code = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
+    other = {"cell_type": "raw", "metadata": {}, "source": ""}
+    listed = [other if cell is None else {**code, "source": cell} for cell in cells]
+    return json.dumps({"cells": listed, "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
+
+
+def splices_in_json(document: str, by_cell: Mapping[int, Sequence[Splice]]) -> list[Splice]:
+    """Splices of cells' text, by cell number, as splices of the JSON around it."""
+    cells = _member(document, _skip(document, 0), "cells")
+    escape_all = document.isascii()
+    result = []
+    for number, (_, start, _) in enumerate(_members(document, cells), 1):
+        if number in by_cell:
+            result += _in_source(document, _member(document, start, "source"), by_cell[number], escape_all)
+    return result
+
+
+def _in_source(document: str, at: int, splices: Sequence[Splice], escape_all: bool) -> Iterator[Splice]:
+    listed = document[at] == "["
+    if listed:
+        strings = [(start, end) for _, start, end in _members(document, at)]
+    else:
+        strings = [(at, json.JSONDecoder().raw_decode(document, at)[1])]
+    if not strings:
+        lines = "".join(splice.content for splice in splices).splitlines(keepends=True)
+        yield Splice(at + 1, at + 1, json.dumps(lines, ensure_ascii=escape_all)[1:-1])
+        return
+    characters = [
+        found for start, end in strings for found in _CHARACTER.finditer(document, start + 1, end - 1)
+    ]
+    offsets = [found.start() for found in characters] + [strings[-1][1] - 1]
+    between = ""
+    if len(strings) > 1:
+        between = document[strings[0][1] - 1 : strings[1][0] + 1]
+    elif listed:
+        between = f'",{document[at + 1 : strings[0][0]]}"'
+    for start, end, content in splices:
+        *lines, last = (json.dumps(line, ensure_ascii=escape_all)[1:-1] for line in content.split("\n"))
+        written = "".join(f"{line}\\n{between}" for line in lines) + last
+        if end == len(characters) and content.endswith("\n"):
+            written = written.removesuffix(between)
+        if content and 0 < start == len(characters) and characters[-1][0] == "\\n":
+            written = between + written
+        yield Splice(offsets[start], offsets[end], written)
+
+
+def _skip(document: str, at: int) -> int:
+    space = _SPACE.match(document, at)
+    return space.end() if space else at
+
+
+def _member(document: str, at: int, name: str) -> int:
+    """Where the value of a key starts. Of two equal keys the last counts, as it does for `json`."""
+    return [start for key, start, _ in _members(document, at) if key == name][-1]
+
+
+def _members(document: str, at: int) -> Iterator[tuple[str | None, int, int]]:
+    """The key, start and end of each value in the object or array that opens at `at`."""
+    decoder = json.JSONDecoder()
+    keyed = document[at] == "{"
+    at = _skip(document, at + 1)
+    while document[at] not in "]}":
+        key = None
+        if keyed:
+            key, at = decoder.raw_decode(document, at)
+            at = _skip(document, _skip(document, at) + 1)
+        end = decoder.raw_decode(document, at)[1]
+        yield key, at, end
+        at = _skip(document, end)
+        if document[at] == ",":
+            at = _skip(document, at + 1)

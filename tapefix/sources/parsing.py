@@ -1,0 +1,49 @@
+"""Python text to `ast`, with every way in which that fails turned into one reason."""
+
+from __future__ import annotations
+
+import ast
+import re
+import sys
+import warnings
+from pathlib import Path
+
+from tapefix.sources.unreadable import MAX_CODE_CHARACTERS, Unreadable
+
+# `str.splitlines` also breaks at form feeds and U+2028, which Python's parser does not.
+LINE_END = re.compile(r"\r\n|\r|\n")
+
+_TOO_DEEP = "the code is nested too deeply to parse"
+
+
+def split_lines(text: str) -> list[str]:
+    """The lines that Python sees, each with its line end."""
+    return re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)
+
+
+def parse(text: str, path: Path, cell: int | None = None) -> ast.Module:
+    """The tree of a file or a cell. Raises `Unreadable`, and prints no warning."""
+    if len(text) > MAX_CODE_CHARACTERS:
+        limit = MAX_CODE_CHARACTERS // 2**20
+        raise Unreadable.at(path, f"the code is larger than the limit of {limit} MiB", cell=cell)
+    if "\0" in text:
+        raise Unreadable.at(path, "this is binary data, not Python: it has null bytes", cell=cell)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(text)
+    except SyntaxError as error:
+        row = min(max(error.lineno or 1, 1), max(len(split_lines(text)), 1))
+        raise Unreadable.at(path, _explain(error), row, max(error.offset or 1, 1), cell) from None
+    except (RecursionError, MemoryError):
+        raise Unreadable.at(path, _TOO_DEEP, cell=cell) from None
+    except ValueError as error:
+        raise Unreadable.at(path, f"this is not valid text: {error}", cell=cell) from None
+
+
+def _explain(error: SyntaxError) -> str:
+    if error.msg.startswith("too many"):
+        return f"{_TOO_DEEP} ({error.msg})"
+    if error.msg.startswith("Missing parentheses in call to"):
+        return "this is Python 2: `print` and `exec` need parentheses in Python 3"
+    return f"not valid Python {sys.version_info.major}.{sys.version_info.minor}: {error.msg}"

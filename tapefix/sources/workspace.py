@@ -1,0 +1,166 @@
+"""The disk as one check sees it: read once, and under any unsaved buffers."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+from tapefix.sources.discovery import is_listed, walk
+from tapefix.sources.encoding import WIDE_MARKS, wide_encoding
+from tapefix.sources.patterns import Patterns
+from tapefix.sources.source import Source
+from tapefix.sources.unreadable import MAX_FILE_BYTES, Unreadable
+
+if TYPE_CHECKING:
+    from tapefix.config import Config
+
+_Listing = tuple[Path, Path | None, tuple[str, ...]]
+# Without O_NONBLOCK, opening a named pipe waits for ever.
+_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+
+
+class Workspace:
+    """Files by absolute path. What was read once stays as it was read."""
+
+    def __init__(self, overlays: Mapping[Path, Source] = MappingProxyType({})) -> None:
+        self._overlays = dict(overlays)
+        self._bytes: dict[Path, bytes] = {}
+        self._sources: dict[Path, Source | Unreadable] = {}
+        self._failures: dict[Path, Unreadable] = {}
+        self._on_disk: dict[_Listing, Sequence[Path]] = {}
+        self._listed: dict[_Listing, Sequence[Path]] = {}
+
+    @property
+    def overlays(self) -> Mapping[Path, Source]:
+        return MappingProxyType(self._overlays)
+
+    @property
+    def failures(self) -> Mapping[Path, Unreadable]:
+        """The files and folders that were asked for and could not be read, decoded or listed."""
+        return {path: error for path, error in self._failures.items() if path not in self._overlays}
+
+    def source(self, path: Path) -> Source:
+        """The same `Source` each time. Raises `Unreadable`."""
+        found = self._overlays.get(path) or self._sources.get(path)
+        if found is None:
+            data = self._read(path)
+            try:
+                found = self._failures.get(path) or Source.from_bytes(path, data)
+            except Unreadable as error:
+                found = self._failures[path] = error
+            self._sources[path] = found
+        if isinstance(found, Unreadable):
+            raise found.with_traceback(None)
+        return found
+
+    def data(self, path: Path) -> bytes:
+        """A file's bytes, to search without decoding. Empty if it cannot be read."""
+        if self._overlays and path in self._overlays:
+            return self._overlays[path].to_bytes()
+        data = self._read(path)
+        if data.startswith(WIDE_MARKS):
+            # A search must not rule the file out, or nobody is told that it cannot be run.
+            return data.decode(wide_encoding(data) or "utf-8", "replace").encode()
+        return data
+
+    def _read(self, path: Path) -> bytes:
+        data = self._bytes.get(path)
+        if data is None:
+            try:
+                data = _read_file(path)
+            except OSError as error:
+                data = b""
+                self._fail(path, error)
+            self._bytes[path] = data
+        return data
+
+    def _fail(self, path: Path, error: OSError) -> None:
+        reason = error.strerror or str(error)
+        if error.errno == errno.ELOOP:
+            reason = "its symbolic links form a loop"
+        elif error.errno == errno.ENOENT and os.path.islink(path):
+            reason = "it is a symbolic link to a missing file"
+        self._failures[path] = Unreadable.at(path, reason[:1].lower() + reason[1:])
+
+    def is_file(self, path: Path) -> bool:
+        return path in self._overlays or os.path.isfile(path)
+
+    def is_dir(self, path: Path) -> bool:
+        if os.path.isdir(path):
+            return True
+        prefix = os.path.join(path, "")
+        return any(str(overlay).startswith(prefix) for overlay in self._overlays)
+
+    def files(self, folder: Path, config: Config) -> Sequence[Path]:
+        """The Python files and notebooks below a folder, sorted, less what is excluded or ignored."""
+        key = folder, config.root, config.exclude
+        if key not in self._listed:
+            excluded = _excluded(folder, config)
+            if key not in self._on_disk:
+                self._on_disk[key] = tuple(walk(folder, excluded, self._fail_to_list))
+            files = self._on_disk[key]
+            unsaved = [
+                path
+                for path in self._overlays
+                if not os.path.lexists(path) and is_listed(folder, path, excluded)
+            ]
+            self._listed[key] = tuple(sorted({*files, *unsaved})) if unsaved else files
+        return self._listed[key]
+
+    def _fail_to_list(self, folder: Path, error: OSError) -> None:
+        if error.errno != errno.ENOENT:
+            self._fail(folder, error)
+
+    def with_sources(self, sources: Iterable[Source]) -> Workspace:
+        """A workspace with these sources laid over this one, whose reading it shares."""
+        other = Workspace({**self._overlays, **{source.path: source for source in sources}})
+        other._bytes, other._sources, other._failures = self._bytes, self._sources, self._failures
+        other._on_disk = self._on_disk
+        if other._overlays.keys() == self._overlays.keys():
+            other._listed = self._listed
+        return other
+
+    def without(self, paths: Iterable[Path]) -> Workspace:
+        """A workspace that reads these files or folders, and every listing, from the disk again."""
+        stale = set(paths)
+        below = tuple(os.path.join(path, "") for path in stale)
+
+        def kept(path: Path) -> bool:
+            return path not in stale and not str(path).startswith(below)
+
+        other = Workspace({path: source for path, source in self._overlays.items() if path not in stale})
+        fresh = {path for path in self._bytes if kept(path) and path not in self._failures}
+        other._bytes = {path: self._bytes[path] for path in fresh}
+        other._sources = {path: source for path, source in self._sources.items() if path in fresh}
+        return other
+
+
+def is_excluded(path: Path, config: Config) -> bool:
+    """Whether the `exclude` setting covers a file or a folder."""
+    spelled = str(path) + os.sep * os.path.isdir(path)
+    return any(patterns.verdict(spelled) for patterns in _excluded(path.parent, config))
+
+
+def _excluded(folder: Path, config: Config) -> list[Patterns]:
+    return [Patterns(config.root or folder, config.exclude)] if config.exclude else []
+
+
+def _read_file(path: Path) -> bytes:
+    descriptor = os.open(path, _OPEN_FLAGS)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError("it is not a regular file")
+        if status.st_size > MAX_FILE_BYTES:
+            raise OSError(f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+        data = os.read(descriptor, status.st_size + 1)
+        while len(data) != status.st_size and (more := os.read(descriptor, 2**20)):
+            data += more
+        return data
+    finally:
+        os.close(descriptor)
