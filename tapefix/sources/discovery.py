@@ -3,19 +3,43 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from tapefix.sources.patterns import Patterns, is_ignored, read_patterns
 
 SUFFIXES = (".py", ".ipynb")
+BACKUP_FOLDER = ".tapefix-backup"
 NEVER_SEARCHED = frozenset(
-    ".bzr .direnv .eggs .git .hg .ipynb_checkpoints .mypy_cache .nox .pixi .pytest_cache .ruff_cache .svn"
-    " .tox .venv .virtual_documents __MACOSX __pycache__ __pypackages__ dist-packages node_modules"
-    " site-packages".split()
+    {".bzr", ".git", ".hg", ".svn", "__MACOSX"}
+    | {".direnv", ".eggs", ".nox", ".pixi", ".tox", ".venv", "__pypackages__"}
+    | {"dist-packages", "node_modules", "site-packages"}
+    | {".ipynb_checkpoints", ".virtual_documents", "__pycache__", ".mypy_cache", ".ruff_cache", BACKUP_FOLDER}
 )
 _MARKS_OF_AN_ENVIRONMENT = frozenset({"pyvenv.cfg", "conda-meta"})
+
+
+Stamp = tuple[int, int, int] | None
+
+
+class Listing(NamedTuple):
+    """What a walk found. `stamps` are those of the folders and ignore files that it read."""
+
+    files: tuple[Path, ...]
+    backups: list[Path]
+    errors: dict[Path, OSError]
+    stamps: dict[Path, Stamp]
+
+
+def stamp(path: Path, status: os.stat_result | None = None) -> Stamp:
+    """A value that changes when a file or a folder's list of names does. None if there is neither."""
+    try:
+        status = status or os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
 
 
 def project_root(path: Path) -> Path | None:
@@ -27,7 +51,7 @@ def project_root(path: Path) -> Path | None:
     return None
 
 
-def walk(folder: Path, excluded: Sequence[Patterns], on_error: Callable[[Path, OSError], None]) -> list[Path]:
+def walk(folder: Path, excluded: Sequence[Patterns]) -> Listing:
     """The Python files and notebooks below a folder, sorted. Links to folders are not followed.
 
     The folder itself was asked for, so patterns that cover it are set aside.
@@ -37,6 +61,7 @@ def walk(folder: Path, excluded: Sequence[Patterns], on_error: Callable[[Path, O
     inherited = tuple(patterns for patterns in _gitignores_above(folder) if not patterns.verdict(top))
     found: list[Path] = []
     links: list[Path] = []
+    result = Listing((), [], {}, {})
     # A file waits its turn on the stack too, with None, which keeps the result sorted without a sort.
     stack: list[tuple[Path, tuple[Patterns, ...] | None]] = [(folder, inherited)]
     while stack:
@@ -44,16 +69,20 @@ def walk(folder: Path, excluded: Sequence[Patterns], on_error: Callable[[Path, O
         if gitignores is None:
             found.append(path)
             continue
+        result.stamps[path] = stamp(path)
         try:
             with os.scandir(path) as listing:
                 entries = sorted(listing, key=attrgetter("name"), reverse=True)
         except OSError as error:
-            on_error(path, error)
+            result.errors[path] = error
             continue
         names = {entry.name for entry in entries}
         if path is not folder and not names.isdisjoint(_MARKS_OF_AN_ENVIRONMENT):
             continue
+        if BACKUP_FOLDER in names:
+            result.backups.append(path / BACKUP_FOLDER)
         if ".gitignore" in names:
+            result.stamps[path / ".gitignore"] = stamp(path / ".gitignore")
             gitignores += read_patterns(path, path / ".gitignore")
         for entry in entries:
             name = entry.name
@@ -72,7 +101,7 @@ def walk(folder: Path, excluded: Sequence[Patterns], on_error: Callable[[Path, O
                     continue
                 links.append(path / name)
             stack.append((path / name, gitignores if is_folder else None))
-    return _without_second_names(folder, found, links) if links else found
+    return result._replace(files=tuple(_without_second_names(folder, found, links) if links else found))
 
 
 def is_listed(folder: Path, path: Path, excluded: Sequence[Patterns]) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tapefix.sources.encoding import Splice, apply_splices
-from tapefix.sources.parsing import parse
+from tapefix.sources.parsing import parse, scan
 from tapefix.sources.unreadable import Unreadable
 
 # Cell magics whose body is Python that runs among the notebook's own names.
@@ -27,12 +27,6 @@ _ESCAPE = re.compile(rf"(?:[!?]|%(?!%)){_REST}|[\w.*%]+\?\??[ \t]*(?![^\r\n])")
 _AUTOMAGIC = re.compile(rf"(?:{_AUTOMAGICS})[ \t]+[^ \t\r\n=(]{_REST}")
 _ASSIGNED = re.compile(rf"[\w.,()\[\] \t*]+=[ \t]*((?:!|%(?=\w))[^\r\n]{_REST})")
 _TIMED = re.compile(r"%time[ \t]+")
-_TOKEN = re.compile(
-    r"""\#[^\r\n]* | \\(?:\r\n|.) | \r\n | [\r\n()\[\]{}]
-    | '''(?:\\.|[^\\])*?(?:'''|\Z) | \"\"\"(?:\\.|[^\\])*?(?:\"\"\"|\Z)
-    | '(?:\\\r\n|\\.|[^\\'\r\n])*'? | "(?:\\\r\n|\\.|[^\\"\r\n])*"?""",
-    re.VERBOSE | re.DOTALL,
-)
 
 
 class Masked(NamedTuple):
@@ -119,10 +113,4 @@ def _line_mask(cell: str, at: int) -> Splice | None:
 
 
 def _end_of_statement(cell: str, at: int) -> int:
-    depth = 0
-    for token in _TOKEN.finditer(cell, at):
-        first = token[0][0]
-        depth += (first in "([{") - (first in ")]}")
-        if first in "\r\n" and depth <= 0:
-            return token.end()
-    return len(cell)
+    return next((mark.end for mark in scan(cell, at) if mark.kind == "end"), len(cell))

@@ -8,7 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tapefix.findings import Position, Span
 from tapefix.sources.encoding import Splice
+from tapefix.sources.parsing import LINE_END, split_lines
 from tapefix.sources.unreadable import Unreadable
 
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -61,7 +63,7 @@ def _code(path: Path, cell: object, number: int) -> str | None:
 
 def write_cells(cells: Sequence[str | None]) -> str:
     """The smallest notebook that has these cells."""
-    code = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
+    code: dict[str, object] = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
     other = {"cell_type": "raw", "metadata": {}, "source": ""}
     listed = [other if cell is None else {**code, "source": cell} for cell in cells]
     return json.dumps({"cells": listed, "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
@@ -71,11 +73,27 @@ def splices_in_json(document: str, by_cell: Mapping[int, Sequence[Splice]]) -> l
     """Splices of cells' text, by cell number, as splices of the JSON around it."""
     cells = _member(document, _skip(document, 0), "cells")
     escape_all = document.isascii()
-    result = []
+    result: list[Splice] = []
     for number, (_, start, _) in enumerate(_members(document, cells), 1):
         if number in by_cell:
             result += _in_source(document, _member(document, start, "source"), by_cell[number], escape_all)
     return result
+
+
+def span_in_file(span: Span, data: bytes) -> Span:
+    """A span of a cell as a span of the notebook's JSON, for tools that know no cells."""
+    if span.cell is None:
+        return span
+    document = data.decode("utf-8-sig")
+    lines = split_lines(read_cells(span.path, document)[span.cell - 1] or "")
+    length = sum(map(len, lines))
+    start, end = (
+        min(sum(map(len, lines[: row - 1])) + column - 1, length) for row, column in (span.start, span.end)
+    )
+    (splice,) = splices_in_json(document, {span.cell: [Splice(start, end, "")]})
+    heads = (LINE_END.split(document[:offset]) for offset in (splice.start, splice.end))
+    first, last = (Position(len(head), len(head[-1]) + 1) for head in heads)
+    return Span(span.path, first, last)
 
 
 def _in_source(document: str, at: int, splices: Sequence[Splice], escape_all: bool) -> Iterator[Splice]:

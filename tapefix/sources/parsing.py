@@ -1,4 +1,4 @@
-"""Python text to `ast`, with every way in which that fails turned into one reason."""
+"""Python text to lines, comments and `ast`, with each way in which parsing fails put in one line."""
 
 from __future__ import annotations
 
@@ -6,14 +6,43 @@ import ast
 import re
 import sys
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from tapefix.sources.unreadable import MAX_CODE_CHARACTERS, Unreadable
 
 # `str.splitlines` also breaks at form feeds and U+2028, which Python's parser does not.
 LINE_END = re.compile(r"\r\n|\r|\n")
 
+_TOKEN = re.compile(
+    r"""\#[^\r\n]* | \\(?:\r\n|.) | \r\n | [\r\n()\[\]{}]
+    | '''(?:\\.|[^\\])*?(?:'''|\Z) | \"\"\"(?:\\.|[^\\])*?(?:\"\"\"|\Z)
+    | '(?:\\\r\n|\\.|[^\\'\r\n])*'? | "(?:\\\r\n|\\.|[^\\"\r\n])*"?""",
+    re.VERBOSE | re.DOTALL,
+)
 _TOO_DEEP = "the code is nested too deeply to parse"
+
+
+class Mark(NamedTuple):
+    """A comment, the end of a logical line, or a line break between brackets."""
+
+    kind: Literal["comment", "end", "break"]
+    start: int
+    end: int
+
+
+def scan(text: str, at: int = 0) -> Iterator[Mark]:
+    """The comments and line ends outside strings. Unlike `tokenize`, it takes text that is not Python."""
+    depth = 0
+    for token in _TOKEN.finditer(text, at):
+        first = text[token.start()]
+        if first == "#":
+            yield Mark("comment", *token.span())
+        elif first in "\r\n":
+            yield Mark("break" if depth else "end", *token.span())
+        else:
+            depth = max(depth + (first in "([{") - (first in ")]}"), 0)
 
 
 def split_lines(text: str) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from tapefix.sources.discovery import is_listed, walk
+from tapefix.sources.discovery import BACKUP_FOLDER, Listing, Stamp, is_listed, stamp, walk
 from tapefix.sources.encoding import WIDE_MARKS, wide_encoding
 from tapefix.sources.patterns import Patterns
 from tapefix.sources.source import Source
@@ -19,7 +19,7 @@ from tapefix.sources.unreadable import MAX_FILE_BYTES, Unreadable
 if TYPE_CHECKING:
     from tapefix.config import Config
 
-_Listing = tuple[Path, Path | None, tuple[str, ...]]
+_Walk = tuple[Path, Path | None, tuple[str, ...]]
 # Without O_NONBLOCK, opening a named pipe waits for ever.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
@@ -32,8 +32,9 @@ class Workspace:
         self._bytes: dict[Path, bytes] = {}
         self._sources: dict[Path, Source | Unreadable] = {}
         self._failures: dict[Path, Unreadable] = {}
-        self._on_disk: dict[_Listing, Sequence[Path]] = {}
-        self._listed: dict[_Listing, Sequence[Path]] = {}
+        self._stamps: dict[Path, Stamp] = {}
+        self._on_disk: dict[_Walk, Listing] = {}
+        self._listed: dict[_Walk, Sequence[Path]] = {}
 
     @property
     def overlays(self) -> Mapping[Path, Source]:
@@ -72,9 +73,9 @@ class Workspace:
         data = self._bytes.get(path)
         if data is None:
             try:
-                data = _read_file(path)
+                data, self._stamps[path] = _read_file(path)
             except OSError as error:
-                data = b""
+                data, self._stamps[path] = b"", stamp(path)
                 self._fail(path, error)
             self._bytes[path] = data
         return data
@@ -100,42 +101,62 @@ class Workspace:
         """The Python files and notebooks below a folder, sorted, less what is excluded or ignored."""
         key = folder, config.root, config.exclude
         if key not in self._listed:
-            excluded = _excluded(folder, config)
-            if key not in self._on_disk:
-                self._on_disk[key] = tuple(walk(folder, excluded, self._fail_to_list))
-            files = self._on_disk[key]
+            files = self._walk(folder, config).files
             unsaved = [
                 path
                 for path in self._overlays
-                if not os.path.lexists(path) and is_listed(folder, path, excluded)
+                if not os.path.lexists(path) and not self.excludes(path, folder, config)
             ]
             self._listed[key] = tuple(sorted({*files, *unsaved})) if unsaved else files
         return self._listed[key]
 
-    def _fail_to_list(self, folder: Path, error: OSError) -> None:
-        if error.errno != errno.ENOENT:
-            self._fail(folder, error)
+    def _walk(self, folder: Path, config: Config) -> Listing:
+        key = folder, config.root, config.exclude
+        if key not in self._on_disk:
+            self._on_disk[key] = walk(folder, _excluded(folder, config))
+            for path, error in self._on_disk[key].errors.items():
+                if error.errno != errno.ENOENT:
+                    self._fail(path, error)
+        return self._on_disk[key]
+
+    def excludes(self, path: Path, folder: Path, config: Config) -> bool:
+        """Whether `files` of that folder would leave out a file at `path`, which need not exist."""
+        return not is_listed(folder, path, _excluded(folder, config))
+
+    def backups(self, path: Path, config: Config) -> list[Path]:
+        """The backup folders that interrupted writes have left above or below a path."""
+        above = [folder / BACKUP_FOLDER for folder in path.parents]
+        below = self._walk(path, config).backups if os.path.isdir(path) else []
+        return [backup for backup in above + below if os.path.isdir(backup)]
+
+    def changed_on_disk(self) -> list[Path]:
+        """The files read and the folders listed that are no longer as they were then."""
+        known = [self._stamps, *(listing.stamps for listing in self._on_disk.values())]
+        return sorted({path for stamps in known for path, then in stamps.items() if stamp(path) != then})
 
     def with_sources(self, sources: Iterable[Source]) -> Workspace:
         """A workspace with these sources laid over this one, whose reading it shares."""
         other = Workspace({**self._overlays, **{source.path: source for source in sources}})
         other._bytes, other._sources, other._failures = self._bytes, self._sources, self._failures
-        other._on_disk = self._on_disk
+        other._stamps, other._on_disk = self._stamps, self._on_disk
         if other._overlays.keys() == self._overlays.keys():
             other._listed = self._listed
         return other
 
     def without(self, paths: Iterable[Path]) -> Workspace:
-        """A workspace that reads these files or folders, and every listing, from the disk again."""
+        """A workspace that reads again these files, what has changed in these folders, and every listing."""
         stale = set(paths)
         below = tuple(os.path.join(path, "") for path in stale)
 
         def kept(path: Path) -> bool:
-            return path not in stale and not str(path).startswith(below)
+            return path not in stale and (
+                not str(path).startswith(below) or stamp(path) == self._stamps[path]
+            )
 
         other = Workspace({path: source for path, source in self._overlays.items() if path not in stale})
         fresh = {path for path in self._bytes if kept(path) and path not in self._failures}
         other._bytes = {path: self._bytes[path] for path in fresh}
+        other._stamps = {path: self._stamps[path] for path in fresh}
         other._sources = {path: source for path, source in self._sources.items() if path in fresh}
         return other
 
@@ -150,7 +171,7 @@ def _excluded(folder: Path, config: Config) -> list[Patterns]:
     return [Patterns(config.root or folder, config.exclude)] if config.exclude else []
 
 
-def _read_file(path: Path) -> bytes:
+def _read_file(path: Path) -> tuple[bytes, Stamp]:
     descriptor = os.open(path, _OPEN_FLAGS)
     try:
         status = os.fstat(descriptor)
@@ -161,6 +182,6 @@ def _read_file(path: Path) -> bytes:
         data = os.read(descriptor, status.st_size + 1)
         while len(data) != status.st_size and (more := os.read(descriptor, 2**20)):
             data += more
-        return data
+        return data, stamp(path, status)
     finally:
         os.close(descriptor)

@@ -1,0 +1,169 @@
+"""One run of `tapefix [PATH ...]`: what goes to which stream, and the exit status."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TextIO
+
+from tapefix.batch import Batch, Repairs, by_project, check_batch, fix_batch, require
+from tapefix.findings import Report, TapefixError
+from tapefix.report import Repaired, render_report, render_summary
+from tapefix.report.display import count, filename, paint, printable
+from tapefix.report.terminal import emit, is_terminal, progress_line, wants_color
+from tapefix.sources import Source, Workspace, absolute, is_excluded
+
+CLEAN, FINDINGS, FAILURE = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """The command line, parsed. `flags` are settings under their names in `[tool.tapefix]`."""
+
+    paths: Sequence[str]
+    action: Literal["report", "diff", "write"]
+    flags: Mapping[str, object]
+    output_format: str
+    output_file: str | None
+    color: str
+    stdin_filename: str | None
+    force_exclude: bool
+
+
+def say(level: str, message: str, color: str = "auto") -> None:
+    """One line about the run itself, on standard error."""
+    message = printable(message.replace(os.path.join(_here(), ""), "") if len(_here()) > 1 else message)
+    emit(f"{paint(level, level, wants_color(sys.stderr, color))}: {message}\n", sys.stderr)
+
+
+def _here() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return ""
+
+
+def execute(invocation: Invocation) -> int:
+    """Do what was asked and return the exit status. Raises `TapefixError` for wrong use."""
+    if not _here():
+        raise TapefixError("the current folder no longer exists")
+    piped = _read_stdin(invocation.stdin_filename) if "-" in invocation.paths else None
+    paths = [piped.path] if piped else _existing(invocation)
+    if not paths:
+        return FAILURE
+    batch = by_project(paths, None, invocation.flags)
+    if invocation.force_exclude:
+        batch = [
+            (kept, config)
+            for given, config in batch
+            if (kept := [p for p in given if not is_excluded(p, config)])
+        ]
+    workspace = Workspace({piped.path: piped}) if piped else _after_interrupted_writes(batch, invocation)
+
+    if invocation.action == "report":
+        with progress_line() as progress:
+            report = check_batch(batch, workspace, progress)
+        _show(invocation, report, workspace, sys.stdout)
+        remaining = bool(report.findings)
+    else:
+        with progress_line() as progress:
+            repairs = fix_batch(batch, workspace, progress)
+        if invocation.action == "diff":
+            remaining = _diff(invocation, repairs, workspace)
+        else:
+            remaining = _write(invocation, repairs, workspace, piped)
+    return FAILURE if len(paths) < len(invocation.paths) else FINDINGS if remaining else CLEAN
+
+
+def _read_stdin(name: str | None) -> Source:
+    if sys.stdin is None:
+        raise TapefixError("standard input is closed")
+    data = sys.stdin.buffer.read()
+    is_notebook = re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', data) and b'"cells"' in data
+    return Source.from_bytes(absolute(name or ("<stdin>.ipynb" if is_notebook else "<stdin>.py")), data)
+
+
+def _existing(invocation: Invocation) -> list[Path]:
+    paths = []
+    for spelled in invocation.paths:
+        try:
+            require(absolute(spelled), spelled)
+            paths.append(absolute(spelled))
+        except TapefixError as error:
+            say("error", str(error), invocation.color)
+    return paths
+
+
+def _after_interrupted_writes(batch: Batch, invocation: Invocation) -> Workspace:
+    """A workspace, once any write that was killed half-way has been undone, or at least mentioned."""
+    workspace = Workspace()
+    left = {backup for paths, config in batch for path in paths for backup in workspace.backups(path, config)}
+    for backup in sorted(left):
+        if invocation.action == "write":
+            from tapefix.sources.writing import undo_interrupted_write
+
+            restored = count(len(undo_interrupted_write(backup)), "file")
+            say(
+                "note",
+                f"an earlier --write was interrupted; put back {restored} before starting again",
+                invocation.color,
+            )
+        else:
+            message = (
+                f"a --write was interrupted and may be half applied; run it again (originals are in {backup})"
+            )
+            say("warning", message, invocation.color)
+    return Workspace() if left else workspace
+
+
+def _diff(invocation: Invocation, repairs: Repairs, workspace: Workspace) -> bool:
+    from tapefix.report.diff import patch_folder, render_diff, render_patch
+
+    if is_terminal(sys.stdout) or invocation.color == "always":
+        emit(render_diff(repairs.changes, color=wants_color(sys.stdout, invocation.color)), sys.stdout)
+        emit("\n" * bool(repairs.changes), sys.stderr)
+    else:
+        emit(render_patch(repairs.changes), sys.stdout)
+        if not os.path.samefile(folder := patch_folder(repairs.changes), "."):
+            say("note", f"the patch applies in {filename(folder)}", invocation.color)
+    done = Repaired(len(repairs.repaired), len(repairs.changes), written=False)
+    _show(invocation, repairs.unrepaired, workspace, sys.stderr, done)
+    return bool(repairs.changes or repairs.unrepaired.findings)
+
+
+def _write(invocation: Invocation, repairs: Repairs, workspace: Workspace, piped: Source | None) -> bool:
+    workspace = workspace.with_sources(after for _, after in repairs.changes)
+    if piped:
+        emit(workspace.source(piped.path).to_bytes(), sys.stdout)
+    else:
+        repairs.write()
+    done = Repaired(len(repairs.repaired), len(repairs.changes), written=True)
+    _show(invocation, repairs.report, workspace, sys.stderr if piped else sys.stdout, done)
+    return bool(repairs.report.findings)
+
+
+def _show(
+    invocation: Invocation, report: Report, workspace: Workspace, stream: TextIO, done: Repaired | None = None
+) -> None:
+    color = not invocation.output_file and wants_color(stream, invocation.color)
+    text = render_report(report, invocation.output_format, workspace, color=color, repaired=done)
+    if invocation.output_file:
+        _save(Path(invocation.output_file), text)
+    else:
+        emit(text, stream)
+    if invocation.output_file or (invocation.output_format in ("json", "sarif") and stream is not sys.stderr):
+        emit(
+            render_summary(report, color=wants_color(sys.stderr, invocation.color), repaired=done), sys.stderr
+        )
+
+
+def _save(file: Path, text: str) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(text.encode())
+    except OSError as error:
+        raise TapefixError(f"cannot write the report to {file}: {str(error.strerror).lower()}") from None

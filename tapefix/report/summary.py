@@ -1,0 +1,78 @@
+"""The last lines of a report: what was checked, found, repaired and withheld, and what to do next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tapefix.findings import Report
+from tapefix.report.display import count, paint, place, printable
+
+NOT_CHECKED = frozenset({"unreadable-file", "analysis-limit"})
+_NO_CUT = NOT_CHECKED | {"redundant-round-trip", "redundant-conversion", "keras-watch", "unused-ignore"}
+
+
+class Repaired(NamedTuple):
+    """What `--write` did or `--diff` would do."""
+
+    findings: int
+    files: int
+    written: bool
+
+
+def remarks(report: Report, color: bool) -> Iterator[str]:
+    """A line for each NumPy call left alone and each call that may hide a cut."""
+    for kind, listed in (("left alone", report.left_alone), ("note", report.notes)):
+        for remark in listed:
+            where = paint(place(remark.span, column=True), "bold", color)
+            yield f"{where}: {paint(kind, 'note', color)}: {printable(remark.message)}"
+
+
+def summary_lines(report: Report, repaired: Repaired | None = None) -> Iterator[str]:
+    """The counts of a report, which is what remains after `repaired`."""
+    codes = [finding.code for finding in report.findings]
+    unchecked = sum(code in NOT_CHECKED for code in codes)
+    cuts = sum(code not in _NO_CUT for code in codes)
+    others = len(codes) - cuts - unchecked
+    if not report.files and not codes:
+        yield "Found no Python file or notebook to check."
+        return
+    gaps = f", with {count(unchecked, 'gap')} listed above" if unchecked else ""
+    yield f"Checked {count(report.files, 'file')}{gaps}."
+
+    found = count(cuts, "cut") + (f" and {count(others, 'other finding')}" if others else "")
+    tapes = f" in {count(report.tapes, 'tape')}" if report.tapes else ""
+    if repaired and repaired.findings:
+        verb = "Repaired" if repaired.written else "The patch repairs"
+        yield f"{verb} {count(repaired.findings, 'finding')} in {count(repaired.files, 'file')}."
+        left = (
+            f"{found[0].upper()}{found[1:]} {'remains' if cuts + others == 1 and cuts else 'remain'}{tapes}."
+        )
+    elif report.tapes or cuts + others:
+        left = f"Found {found}{tapes}."
+    else:
+        left = "Found no tapes, so no gradient was checked. If the tape is elsewhere, use --loss FILE:NAME."
+    yield " ".join([left, *_repairable(report, repaired, cuts)])
+    if not cuts:
+        yield "If a gradient is still None, `tapefix run SCRIPT` watches the program and says why."
+
+
+def _repairable(report: Report, repaired: Repaired | None, cuts: int) -> Iterator[str]:
+    kinds = [finding.fix.applicability for finding in report.findings if finding.fix]
+    safe, unsafe = kinds.count("safe"), kinds.count("unsafe")
+    if repaired is None:
+        if safe:
+            yield f"{safe:,} can be repaired with --write."
+        if unsafe:
+            yield f"{unsafe:,}{' more' * bool(safe)} can be repaired with --write --unsafe-fixes."
+    else:
+        if unsafe:
+            yield f"Withheld {count(unsafe, 'unsafe repair')}; add --unsafe-fixes to include {_them(unsafe)}."
+        if safe:
+            yield f"Withheld {count(safe, 'repair')} that would edit files outside the given paths."
+    if cuts and not kinds:
+        yield f"{'It has no' if cuts == 1 else 'None has an'} automatic repair."
+
+
+def _them(number: int) -> str:
+    return "it" if number == 1 else "them"

@@ -1,0 +1,64 @@
+"""Writing to streams that may be terminals, closed pipes, or unable to show every character."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import TextIO
+
+from tapefix.findings import TapefixError
+
+_QUIET_SECONDS = 1.0
+_SECONDS_BETWEEN_UPDATES = 0.1
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()
+
+
+def wants_color(stream: TextIO | None, choice: str = "auto") -> bool:
+    """Whether to colour what goes to a stream, for a choice of auto, always or never."""
+    if choice != "auto":
+        return choice == "always"
+    return is_terminal(stream) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def emit(output: str | bytes, stream: TextIO | None) -> None:
+    """Write and flush. A reader that has gone, as `head` does, is no error."""
+    if stream is None or not output:
+        return
+    data = output if isinstance(output, bytes) else output.encode(stream.encoding, "backslashreplace")
+    try:
+        stream.flush()
+        stream.buffer.write(data)
+        stream.buffer.flush()
+    except OSError as error:
+        # Python flushes again as it exits, which must not fail a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise TapefixError(f"cannot write the output: {str(error.strerror).lower()}") from None
+
+
+@contextlib.contextmanager
+def progress_line(quiet_seconds: float = _QUIET_SECONDS) -> Iterator[Callable[[int, int], None] | None]:
+    """A callback that shows a long run's progress on a terminal, on a line that is wiped afterwards."""
+    if not is_terminal(sys.stderr) or os.environ.get("TERM") == "dumb":
+        yield None
+        return
+    due, shown = time.monotonic() + quiet_seconds, ""
+
+    def show(done: int, total: int) -> None:
+        nonlocal due, shown
+        if time.monotonic() >= due:
+            due = time.monotonic() + _SECONDS_BETWEEN_UPDATES
+            shown = f"Checking {done:,} of {total:,}".ljust(len(shown))
+            emit(f"\r{shown}", sys.stderr)
+
+    try:
+        yield show
+    finally:
+        if shown:
+            emit(f"\r{' ' * len(shown)}\r", sys.stderr)
