@@ -16,6 +16,7 @@ from tapefix.transforms.outline import Outline
 _SAMPLE_LINES = 600
 _SWITCH = re.compile(r"#\s*(?:fmt:\s*(off|on)|yapf:\s*(disable|enable))\b")
 _SKIP = re.compile(r"#.*\bfmt:\s*skip")
+_MODERN = re.compile(r"""[ (=\[]f["']|__future__ import annotations|^ +\*+\w.*,\r?$""", re.MULTILINE)
 _OPENERS = {"elif": "if _:", "except": "try:"}
 
 
@@ -29,6 +30,13 @@ class Formatter:
     def _settings(self) -> BlackSettings:
         return settings_for(self._outline.source.path)
 
+    @cached_property
+    def _excerpt_settings(self) -> BlackSettings:
+        """Black infers the Python versions from a whole file, and they decide the comma after `*args`."""
+        if self._settings.target_versions or not _is_modern(self._outline.text):
+            return self._settings
+        return replace(self._settings, target_versions=("py38", "py312"))
+
     def formatted(self, old: str, new: str, offset: int, shift: int = 0) -> str:
         """`new`, which replaces the logical line `old` at `offset` and will be indented `shift` columns more.
 
@@ -41,13 +49,13 @@ class Formatter:
             return new
         if "\f" in new or _SKIP.search(new) or self._is_switched_off(offset):
             return new
-        settings = replace(self._settings, line_length=max(room - _width(indent), 1))
+        settings = replace(self._excerpt_settings, line_length=max(room - _width(indent), 1))
         if self._may_be_black(indent):
             black = _blackened(new, settings)
             if black == new:
                 return new
             before = replace(settings, line_length=settings.line_length + shift)
-            if black and (not old or _blackened(old, before) == old) and self._is_black():
+            if black and (not old or _blackened(old, before) == old) and self._is_black:
                 return black
         if (
             _width(without_comments(old)) <= self._settings.line_length
@@ -57,17 +65,23 @@ class Formatter:
         return new
 
     def _is_switched_off(self, offset: int) -> bool:
-        switches = _SWITCH.findall(self._outline.text, 0, offset)
-        return bool(switches) and "".join(switches[-1]) in ("off", "disable")
+        passed = [switch[1] or switch[2] for switch in self._switches if switch.start() < offset]
+        return bool(passed) and passed[-1] in ("off", "disable")
+
+    @cached_property
+    def _switches(self) -> list[re.Match[str]]:
+        return list(_SWITCH.finditer(self._outline.text))
 
     def _may_be_black(self, indent: str) -> bool:
         return "\t" not in indent and len(indent) % 4 == 0
 
+    @cached_property
     def _is_black(self) -> bool:
         outline = self._outline
         if not outline.source.is_notebook:
-            text = outline.source.text
-            return text.endswith("\n") and _is_unchanged(text[: self._sample_end()], self._settings)
+            text, end = outline.source.text, self._sample_end()
+            settings = self._excerpt_settings if end < len(text) else self._settings
+            return text.endswith("\n") and _is_unchanged(text[:end], settings)
         offset = 0
         while offset < len(outline.text) and outline.text.count("\n", 0, offset) < _SAMPLE_LINES:
             cell = outline.cell(offset)
@@ -92,6 +106,11 @@ class Formatter:
 @lru_cache(maxsize=64)
 def _is_unchanged(text: str, settings: BlackSettings) -> bool:
     return run_black(text, settings) == text
+
+
+@lru_cache(maxsize=8)
+def _is_modern(text: str) -> bool:
+    return bool(_MODERN.search(text))
 
 
 def _width(text: str) -> int:

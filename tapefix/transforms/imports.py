@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import sys
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 
 from tapefix.transforms.lexemes import without_comments
@@ -104,18 +105,22 @@ def unused_imports(
         return
     removed = " ".join(outline.text[splice.start : splice.end] for splice in splices)
     written = " ".join(without_comments(splice.text) for splice in splices)
+    stretches = sorted((splice.start, splice.end) for splice in splices if splice.start < splice.end)
+
+    def is_removed(read: ast.Name) -> bool:
+        offset = outline.place(read).start
+        index = bisect_right(stretches, offset, key=lambda stretch: stretch[0])
+        return index > 0 and offset < stretches[index - 1][1]
+
     for alias in scopes.aliases:
         name = bound_name(alias)
         word = re.compile(rf"(?<![\w.]){re.escape(name)}\b")
         if name == "*" or not word.search(removed) or word.search(written):
             continue
         reads = (read for read in scopes.reads(name) if alias in scopes.binders(name, read))
-        used = False
-        for read in reads:
-            used = any(each.start <= outline.place(read).start < each.end for each in splices)
-            if not used:
-                break
-        if used and _may_drop(outline, scopes, alias) and not is_exported(name):
+        first = next(reads, None)
+        is_unused = first is not None and is_removed(first) and all(map(is_removed, reads))
+        if is_unused and _may_drop(outline, scopes, alias) and not is_exported(name):
             yield alias
 
 

@@ -135,10 +135,10 @@ def to_edits(outline: Outline, splices: Iterable[Splice]) -> list[Edit]:
     for cell in sorted(cells):
         kept: list[Splice] = []
         for splice in settled(outline, cells[cell], cell):
-            if splice.end > len(outline.source.text):
-                splice = _before_last_newline(outline, splice)
             if kept and kept[-1].end == splice.start:
                 splice = splice._replace(start=kept[-1].start, text=kept.pop().text + splice.text)
+            if splice.end > len(outline.source.text):
+                splice = _before_last_newline(outline, splice)
             kept.append(splice)
         edits += [
             outline.source.edit(splice.start, splice.end, splice.text)

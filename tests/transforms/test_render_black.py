@@ -21,6 +21,13 @@ def test_a_file_that_black_leaves_alone_stays_so():
     assert file.after(file.replace("a" * 80, "a")) == "z = g(a, b)\n"
 
 
+@pytest.mark.parametrize("first", ["a = 1", 'a = f"{b}"'])
+def test_the_python_version_is_inferred_from_the_whole_file(first):
+    file = File(f"{first}\nz = g({'a' * 40}, x, **{'b' * 30})\n")
+    after = file.after(file.wrap("x", "a_function_with_a_long_name({it})"))
+    assert after == black.format_str(after, mode=black.Mode())
+
+
 def test_any_other_file_keeps_its_style():
     file = File("x=1\nz = w.numpy() ** 2\n")
     assert file.after(file.replace("w.numpy()", "{a}", a="w")) == "x=1\nz = w ** 2\n"
