@@ -12,7 +12,8 @@ from tapefix.sources import Source, Workspace, absolute
 __all__ = ["Repairs", "check", "check_text", "fix", "fix_text"]
 
 _Path = str | os.PathLike[str]
-_UNNAMED = "<text>.py"
+# A folder that does not exist, so that text with no name belongs to no project and imports nothing.
+_UNNAMED = os.path.abspath(os.path.join(os.sep, "<memory>", "<text>.py"))
 
 
 def check(*paths: _Path, config: Config | None = None) -> Report:
@@ -31,7 +32,8 @@ def fix(*paths: _Path, config: Config | None = None, unsafe: bool = False) -> Re
 def check_text(text: str, filename: _Path = _UNNAMED, *, config: Config | None = None) -> Report:
     """The findings in Python text, or in a notebook's JSON if `filename` ends in .ipynb.
 
-    The text stands in for that file, which need not exist, so its imports are found beside it.
+    The text stands in for that file, which need not exist, and so has its project and its imports.
+    With no `filename` it is checked alone.
     """
     return check_batch(*_in_memory(text, filename, config, False))
 

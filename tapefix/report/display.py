@@ -54,4 +54,6 @@ def filename(path: Path) -> str:
 def place(span: Span, *, column: bool = False) -> str:
     """As in "train.py:14", "train.py:14:9" and "train.ipynb:cell 3:14"."""
     cell = f":cell {span.cell}" if span.cell else ""
-    return printable(f"{filename(span.path)}{cell}:{span.start.row}") + f":{span.start.column}" * column
+    name = printable(filename(span.path))
+    lead = "./" * name.lstrip().startswith("::")  # which would start a command to a CI runner
+    return f"{lead}{name}{cell}:{span.start.row}" + f":{span.start.column}" * column

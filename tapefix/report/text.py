@@ -40,7 +40,8 @@ def full(finding: Finding, workspace: Workspace, color: bool) -> str:
     details = list(_details(finding, source))
     keys = max([_KEY_WIDTH, *(width(key) for key, _ in details)])
     for key, value in details:
-        sign = paint("=", "frame", color) if key else " "
+        # No line starts with the user's text, which a CI runner might read as a command.
+        sign = paint("=" if key else "|", "frame", color)
         lines.append(
             f"{margin} {sign} {paint(key, 'bold', color)}{' ' * (keys - width(key))}  {value}".rstrip()
         )

@@ -56,9 +56,8 @@ def walk(folder: Path, excluded: Sequence[Patterns]) -> Listing:
 
     The folder itself was asked for, so patterns that cover it are set aside.
     """
-    top = os.path.join(folder, "")
-    excluded = [patterns for patterns in excluded if not patterns.verdict(top)]
-    inherited = tuple(patterns for patterns in _gitignores_above(folder) if not patterns.verdict(top))
+    excluded = [patterns for patterns in excluded if not patterns.cover(folder)]
+    inherited = tuple(patterns for patterns in _gitignores_above(folder) if not patterns.cover(folder))
     found: list[Path] = []
     links: list[Path] = []
     result = Listing((), [], {}, {})
@@ -108,9 +107,8 @@ def is_listed(folder: Path, path: Path, excluded: Sequence[Patterns]) -> bool:
     """Whether `walk` would find a file at `path`, which need not exist."""
     if not path.name.endswith(SUFFIXES) or not path.is_relative_to(folder):
         return False
-    top = os.path.join(folder, "")
-    excluded = [patterns for patterns in excluded if not patterns.verdict(top)]
-    gitignores = tuple(patterns for patterns in _gitignores_above(folder) if not patterns.verdict(top))
+    excluded = [patterns for patterns in excluded if not patterns.cover(folder)]
+    gitignores = tuple(patterns for patterns in _gitignores_above(folder) if not patterns.cover(folder))
     for name in path.relative_to(folder).parts:
         gitignores += read_patterns(folder, folder / ".gitignore")
         folder /= name

@@ -114,7 +114,8 @@ def _in_source(document: str, at: int, splices: Sequence[Splice], escape_all: bo
     if len(strings) > 1:
         between = document[strings[0][1] - 1 : strings[1][0] + 1]
     elif listed:
-        between = f'",{document[at + 1 : strings[0][0]]}"'
+        # With no line break after the bracket, a space after the colon tells the style.
+        between = '",' + (document[at + 1 : strings[0][0]] or " " * (document[at - 1] == " ")) + '"'
     for start, end, content in splices:
         *lines, last = (json.dumps(line, ensure_ascii=escape_all)[1:-1] for line in content.split("\n"))
         written = "".join(f"{line}\\n{between}" for line in lines) + last

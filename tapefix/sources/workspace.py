@@ -163,8 +163,7 @@ class Workspace:
 
 def is_excluded(path: Path, config: Config) -> bool:
     """Whether the `exclude` setting covers a file or a folder."""
-    spelled = str(path) + os.sep * os.path.isdir(path)
-    return any(patterns.verdict(spelled) for patterns in _excluded(path.parent, config))
+    return any(patterns.cover(path) for patterns in _excluded(path.parent, config))
 
 
 def _excluded(folder: Path, config: Config) -> list[Patterns]:

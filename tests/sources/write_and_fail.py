@@ -1,0 +1,49 @@
+"""Run by test_safe_writes.py: add a line to every Python file here, with a mishap on the way.
+
+    write_and_fail.py MISHAP NUMBER
+
+A signal or an edit comes just before the NUMBER-th call to the file system.
+`limit` caps files at NUMBER bytes.
+"""
+
+import os
+import resource
+import signal
+import sys
+from pathlib import Path
+
+from tapefix.config import Config
+from tapefix.findings import TapefixError
+from tapefix.sources import Workspace, write_sources, writing  # noqa: F401
+
+mishap, number = sys.argv[1], int(sys.argv[2])
+workspace = Workspace()
+sources = [workspace.source(path) for path in workspace.files(Path.cwd(), Config())]
+changes = [(source, source.edited([source.edit(0, 0, "# repaired\n")])) for source in sources]
+calls = 0
+
+
+def interfere(event, arguments):
+    global calls
+    if mishap == "edit":
+        if event == "os.rename" and Path(arguments[1]) == sources[number].path:
+            sources[-1].path.write_text("edited\n")
+    elif event in ("open", "os.rename", "os.remove", "os.mkdir", "os.rmdir"):
+        calls += 1
+        if calls == number:
+            os.kill(os.getpid(), signal.Signals[mishap])
+
+
+if mishap == "limit":
+    resource.setrlimit(resource.RLIMIT_FSIZE, (number, number))
+elif mishap == "unprivileged":
+    import fcntl  # noqa: F401  (this user may not be able to read Python's own files)
+
+    os.setgid(number)
+    os.setuid(number)
+elif mishap != "none":
+    sys.addaudithook(interfere)
+try:
+    write_sources(changes)
+except TapefixError as error:
+    sys.exit(str(error))
