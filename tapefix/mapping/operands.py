@@ -40,7 +40,8 @@ class Operand(NamedTuple):
     its name. `items` holds a sequence's elements, or a sample of them if `length` is None.
     `carries` marks an operand on the gradient path. `repeatable` says that its code is short and
     may be evaluated twice. `dtype_code` is a template for its dtype, such as `tf.float32`, for use
-    when it is not repeatable.
+    when it is not repeatable. `literal` says that its code is the constant itself, so that `0` may be
+    rewritten as `0.0`.
     """
 
     kind: OperandKind = "unknown"
@@ -52,6 +53,7 @@ class Operand(NamedTuple):
     carries: bool = False
     repeatable: bool = False
     dtype_code: str | None = None
+    literal: bool = False
 
 
 class Translation(NamedTuple):

@@ -1,0 +1,184 @@
+"""The dtype policy: which dtype a form computes in, and what each operand needs to get there.
+
+The anchor is the floating tensor that carries the gradient. Everything is computed in its dtype,
+even where NumPy would promote, because a float64 result makes the next op with a float32 tensor raise.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from tapefix.mapping.inference import COMPLEX, FLOATS, holds_tensor
+from tapefix.mapping.operands import UNKNOWN, Operand
+
+_WIDTH = {dtype: width for width, dtype in enumerate((*FLOATS, *COMPLEX), start=1)}
+
+
+class NeedsName(Exception):
+    """The form would evaluate this parameter's argument twice."""
+
+
+class Precision(NamedTuple):
+    """The dtype to compute in, its template, and the parameter that has it already. Each may be None."""
+
+    dtype: str | None
+    template: str | None
+    anchor: str | None
+
+    @property
+    def code(self) -> str:
+        """The template. Raises NeedsName if only a second evaluation of the anchor could give it."""
+        if self.template is None:
+            raise NeedsName(self.anchor)
+        return self.template
+
+
+def leaves(operand: Operand) -> Iterator[Operand]:
+    """The operand, or everything that a list holds at any depth."""
+    if not operand.items:
+        yield operand
+    for item in operand.items:
+        yield from leaves(item)
+
+
+def choose_precision(operands: Mapping[str, Operand], takes: str) -> Precision:
+    """The precision for these operands, in a function that `takes` floats, numbers or anything."""
+    tensors = [
+        (name, leaf)
+        for name, operand in operands.items()
+        for leaf in leaves(operand)
+        if holds_tensor(leaf) or (operand.carries and not any(map(holds_tensor, operand.items)))
+    ]
+    floats = [(name, leaf) for name, leaf in tensors if leaf.dtype not in ("int", "bool")]
+    every = [leaf for operand in operands.values() for leaf in leaves(operand)]
+    if floats:
+        name, leaf = max(floats, key=lambda pair: _standing(pair[1], operands[pair[0]]))
+        wanted = [each.dtype for each in every if each.dtype in COMPLEX]
+        if wanted and leaf.dtype not in COMPLEX:
+            dtype = "complex64" if leaf.dtype == "float32" else "complex128"
+            return Precision(dtype, f"tf.{dtype}", None)
+        known = leaf.dtype if leaf.dtype in _WIDTH else None
+        return Precision(known, _dtype_template(name, operands[name], leaf), name)
+    if takes == "floats" or any(each.dtype not in ("int", "bool") for each in every):
+        return Precision("float32", "tf.float32", None)
+    if takes == "anything" and all(each.dtype == "bool" for each in every):
+        return Precision("bool", "tf.bool", tensors[0][0] if tensors else None)
+    if len(tensors) == 1 and tensors[0][1].dtype == "int":
+        name = tensors[0][0]
+        if all(each.kind == "number" for other, each in operands.items() if other != name):
+            return Precision("int", _dtype_template(name, operands[name], tensors[0][1]), name)
+    return Precision("int", "tf.int64", None)
+
+
+def _standing(leaf: Operand, operand: Operand) -> tuple[bool, ...] | tuple[int, ...]:
+    named = operand.repeatable and operand.kind != "sequence"
+    return leaf.dtype in COMPLEX, leaf.carries, _WIDTH.get(leaf.dtype or "", 0), named, bool(leaf.dtype_code)
+
+
+def _dtype_template(name: str, operand: Operand, leaf: Operand) -> str | None:
+    if operand.repeatable and operand.kind in ("tensor", "variable"):
+        return f"{{{name}}}.dtype"
+    if leaf.dtype_code or operand.dtype_code:
+        return leaf.dtype_code or operand.dtype_code
+    if leaf.dtype in _WIDTH:
+        return f"tf.{leaf.dtype}"
+    if not operand.repeatable:
+        return None
+    if operand.kind != "sequence":
+        return f"{{{name}}}.dtype"
+    if leaf in operand.items and (operand.length == len(operand.items) or len(set(operand.items)) == 1):
+        return f"{{{name}}}[{operand.items.index(leaf)}].dtype"
+    return None
+
+
+def prepared(name: str, operand: Operand, mode: str, precision: Precision) -> str:
+    """The hole for an operand, inside whatever makes it fit an op that computes in `precision`.
+
+    With no mode the operand follows a tensor, which converts it. With `cast` the op may read its
+    dtype from this operand, as graph mode does from the first one. With `tensor` it must be one.
+    """
+    hole = f"{{{name}}}"
+    if operand.kind == "sequence" and holds_tensor(operand):
+        items = parts(name, operand, "parts", precision)
+        return f"tf.stack({items})"
+    if holds_tensor(operand):
+        return hole if _agrees(name, operand, precision) else f"tf.cast({hole}, {precision.code})"
+    if precision.anchor is None and operand.kind != "number":
+        mode = mode or "cast"
+    if operand.kind == "number":
+        return _number(hole, operand, mode, precision)
+    if operand.kind == "array":
+        fits = mode == "cast" and operand.dtype in _WIDTH and operand.dtype == precision.dtype
+        return hole if fits or not mode else f"tf.cast({hole}, {precision.code})"
+    return _converted(hole, operand, precision)
+
+
+def _agrees(name: str, tensor: Operand, precision: Precision) -> bool:
+    if tensor.dtype in _WIDTH or tensor.dtype == "bool":
+        return tensor.dtype == precision.dtype
+    if name == precision.anchor:
+        return True
+    # Two floating tensors whose dtypes cannot even be named are taken to agree, as they nearly always do.
+    return tensor.carries and tensor.dtype is None and precision.template in (None, tensor.dtype_code)
+
+
+def _number(hole: str, number: Operand, mode: str, precision: Precision) -> str:
+    if number.dtype == "bool" and precision.dtype != "bool":
+        return f"tf.cast({hole}, {precision.code})"
+    if not mode:
+        return hole
+    if mode == "cast" and precision.dtype == "float32":
+        if number.dtype == "float":
+            return hole
+        if number.literal and isinstance(number.const, int):
+            return f"{number.const}.0" if number.const >= 0 else f"({number.const}.0)"
+    # tf.cast would take the number through float32 on its way.
+    maker = "convert_to_tensor" if number.const is UNKNOWN else "constant"
+    return f"tf.{maker}({hole}, {precision.code})"
+
+
+def _converted(code: str, operand: Operand, precision: Precision) -> str:
+    """Any kind of value as a tensor. Python floats pass through float32 in `tf.cast` unless hinted."""
+    dtype = precision.code
+    if precision.dtype not in (None, "float64", "complex128") or operand.dtype in ("int", "bool"):
+        return f"tf.cast({code}, {dtype})"
+    if operand.kind == "sequence" and all(leaf.dtype in ("float", "int") for leaf in leaves(operand)):
+        return f"tf.constant({code}, {dtype})"
+    return f"tf.cast(tf.convert_to_tensor({code}, dtype_hint={dtype}), {dtype})"
+
+
+def parts(name: str, operand: Operand, mode: str, precision: Precision) -> str:
+    """The hole for a list that an op joins. In mode `tensors` the op converts none of the items."""
+    hole = f"{{{name}}}"
+    if operand.kind in ("tensor", "variable"):
+        return f"tf.unstack({prepared(name, operand, '', precision)})"
+    if operand.kind != "sequence":
+        return f"list({hole})"
+    items = list(leaves(operand))
+    misfits = [item for item in items if not _joins(item, mode, precision, len(items))]
+    nested = any(item.kind == "sequence" for item in operand.items)
+    if misfits and all(item.kind in ("tensor", "variable", "array") for item in items):
+        each = f"tf.cast(part, {precision.code})"
+    elif misfits:
+        each = _converted("part", Operand(), precision)
+    elif any(item.kind == "variable" for item in items):
+        # A Keras variable is not converted when it is inside a list.
+        only = all(item.kind in ("tensor", "variable") for item in items)
+        each = "tf.convert_to_tensor(part)" if only else f"tf.convert_to_tensor(part, {precision.code})"
+    else:
+        return hole
+    if nested and any(item.kind == "sequence" and holds_tensor(item) for item in operand.items):
+        return f"tf.nest.map_structure(lambda part: {each}, {hole})"
+    return f"[{each} for part in {hole}]"
+
+
+def _joins(item: Operand, mode: str, precision: Precision, among: int) -> bool:
+    if holds_tensor(item):
+        if item.dtype is None:
+            return among == 1 or (item.carries and precision.dtype != "float64")
+        return item.dtype == precision.dtype and (item.dtype != "int" or precision.anchor is not None)
+    if item.kind == "array" and item.dtype in _WIDTH and item.dtype == precision.dtype:
+        return True
+    known = item.kind == "array" or (item.kind == "number" and item.dtype != "bool")
+    return mode == "parts" and precision.anchor is not None and known

@@ -1,0 +1,79 @@
+"""A TensorFlow form as the table writes it: a condition, and a template with holes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tapefix.mapping.conditions import Expression, compile_expression
+from tapefix.mapping.signature import Signature
+
+#: How a hole's operand may be prepared; docs/mapping.md says what each does.
+MODES = ("", "cast", "tensor", "parts", "tensors", "raw", "bool", "list", "dtype")
+
+_PIECE = re.compile(r"(, \w+=)?\{(\w+)(?::(\w+))?(\?)?\}|\{=([^{}]+)\}|(\$dtype)")
+
+
+class Hole(NamedTuple):
+    """A place for an argument. An `optional` one is left out, with its `keyword`, unless it was given."""
+
+    parameter: str
+    mode: str
+    keyword: str
+    optional: bool
+
+
+class AnchorDtype:
+    """The place of `$dtype`: the dtype that the form computes in."""
+
+
+class Form(NamedTuple):
+    """`dtype` is set where the form gives another dtype than it computes in."""
+
+    text: str
+    when: Expression | None
+    pieces: tuple[str | Hole | Expression | AnchorDtype, ...]
+    dtype: Expression | None
+
+    @property
+    def holes(self) -> list[Hole]:
+        """The holes, from left to right."""
+        return [piece for piece in self.pieces if isinstance(piece, Hole)]
+
+    @property
+    def reads(self) -> set[str]:
+        """The parameters whose constant the form takes account of without a hole."""
+        expressions = [piece for piece in (self.when, *self.pieces) if isinstance(piece, Expression)]
+        return {name for expression in expressions for name in expression.reads}
+
+
+def parse_form(spec: str | Mapping[str, str], operation: str, signature: Signature) -> Form:
+    """The form that one item of `forms` describes. Raises ValueError if it names what does not exist."""
+    fields = {"to": spec} if isinstance(spec, str) else spec
+    text = fields["to"].replace("$op", operation)
+    code = re.sub(r"\btnp\.", "tf.experimental.numpy.", text)
+    pieces: list[str | Hole | Expression | AnchorDtype] = []
+    position = 0
+    for match in _PIECE.finditer(code):
+        keyword, parameter, mode, optional, computed, anchor = match.groups("")
+        pieces.append(code[position : match.start()])
+        position = match.end()
+        if anchor:
+            pieces.append(AnchorDtype())
+        elif computed:
+            pieces.append(compile_expression(computed, signature.parameters))
+        elif parameter not in signature.parameters:
+            raise ValueError(f"the hole `{{{parameter}}}` is not a parameter")
+        elif mode not in MODES:
+            raise ValueError(f"`:{mode}` is not one of {', '.join(':' + each for each in MODES[1:])}")
+        elif optional and not keyword:
+            raise ValueError(f"`{match.group()}` can be left out only as `, keyword={match.group()}`")
+        else:
+            pieces.append(Hole(parameter, mode, keyword, bool(optional)))
+    pieces.append(code[position:])
+    when, dtype = (
+        compile_expression(str(fields[key]), signature.parameters) if key in fields else None
+        for key in ("when", "dtype")
+    )
+    return Form(text, when, tuple(pieces), dtype)

@@ -1,0 +1,2955 @@
+# What NumPy, SciPy, `math` and other libraries outside TensorFlow do to a gradient, and the TensorFlow
+# form of each call that has a faithful one. docs/mapping.md explains the format and the names in examples.
+format: 1
+
+# ---------------------------------------------------------------- conversions
+
+numpy.array:
+  also: .asarray .asanyarray
+  signature: a, dtype=None, *, copy=True, order=None
+  tags: convert
+  takes: anything
+  ignores: copy order
+  effects: {a: flat if is_whole(dtype) else cut}
+  rank: a.rank
+  dtype: named(dtype, promoted(a))
+  advice: A cast to integers or booleans has no gradient. Keep the value in floats.
+  forms:
+    - when: dtype is None and not known(a.kind)
+      to: tf.convert_to_tensor({a})
+    - when: dtype is None or (named(dtype) == a.dtype and a.dtype != int and a.kind != sequence)
+      to: "{a:tensor}"
+    - when: dtype is not None or dtype.kind == other
+      to: tf.cast({a}, {dtype:dtype})
+      dtype: named(dtype)
+  examples:
+    - np.array(x)
+    - np.asarray([x, y])
+    - np.array([[s, 1.0], [t, s]])
+    - np.array(x, dtype=np.float32)
+    - np.asarray([s, t], 'float64')
+
+numpy.ndarray.astype:
+  like: numpy.array
+  signature: a, dtype, *, copy=True
+  tags: reshapes
+  ignores: copy
+  examples: [x.astype(np.float32), "x.astype('float64')", x.astype(np.int32)]
+
+numpy.float32:
+  aliases: .single
+  signature: a
+  tags: convert
+  rank: a.rank
+  dtype: float32
+  forms:
+    - when: a.dtype == float32 and a.kind == tensor
+      to: "{a}"
+    - to: tf.cast({a}, tf.float32)
+      dtype: float32
+  examples: np.float32(x)
+
+numpy.float64:
+  aliases: .double .float_
+  like: numpy.float32
+  dtype: float64
+  forms:
+    - when: a.dtype == float64 and a.kind == tensor
+      to: "{a}"
+    - to: tf.cast({a}, tf.float64)
+      dtype: float64
+  examples: np.float64(x)
+
+numpy.float16:
+  like: numpy.float32
+  dtype: float16
+  forms:
+    - to: tf.cast({a}, tf.float16)
+      dtype: float16
+  examples: np.float16(x)
+
+numpy.int64:
+  also: .int32 .int16 .int8 .uint8 .int_ .intp
+  signature: a
+  effect: flat
+  rank: a.rank
+  dtype: int
+  advice: A cast to integers has no gradient. Keep the value in floats, or pass the gradient straight through
+    with `x + tf.stop_gradient(tf.round(x) - x)`.
+  examples: np.int32(x)
+
+numpy.copy:
+  also: numpy.ndarray.copy
+  signature: a, order='K'
+  tags: convert
+  takes: anything
+  ignores: order
+  rank: a.rank
+  dtype: promoted(a)
+  forms: "{a:tensor}"
+  examples: [np.copy(x), x.copy()]
+
+numpy.ascontiguousarray:
+  like: numpy.copy
+  signature: a
+  ignores: []
+  rank: max(a.rank, 1)
+  forms:
+    - when: a.rank >= 1
+      to: "{a:tensor}"
+    - tnp.atleast_1d({a:tensor})
+  examples: np.ascontiguousarray(x)
+
+numpy.ndarray.item:
+  signature: a
+  tags: convert
+  takes: anything
+  kind: number
+  rank: 0
+  dtype: int if a.dtype == int else float if a.dtype in (float16, float32, float64) else unknown
+  forms:
+    - when: a.rank == 0
+      to: "{a:tensor}"
+    - tf.squeeze({a})
+  examples: [s.item(), single.item()]
+
+numpy.ndarray.tolist:
+  signature: a
+  tags: convert
+  takes: anything
+  kind: number if a.rank == 0 else sequence
+  rank: 0 if a.rank == 0 else unknown
+  returns: [{kind: number if a.rank == 1 else unknown, rank: a.rank - 1}]
+  forms:
+    - when: a.rank >= 1
+      to: tf.unstack({a})
+    - "{a:tensor}"
+  examples: x.tolist()
+
+builtins.float:
+  library: Python
+  signature: a=0.0
+  tags: convert
+  scalars: true
+  kind: number
+  rank: 0
+  dtype: float
+  forms: "{a:tensor}"
+  examples: float(s)
+
+builtins.int:
+  library: Python
+  signature: a=0, base=10
+  effect: flat
+  scalars: true
+  takes: anything
+  kind: number
+  rank: 0
+  dtype: int
+  advice: An integer has no gradient. Keep the value as a floating tensor.
+  forms: tf.cast({a}, tf.int32)
+  examples: int(s)
+
+builtins.round:
+  library: Python
+  signature: number, ndigits=None
+  effect: flat
+  kind: number if number.kind == 'number' else unknown
+  rank: 0
+  advice: Rounding has no gradient. Round only the copy that you print or log.
+  examples: ["round(2.5)", "round(2.25, 1)"]
+
+# ---------------------------------------------------------------- reductions
+
+_reduction:
+  signature: a, axis=None, dtype=None, out=None, keepdims=False
+  rank: reduced(a, axis, keepdims)
+  dtype: named(dtype, summed(a))
+  takes: numbers
+  complex: true
+  forms:
+    - when: a.rank == 0 and axis in (0, -1)
+      to: $op({a})
+    - $op({a}, axis={axis?}, keepdims={keepdims?})
+    - when: named(dtype) in (float32, float64)
+      to: $op(tf.cast({a}, {dtype:dtype}), axis={axis?}, keepdims={keepdims?})
+      dtype: named(dtype)
+
+numpy.sum:
+  also: numpy.ndarray.sum
+  like: _reduction
+  op: tf.reduce_sum
+  tags: sum
+  examples:
+    - np.sum(x)
+    - np.sum(x, axis=-1)
+    - np.sum([x, y], 0)
+    - x.sum(axis=(0, 1), keepdims=True)
+    - np.sum(M, 1, np.float64)
+    - np.sum(mask)
+
+numpy.mean:
+  also: numpy.ndarray.mean
+  like: _reduction
+  tags: sum
+  takes: floats
+  dtype: named(dtype, floating(a))
+  forms:
+    # tf.reduce_mean truncates integers, and only a tensor that carries a gradient is sure to hold floats.
+    - when: not a.carries and not known(a.dtype)
+      to: tnp.mean({a:tensor}, axis={axis?}, keepdims={keepdims?})
+      dtype: unknown
+    - tf.reduce_mean({a}, axis={axis?}, keepdims={keepdims?})
+    - when: named(dtype) in (float32, float64)
+      to: tf.reduce_mean(tf.cast({a}, {dtype:dtype}), axis={axis?}, keepdims={keepdims?})
+      dtype: named(dtype)
+  examples:
+    - np.mean(x)
+    - np.mean([s, t])
+    - x.mean(0)
+    - np.mean(T, axis=(1, 2), keepdims=True)
+    - np.mean(v, dtype=np.float32)
+    - np.mean(i)
+
+numpy.prod:
+  aliases: .product
+  also: numpy.ndarray.prod
+  like: _reduction
+  op: tf.reduce_prod
+  examples: [np.prod(x), x.prod(axis=0), "np.prod(v, dtype=np.float64)"]
+
+numpy.max:
+  aliases: .amax
+  also: numpy.ndarray.max
+  signature: a, axis=None, out=None, keepdims=False
+  op: tf.reduce_max
+  tags: max
+  takes: numbers
+  rank: reduced(a, axis, keepdims)
+  dtype: promoted(a)
+  forms:
+    - when: a.rank == 0 and axis in (0, -1)
+      to: $op({a})
+    - $op({a}, axis={axis?}, keepdims={keepdims?})
+  examples: [np.max(x), "np.amax(x, 0)", "M.max(axis=-1, keepdims=True)", "np.max([s, t])"]
+
+numpy.min:
+  aliases: .amin
+  also: numpy.ndarray.min
+  like: numpy.max
+  op: tf.reduce_min
+  tags: []
+  examples: [np.min(x), x.min(axis=-1)]
+
+numpy.ptp:
+  like: numpy.min
+  forms: tf.reduce_max({a}, axis={axis?}, keepdims={keepdims?}) - tf.reduce_min({a}, axis={axis?}, keepdims={keepdims?})
+  examples: [np.ptp(v), "np.ptp(M, axis=0)"]
+
+numpy.var:
+  also: numpy.ndarray.var
+  signature: a, axis=None, dtype=None, out=None, ddof=0, keepdims=False
+  rank: reduced(a, axis, keepdims)
+  dtype: named(dtype, real(floating(a)))
+  forms:
+    - tf.math.reduce_variance({a}, axis={axis?}, keepdims={keepdims?})
+    - when: axis is None
+      to: tf.math.reduce_variance({a}, keepdims={keepdims?}) / (1 - {ddof} / tf.cast(tf.size({a}), $dtype))
+    - when: axis.kind == number
+      to: tf.math.reduce_variance({a}, axis={axis}, keepdims={keepdims?}) / (1 - {ddof} / tf.cast(tf.shape({a})[{axis}], $dtype))
+  examples: [np.var(v), "M.var(axis=0, keepdims=True)", "np.var(M, ddof=1)", "np.var(T, axis=-1, ddof=1)"]
+
+numpy.std:
+  also: numpy.ndarray.std
+  like: numpy.var
+  forms:
+    - tf.math.reduce_std({a}, axis={axis?}, keepdims={keepdims?})
+    - when: axis is None
+      to: tf.math.reduce_std({a}, keepdims={keepdims?}) / tf.sqrt(1 - {ddof} / tf.cast(tf.size({a}), $dtype))
+    - when: axis.kind == number
+      to: tf.math.reduce_std({a}, axis={axis}, keepdims={keepdims?}) / tf.sqrt(1 - {ddof} / tf.cast(tf.shape({a})[{axis}], $dtype))
+  examples: [np.std(M), "T.std(axis=(0, 1))", "np.std(v, ddof=1)", "np.std(M, 0, ddof=1, keepdims=True)"]
+
+numpy.average:
+  signature: a, axis=None, weights=None, returned=False, *, keepdims=False
+  tags: sum
+  labels: weights
+  kind: sequence if returned else array
+  rank: reduced(a, axis, keepdims)
+  dtype: floating(a, weights)
+  forms:
+    - when: weights is None
+      to: tf.reduce_mean({a}, axis={axis?}, keepdims={keepdims?})
+    - when: axis is None and weights is not None
+      to: tf.reduce_sum({a:cast} * {weights}, keepdims={keepdims?}) / tf.reduce_sum({weights:cast})
+    - when: weights.rank == a.rank
+      to: tf.reduce_sum({a:cast} * {weights}, axis={axis}, keepdims={keepdims?}) / tf.reduce_sum({weights:cast}, axis={axis}, keepdims={keepdims?})
+    - when: weights is not None
+      to: tnp.average({a:tensor}, axis={axis}, weights={weights:tensor})
+    # The weights may be None, so they cannot be cast.
+    - when: a.tensor
+      to: tf.cast(tnp.average({a:tensor}, axis={axis?}, weights={weights:raw}), $dtype)
+  examples:
+    - np.average(x)
+    - np.average(x, weights=p)
+    - np.average(M, axis=1, weights=P)
+    - np.average(M, axis=1, weights=rates)
+
+numpy.median:
+  signature: a, axis=None, out=None, overwrite_input=False, keepdims=False
+  rank: reduced(a, axis, keepdims)
+  dtype: floating(a)
+  forms:
+    - when: axis is None
+      to: tf.reduce_mean(tf.gather(tf.sort(tf.reshape({a}, [-1])), [(tf.size({a}) - 1) // 2, tf.size({a}) // 2]))
+    - when: axis.kind == number
+      to: tf.reduce_mean(tf.gather(tf.sort({a}, axis={axis}), (tf.shape({a})[{axis}] - [1, 0]) // 2, axis={axis}), axis={axis}, keepdims={keepdims?})
+  examples: [np.median(x), np.median(u), "np.median(M, axis=0)", "np.median(T, -1, keepdims=True)"]
+
+numpy.percentile:
+  signature: a, q, axis=None, out=None, overwrite_input=False, method='linear', keepdims=False
+  op: " / 100"
+  rank: reduced(a, axis, keepdims) + q.rank
+  dtype: floating(a) if q.kind == number else unknown
+  # Each sorted value is weighted by how near its rank is to the wanted one.
+  forms:
+    - when: axis is None and q.rank == 0
+      to: tf.reduce_sum(tf.sort(tf.reshape({a:cast}, [-1])) * tf.nn.relu(1 - tf.abs(tf.range(tf.size({a:cast}), dtype=$dtype) - tf.cast(tf.size({a:cast}) - 1, $dtype) * {q}$op)))
+    - when: axis is None
+      to: tf.reduce_sum(tf.sort(tf.reshape({a:cast}, [-1])) * tf.nn.relu(1 - tf.abs(tf.range(tf.size({a:cast}), dtype=$dtype) - tf.cast(tf.size({a:cast}) - 1, $dtype) * {q:tensor}[..., None]$op)), axis=-1)
+    - when: axis.kind == number
+      to: tf.tensordot(tf.nn.relu(1 - tf.abs(tf.range(tf.shape({a:cast})[{axis}], dtype=$dtype) - tf.cast(tf.shape({a:cast})[{axis}] - 1, $dtype) * {q:tensor}[..., None]$op)), tf.sort({a:cast}, axis={axis}), [[-1], [{axis}]])
+  examples: ["np.percentile(x, 90)", "np.percentile(v, [25, 75])", "np.percentile(M, 30, axis=-1)"]
+
+numpy.quantile:
+  like: numpy.percentile
+  op: ""
+  examples: ["np.quantile(M, 0.9)", "np.quantile(v, [0.1, 0.6])", "np.quantile(T, [0.1, 0.6], axis=0)"]
+
+numpy.cumsum:
+  also: numpy.ndarray.cumsum
+  signature: a, axis=None, dtype=None, out=None
+  op: tf.cumsum
+  takes: numbers
+  rank: 1 if axis is None else max(a.rank, 1)
+  dtype: named(dtype, summed(a))
+  forms:
+    - when: axis is None and a.rank == 1
+      to: $op({a})
+    - when: axis is None
+      to: $op(tf.reshape({a}, [-1]))
+    - when: axis is not None
+      to: $op({a}, axis={axis})
+  examples: [np.cumsum(x), M.cumsum(axis=1), "np.cumsum(T, -1)"]
+
+numpy.cumprod:
+  also: numpy.ndarray.cumprod
+  like: numpy.cumsum
+  op: tf.math.cumprod
+  examples: [np.cumprod(x), M.cumprod(axis=1)]
+
+numpy.diff:
+  signature: a, n=1, axis=-1
+  takes: numbers
+  rank: a.rank
+  dtype: promoted(a)
+  forms:
+    - when: a.kind == tensor and (axis == 0 or (axis == -1 and a.rank == 1))
+      to: "{a}[1:] - {a}[:-1]"
+    - when: a.kind == tensor and axis == -1
+      to: "{a}[..., 1:] - {a}[..., :-1]"
+    - tnp.diff({a:tensor}, n={n?}, axis={axis?})
+  examples: [np.diff(x), "np.diff(M, axis=0)", "np.diff(T, 2)", "np.diff(T, axis=1)"]
+
+numpy.gradient:
+  signature: f, *spacing, axis=None, edge_order=1
+  kind: array if f.rank == 1 or axis.kind == number else unknown
+  rank: f.rank
+  forms:
+    - when: (f.rank == 1 and axis is None) or axis == 0
+      to: tf.concat([{f:tensor}[1:2] - {f:tensor}[:1], ({f:tensor}[2:] - {f:tensor}[:-2]) / 2, {f:tensor}[-1:] - {f:tensor}[-2:-1]], axis=0)
+    - when: ((f.rank == 1 and axis is None) or axis == 0) and spacing.length == 1 and spacing.item.rank == 0
+      to: tf.concat([{f:tensor}[1:2] - {f:tensor}[:1], ({f:tensor}[2:] - {f:tensor}[:-2]) / 2, {f:tensor}[-1:] - {f:tensor}[-2:-1]], axis=0) / {spacing}
+  examples: [np.gradient(v), "np.gradient(v, 0.1)", "np.gradient(M, s, axis=0)"]
+
+numpy.trapezoid:
+  aliases: .trapz
+  also: scipy.integrate.trapezoid .trapz
+  signature: y, x=None, dx=1.0, axis=-1
+  rank: y.rank - 1
+  forms:
+    - when: x is None and (axis == -1 or y.rank == 1) and known(axis)
+      to: tf.reduce_sum({y:tensor}[..., 1:] + {y:tensor}[..., :-1], axis=-1) * {dx} / 2
+    - when: x is not None and (axis == -1 or y.rank == 1) and known(axis)
+      to: tf.reduce_sum({y:cast} * (tf.concat([{x:cast}[..., 1:], {x:cast}[..., -1:]], -1) - tf.concat([{x:cast}[..., :1], {x:cast}[..., :-1]], -1)), axis=-1) / 2
+  examples: ["scipy.integrate.trapezoid(M, dx=0.5)", "scipy.integrate.trapezoid(v, grid)", "scipy.integrate.trapezoid(M, grid)"]
+
+numpy.cov:
+  signature: m, y=None, rowvar=True, bias=False, ddof=None
+  rank: 2 if y.given else unknown
+  dtype: float64
+  forms:
+    - when: y is None and m.rank == 1
+      to: tf.math.reduce_variance({m}) / (1 - 1 / tf.cast(tf.size({m}), $dtype))
+    - when: y is None and m.rank == 2 and rowvar == False
+      to: tf.squeeze(tf.matmul({m} - tf.reduce_mean({m}, axis=0), {m} - tf.reduce_mean({m}, axis=0), transpose_a=True)) / tf.cast(tf.shape({m})[0] - 1, $dtype)
+    - when: y is None and rowvar == False
+      to: "(lambda c: tf.squeeze(tf.tensordot(c, c, [[0], [0]])) / tf.cast(tf.shape(c)[0] - 1, c.dtype))({m} - tf.reduce_mean({m}, axis=0))"
+    - when: y is None and rowvar == True
+      to: "(lambda c: tf.squeeze(tf.tensordot(c, c, [[-1], [-1]])) / tf.cast(tf.shape(c)[-1] - 1, c.dtype))({m} - tf.reduce_mean({m}, axis=-1, keepdims=True))"
+    - when: y.given and not sure(y is None) and rowvar == True
+      to: "(lambda c: tf.matmul(c, c, transpose_b=True) / tf.cast(tf.shape(c)[1] - 1, c.dtype))(tnp.vstack([row - tf.reduce_mean(row, axis=-1, keepdims=True) for row in ({m:tensor}, {y:tensor})]))"
+  examples: [np.cov(v), np.cov(M), "np.cov(M, rowvar=False)", "np.cov(v, w)", "np.cov(M, N)"]
+
+numpy.corrcoef:
+  signature: x, y=None, rowvar=True
+  rank: 2 if y.given else unknown
+  dtype: float64
+  forms:
+    - when: y is None and rowvar == False
+      to: "(lambda unit: tf.squeeze(tf.tensordot(unit, unit, [[0], [0]])))(tf.nn.l2_normalize({x} - tf.reduce_mean({x}, axis=0), axis=0, epsilon=0))"
+    - when: y is None and rowvar == True
+      to: "(lambda unit: tf.squeeze(tf.tensordot(unit, unit, [[-1], [-1]])))(tf.nn.l2_normalize({x} - tf.reduce_mean({x}, axis=-1, keepdims=True), axis=-1, epsilon=0))"
+    - when: y.given and not sure(y is None) and rowvar == True
+      to: "(lambda unit: tf.matmul(unit, unit, transpose_b=True))(tnp.vstack([tf.nn.l2_normalize(row - tf.reduce_mean(row, axis=-1, keepdims=True), axis=-1, epsilon=0) for row in ({x:tensor}, {y:tensor})]))"
+  examples: ["np.corrcoef(v, w)", np.corrcoef(M), "np.corrcoef(M, rowvar=False)"]
+
+numpy.nanmean:
+  also: .nansum .nanmax .nanmin .nanstd .nanvar .nanmedian .nanprod
+  signature: a, axis=None, *, keepdims=False
+  rank: reduced(a, axis, keepdims)
+  advice: A NaN that is skipped only here still makes the gradient of the earlier steps NaN. Select the valid
+    entries first, with `tf.boolean_mask` and `tf.math.is_finite`, and then compute and reduce in TensorFlow.
+  examples: [np.nanmean(M), "np.nansum(M, axis=0)"]
+
+numpy.nan_to_num:
+  signature: x
+  rank: x.rank
+  advice: A NaN that is replaced only here still makes the gradient of the earlier steps NaN. Keep it from
+    arising, with `tf.math.divide_no_nan`, `tf.math.xlogy` or a clipped argument.
+  examples: np.nan_to_num(x)
+
+# ---------------------------------------------------------------- elementwise, one operand
+
+_unary:
+  signature: x, out=None
+  rank: x.rank
+  dtype: floating(x)
+  forms: $op({x})
+
+_unary_tnp:
+  like: _unary
+  forms: $op({x:tensor})
+
+numpy.abs:
+  aliases: .absolute
+  like: _unary
+  op: tf.abs
+  takes: numbers
+  complex: true
+  dtype: real(promoted(x))
+  examples: [np.abs(x), "np.absolute([x, y])", np.abs(c), np.abs(i)]
+
+numpy.square:
+  like: _unary
+  op: tf.square
+  takes: numbers
+  complex: true
+  dtype: promoted(x) if x.dtype != bool else int
+  examples: [np.square(x), np.square(i)]
+
+numpy.sqrt:
+  like: _unary
+  op: tf.sqrt
+  examples: [np.sqrt(p), np.sqrt(i)]
+
+numpy.exp:
+  like: _unary
+  op: tf.exp
+  tags: exp
+  complex: true
+  examples: [np.exp(x), np.exp(c)]
+
+numpy.log:
+  like: _unary
+  op: tf.math.log
+  examples: np.log(p)
+
+numpy.negative:
+  like: _unary
+  tags: negate
+  takes: numbers
+  complex: true
+  dtype: promoted(x)
+  forms: -{x}
+  examples: np.negative(x)
+
+numpy.sin:
+  like: _unary
+  op: tf.sin
+  examples: np.sin(x)
+
+numpy.cos:
+  like: _unary
+  op: tf.cos
+  examples: np.cos(x)
+
+numpy.tan:
+  like: _unary
+  op: tf.tan
+  examples: np.tan(x)
+
+numpy.tanh:
+  like: _unary
+  op: tf.tanh
+  examples: np.tanh(x)
+
+numpy.log1p:
+  like: _unary
+  op: tf.math.log1p
+  examples: np.log1p(p)
+
+numpy.expm1:
+  like: _unary
+  op: tf.math.expm1
+  examples: np.expm1(x)
+
+numpy.log2:
+  like: _unary_tnp
+  op: tnp.log2
+  examples: np.log2(p)
+
+numpy.log10:
+  like: _unary_tnp
+  op: tnp.log10
+  examples: np.log10(p)
+
+numpy.exp2:
+  like: _unary_tnp
+  op: tnp.exp2
+  examples: np.exp2(x)
+
+numpy.sinh:
+  like: _unary
+  op: tf.sinh
+  examples: np.sinh(x)
+
+numpy.cosh:
+  like: _unary
+  op: tf.cosh
+  examples: np.cosh(x)
+
+numpy.arcsin:
+  aliases: .asin
+  like: _unary
+  op: tf.asin
+  examples: np.arcsin(x)
+
+numpy.arccos:
+  aliases: .acos
+  like: _unary
+  op: tf.acos
+  examples: np.arccos(x)
+
+numpy.arctan:
+  aliases: .atan
+  like: _unary
+  op: tf.atan
+  examples: np.arctan(x)
+
+numpy.arcsinh:
+  aliases: .asinh
+  like: _unary
+  op: tf.asinh
+  examples: np.arcsinh(x)
+
+numpy.arccosh:
+  aliases: .acosh
+  like: _unary
+  op: tf.acosh
+  examples: np.arccosh(big)
+
+numpy.arctanh:
+  aliases: .atanh
+  like: _unary
+  op: tf.atanh
+  examples: np.arctanh(x)
+
+numpy.fabs:
+  like: _unary
+  op: tf.abs
+  examples: np.fabs(x)
+
+numpy.cbrt:
+  like: _unary_tnp
+  op: tnp.cbrt
+  examples: np.cbrt(x)
+
+numpy.sinc:
+  like: _unary_tnp
+  op: tnp.sinc
+  examples: np.sinc(x)
+
+numpy.i0:
+  like: _unary
+  op: tf.math.bessel_i0
+  examples: np.i0(x)
+
+numpy.deg2rad:
+  aliases: .radians
+  like: _unary_tnp
+  op: tnp.deg2rad
+  examples: np.deg2rad(x)
+
+numpy.rad2deg:
+  aliases: .degrees
+  like: _unary
+  forms: "{x} * (180 / np.pi)"
+  examples: np.rad2deg(x)
+
+numpy.reciprocal:
+  like: _unary
+  op: tf.math.reciprocal
+  forms:
+    - when: x.carries
+      to: $op({x})
+  examples: np.reciprocal(x)
+
+numpy.real:
+  like: _unary
+  signature: x
+  op: tf.math.real
+  complex: true
+  kind: array if x.kind != number else number
+  dtype: real(promoted(x))
+  examples: [np.real(c), np.real(x)]
+
+numpy.imag:
+  like: numpy.real
+  op: tf.math.imag
+  examples: np.imag(c)
+
+numpy.ndarray.real:
+  like: numpy.real
+  tags: attribute
+  examples: c.real
+
+numpy.ndarray.imag:
+  like: numpy.imag
+  tags: attribute
+  examples: c.imag
+
+numpy.conj:
+  aliases: .conjugate
+  also: numpy.ndarray.conj .conjugate
+  like: _unary
+  complex: true
+  dtype: promoted(x) if x.dtype != bool else unknown
+  forms: tf.math.conj({x:tensor})
+  examples: [np.conj(c), x.conj()]
+
+numpy.angle:
+  like: _unary
+  signature: x, deg=False
+  op: tf.math.angle
+  complex: true
+  dtype: real(floating(x))
+  examples: np.angle(c)
+
+# ---------------------------------------------------------------- elementwise, several operands
+
+# Operators convert an ndarray or a number on either side, which tf.add and its like do not.
+_binary:
+  signature: x1, x2, out=None
+  rank: broadcast(x1, x2)
+  dtype: promoted(x1, x2)
+  takes: numbers
+  complex: true
+  forms: "{x1} $op {x2}"
+
+numpy.add:
+  like: _binary
+  op: +
+  tags: add
+  examples: ["np.add(x, y)", "np.add(1, x)", "np.add(M, v)", "np.add([s, t], s)"]
+
+numpy.subtract:
+  like: _binary
+  op: "-"
+  tags: subtract
+  examples: ["np.subtract(x, y)", "np.subtract(x, 0.1)"]
+
+numpy.multiply:
+  like: _binary
+  op: "*"
+  tags: multiply
+  examples: ["np.multiply(x, y)", "np.multiply(mask, x)", "np.multiply(c, x)", "np.multiply(x, 1j)"]
+
+numpy.divide:
+  aliases: .true_divide
+  like: _binary
+  op: /
+  tags: divide
+  takes: floats
+  dtype: floating(x1, x2)
+  examples: ["np.divide(x, big)", "np.divide(2, x)"]
+
+numpy.power:
+  aliases: .pow
+  like: _binary
+  complex: false
+  forms:
+    - when: not x1.tensor
+      to: "{x1} ** {x2}"
+    - tf.pow({x1}, {x2})
+  examples: ["np.power(x, 2)", "np.power(big, y)", "np.power(10, x)", "np.power([p, q], 0.5)"]
+
+numpy.float_power:
+  like: numpy.power
+  takes: floats
+  dtype: float64
+  examples: ["np.float_power(p, 1.5)", "np.float_power(2, x)"]
+
+numpy.mod:
+  aliases: .remainder
+  like: _binary
+  op: "%"
+  complex: false
+  examples: ["np.mod(x, 0.13)", "np.mod(x, big)"]
+
+numpy.maximum:
+  like: _binary
+  op: tf.maximum
+  complex: false
+  forms:
+    # A graph takes the op's dtype from its first operand.
+    - when: not x1.tensor and x1.repeatable and not sure(x2.dtype == float32 and (x1.literal or x1.dtype == float))
+      to: $op({x2}, {x1})
+    - $op({x1:cast}, {x2})
+  examples: ["np.maximum(x, y)", "np.maximum(0, x)", "np.maximum(x, 0)", "np.maximum(0.1, x)"]
+
+numpy.minimum:
+  like: numpy.maximum
+  op: tf.minimum
+  examples: ["np.minimum(x, y)", "np.minimum(-1, x)"]
+
+numpy.clip:
+  signature: a, a_min=None, a_max=None, out=None
+  takes: numbers
+  rank: broadcast(a, a_min, a_max)
+  dtype: promoted(a, a_min, a_max)
+  forms:
+    - when: a_min is None and not sure(a_max is None)
+      to: tf.minimum({a:cast}, {a_max})
+    - when: a_max is None and not sure(a_min is None)
+      to: tf.maximum({a:cast}, {a_min})
+    # tf.clip_by_value differs when the bounds cross, and does not broadcast its operand.
+    - when: a_min.rank == 0 and a_max.rank == 0 and a_min <= a_max
+      to: tf.clip_by_value({a:cast}, {a_min}, {a_max})
+    - when: a_min.given and a_max.given and not sure(a_min is None)
+      to: tf.minimum(tf.maximum({a:cast}, {a_min}), {a_max})
+  examples:
+    - np.clip(x, -0.5, 0.5)
+    - np.clip(x, None, 0.5)
+    - np.clip(x, a_min=0, a_max=None)
+    - np.clip(x, 0.5, -0.5)
+    - np.clip(v, M, P)
+
+numpy.ndarray.clip:
+  like: numpy.clip
+  signature: a, min=None, max=None, out=None
+  rank: broadcast(a, min, max)
+  dtype: promoted(a, min, max)
+  forms:
+    - when: min is None and not sure(max is None)
+      to: tf.minimum({a:cast}, {max})
+    - when: max is None and not sure(min is None)
+      to: tf.maximum({a:cast}, {min})
+    - when: min.rank == 0 and max.rank == 0 and min <= max
+      to: tf.clip_by_value({a:cast}, {min}, {max})
+    - when: min.given and max.given and not sure(min is None)
+      to: tf.minimum(tf.maximum({a:cast}, {min}), {max})
+  examples: ["x.clip(-0.5, 0.5)", x.clip(min=0), x.clip(max=0), "x.clip(y, p)"]
+
+numpy.where:
+  signature: condition, x=None, y=None
+  effects: {condition: flat}
+  takes: anything
+  kind: array if x.given else sequence
+  rank: broadcast(condition, x, y)
+  dtype: promoted(x, y)
+  length: condition.rank
+  returns: [{rank: 1, dtype: int}]
+  advice: The condition of `np.where` has no gradient. Blend the two values with a soft weight such as `tf.sigmoid`.
+  forms:
+    - when: x.given and y.given
+      to: tf.where({condition:bool}, {x:cast}, {y})
+    - when: not x.given and not y.given and not sure(condition.rank == 0)
+      to: tuple(tf.unstack(tf.where({condition:bool}), axis=1))
+  examples:
+    - np.where(mask, x, y)
+    - np.where(mask, x, 0)
+    - np.where(mask, 1, x)
+    - np.where(i, u, -1.0)
+    - np.where(mask, 1.0, 0.0)
+    - np.where(i)
+
+numpy.arctan2:
+  aliases: .atan2
+  signature: x1, x2, out=None
+  rank: broadcast(x1, x2)
+  dtype: floating(x1, x2)
+  forms: tf.atan2({x1:cast}, {x2})
+  examples: ["np.arctan2(x, y)", "np.arctan2(1, x)"]
+
+numpy.hypot:
+  like: numpy.arctan2
+  forms: tf.sqrt(tf.square({x1:cast}) + tf.square({x2:cast}))
+  examples: ["np.hypot(x, y)", "np.hypot(x, 1)"]
+
+numpy.logaddexp:
+  like: numpy.arctan2
+  tags: logsumexp
+  forms:
+    - when: x1 == 0
+      to: tf.nn.softplus({x2})
+    - when: x2 == 0
+      to: tf.nn.softplus({x1})
+    - tnp.logaddexp({x1:tensor}, {x2:tensor})
+  examples: ["np.logaddexp(0, x)", "np.logaddexp(x, 0.0)", "np.logaddexp(x, y)"]
+
+numpy.copysign:
+  like: numpy.arctan2
+  effects: {x2: flat}
+  forms: tf.abs({x1:cast}) * (1 - 2 * tf.cast({x2:tensor} < 0, $dtype))
+  examples: np.copysign(x, y)
+
+numpy.interp:
+  signature: x, xp, fp, left=None, right=None, period=None
+  rank: x.rank
+  # Each segment adds the share of its rise that lies to the left of x.
+  forms: "{fp}[0] + tf.reduce_sum(({fp}[1:] - {fp}[:-1]) * tf.clip_by_value(({x:tensor}[..., None] - {xp}[:-1]) / ({xp}[1:] - {xp}[:-1]), 0, 1), axis=-1)"
+  examples: ["np.interp(x, grid, v)", "np.interp(v, [-1, 0, 1], [0.0, 2.0, 3.0])"]
+
+numpy.polyval:
+  signature: p, x
+  rank: x.rank if p.rank == 1 else unknown
+  forms: tf.math.polyval(tf.unstack({p:tensor}), {x:tensor})
+  examples: ["np.polyval(v, x)", "np.polyval([2, 0, 1], x)", "np.polyval([s, t, 1.0], v)"]
+
+numpy.convolve:
+  signature: a, v, mode='full'
+  op: "::-1"
+  rank: 1
+  dtype: promoted(a, v) if a.rank == 1 and v.rank == 1 else unknown
+  # NumPy swaps the operands when the second is longer, so the shorter modes are cut from the full result.
+  forms:
+    - when: mode == 'full'
+      to: tf.nn.conv1d(tf.pad({a:cast}, [[tf.size({v:cast}) - 1] * 2])[None, :, None], {v:cast}[$op, None, None], 1, "VALID")[0, :, 0]
+    - when: mode == 'valid'
+      to: tf.nn.conv1d(tf.pad({a:cast}, [[tf.nn.relu(tf.size({v:cast}) - tf.size({a:cast}))] * 2])[None, :, None], {v:cast}[$op, None, None], 1, "VALID")[0, :, 0]
+    - when: mode == 'same'
+      to: tf.nn.conv1d(tf.pad({a:cast}, [[tf.size({v:cast}) - 1] * 2])[None, :, None], {v:cast}[$op, None, None], 1, "VALID")[0, (tf.minimum(tf.size({a:cast}), tf.size({v:cast})) - 1) // 2 :, 0][:tf.maximum(tf.size({a:cast}), tf.size({v:cast}))]
+  examples:
+    - np.convolve(v, u)
+    - np.convolve(v, u, 'valid')
+    - np.convolve(u, v, 'valid')
+    - np.convolve(v, [0.3, 0.7], mode='same')
+    - np.convolve(u, v, mode='same')
+
+numpy.correlate:
+  like: numpy.convolve
+  signature: a, v, mode='valid'
+  forms:
+    - when: mode == 'full'
+      to: tf.nn.conv1d(tf.pad({a:cast}, [[tf.size({v:cast}) - 1] * 2])[None, :, None], {v:cast}[:, None, None], 1, "VALID")[0, :, 0]
+    - when: mode == 'valid'
+      to: tf.nn.conv1d(tf.pad({a:cast}, [[tf.nn.relu(tf.size({v:cast}) - tf.size({a:cast}))] * 2])[None, :, None], {v:cast}[:, None, None], 1, "VALID")[0, :, 0]
+  examples: ["np.correlate(v, u)", "np.correlate(u, v)", "np.correlate(u, v, 'full')"]
+
+# ---------------------------------------------------------------- products and linear algebra
+
+numpy.linalg.norm:
+  signature: x, ord=None, axis=None, keepdims=False
+  effects: {x: flat if ord == 0 else cut}
+  rank: reduced(x, axis, keepdims)
+  dtype: real(floating(x))
+  advice: A count of non-zero entries has no gradient. For sparsity, use the 1-norm.
+  forms:
+    - when: ord is None or ord == 'fro' or (ord == 2 and (axis.kind == number or x.rank == 1))
+      to: tf.norm({x}, axis={axis?}, keepdims={keepdims?})
+    # Without an axis tf.norm flattens, where NumPy takes a matrix norm.
+    - when: ord.kind == number and not sure(ord <= 0) and (axis is not None or x.rank == 1 or ord not in (1, 2, inf))
+      to: tf.norm({x}, ord={ord}, axis={axis?}, keepdims={keepdims?})
+    - when: ord == -inf and (axis.kind == number or x.rank == 1)
+      to: tf.reduce_min(tf.abs({x}), axis={axis?}, keepdims={keepdims?})
+    - when: ord == 1 and axis is None
+      to: tf.reduce_max(tf.reduce_sum(tf.abs({x}), axis=0))
+    - when: ord == inf and axis is None and x.rank == 2
+      to: tf.reduce_max(tf.reduce_sum(tf.abs({x}), axis=1))
+    - when: ord == inf and axis is None
+      to: tf.reduce_max(tf.reduce_sum(tf.abs(tnp.atleast_2d(tf.transpose({x}))), axis=0))
+    - when: ord == 2 and axis is None and x.rank == 2
+      to: tf.linalg.svd({x}, compute_uv=False)[0]
+    - when: ord == 2 and axis is None
+      to: tf.linalg.svd(tnp.atleast_2d({x:tensor}), compute_uv=False)[0]
+    - when: ord == 'nuc' and axis is None
+      to: tf.reduce_sum(tf.linalg.svd({x}, compute_uv=False))
+  examples:
+    - np.linalg.norm(x)
+    - np.linalg.norm(x, axis=-1, keepdims=True)
+    - np.linalg.norm(x, 1)
+    - np.linalg.norm(x, 2)
+    - np.linalg.norm(x, np.inf)
+    - np.linalg.norm(v, 3)
+    - np.linalg.norm(M, 2, 1)
+    - np.linalg.norm(M, -np.inf, axis=0)
+    - np.linalg.norm(M, 'fro')
+    - np.linalg.norm(M, 'nuc')
+    - np.linalg.norm(T, ord=1, axis=(1, 2))
+
+scipy.linalg.norm:
+  like: numpy.linalg.norm
+  effect: cut
+  kind: unknown
+  dtype: null
+  examples:
+    - scipy.linalg.norm(M)
+    - scipy.linalg.norm(x, 1)
+    - scipy.linalg.norm(x, 2)
+    - scipy.linalg.norm(x, np.inf)
+
+numpy.dot:
+  also: numpy.ndarray.dot
+  signature: a, b, out=None
+  complex: true
+  rank: broadcast(a, b) if a.rank == 0 or b.rank == 0 else a.rank + b.rank - 2
+  dtype: promoted(a, b) if a.kind != number and b.kind != number else unknown
+  forms:
+    - when: a.rank == 0 or b.rank == 0
+      to: "{a} * {b}"
+    - when: a.rank == 2 and b.rank == 2
+      to: tf.matmul({a:cast}, {b:cast})
+    - when: a.rank >= 2 and b.rank == 1
+      to: tf.linalg.matvec({a:cast}, {b:cast})
+    - when: a.rank >= 1 and b.rank in (1, 2)
+      to: tf.tensordot({a:cast}, {b:cast}, 1)
+    - tnp.dot({a:tensor}, {b:tensor})
+  examples: ["np.dot(v, w)", "np.dot(M, A)", M.dot(v), "np.dot(u, M)", "np.dot(T, A)", "np.dot(M, C)", "np.dot(s, v)"]
+
+numpy.matmul:
+  signature: x1, x2, out=None
+  complex: true
+  rank: x1.rank + x2.rank - 2 if x1.rank == 1 or x2.rank == 1 else broadcast(x1, x2)
+  dtype: promoted(x1, x2)
+  forms:
+    - when: x1.rank >= 2 and x2.rank >= 2
+      to: tf.matmul({x1:cast}, {x2:cast})
+    - when: x1.rank >= 2 and x2.rank == 1
+      to: tf.linalg.matvec({x1:cast}, {x2:cast})
+    - when: x2.rank in (1, 2)
+      to: tf.tensordot({x1:cast}, {x2:cast}, 1)
+    - tnp.matmul({x1:tensor}, {x2:tensor})
+  examples: ["np.matmul(M, A)", "np.matmul(T, C)", "np.matmul(T, v)", "np.matmul(v, w)", "np.matmul(u, M)", "np.matmul(v, C)"]
+
+numpy.inner:
+  signature: a, b
+  rank: broadcast(a, b) if a.rank == 0 or b.rank == 0 else a.rank + b.rank - 2
+  dtype: promoted(a, b) if a.kind != number and b.kind != number else unknown
+  forms:
+    - when: a.rank == 1 and b.rank == 1
+      to: tf.tensordot({a:cast}, {b:cast}, 1)
+    - when: a.rank >= 1 and b.rank >= 1
+      to: tf.tensordot({a:cast}, {b:cast}, [[-1], [-1]])
+    - tnp.inner({a:tensor}, {b:tensor})
+  examples: np.inner(x, y)
+
+numpy.vdot:
+  like: numpy.inner
+  rank: 0
+  forms: tf.tensordot(tf.reshape({a:cast}, [-1]), tf.reshape({b:cast}, [-1]), 1)
+  examples: np.vdot(x, y)
+
+numpy.outer:
+  like: numpy.inner
+  signature: a, b, out=None
+  rank: 2
+  forms:
+    - when: a.rank == 1 and b.rank == 1
+      to: tf.tensordot({a:cast}, {b:cast}, 0)
+    - tf.tensordot(tf.reshape({a:cast}, [-1]), tf.reshape({b:cast}, [-1]), 0)
+  examples: ["np.outer(u, v)", "np.outer(M, v)"]
+
+numpy.tensordot:
+  like: numpy.inner
+  signature: a, b, axes=2
+  rank: a.rank + b.rank - axes - axes if axes.kind == number else unknown
+  forms: tf.tensordot({a:cast}, {b:cast}, {axes})
+  examples: ["np.tensordot(T, M)", "np.tensordot(M, v, 1)", "np.tensordot(M, N, axes=([0], [0]))"]
+
+numpy.einsum:
+  signature: subscripts, *operands, optimize=False
+  ignores: optimize
+  rank: einsum_rank(subscripts)
+  dtype: promoted(operands)
+  forms:
+    - when: "'->' in subscripts or '.' not in subscripts"
+      to: tf.einsum({subscripts}, {operands:cast})
+  examples:
+    - np.einsum('ni,ij,nj->n', M, A, N)
+    - np.einsum('ij,jk', M, A)
+    - np.einsum('...i,...i->...', T, M)
+    - np.einsum('ii->', A, optimize=True)
+
+numpy.cross:
+  signature: a, b
+  rank: broadcast(a, b) if a.length == 3 or b.length == 3 else unknown
+  dtype: promoted(a, b)
+  forms: tnp.cross({a:tensor}, {b:tensor})
+  examples: ["np.cross(u, [s, t, 1.0])", "np.cross(points, u)"]
+
+numpy.kron:
+  like: numpy.inner
+  rank: broadcast(a, b)
+  forms:
+    - when: a.rank == 1 and b.rank == 1
+      to: tf.reshape(tf.tensordot({a:cast}, {b:cast}, 0), [-1])
+    - when: a.rank == 2 and b.rank == 2
+      to: tf.reshape(tf.einsum("ij,kl->ikjl", {a:cast}, {b:cast}), tf.shape({a:cast}) * tf.shape({b:cast}))
+  examples: ["np.kron(u, v)", "np.kron(M, A)"]
+
+numpy.trace:
+  also: numpy.ndarray.trace
+  signature: a, offset=0, axis1=0, axis2=1
+  tags: sum
+  rank: a.rank - 2
+  dtype: summed(a)
+  forms:
+    # TensorFlow takes the last two axes, and NumPy the first two.
+    - when: a.rank == 2
+      to: tf.linalg.trace({a})
+    - tnp.trace({a:tensor}, offset={offset?}, axis1={axis1?}, axis2={axis2?})
+  examples: [np.trace(A), T.trace(), "np.trace(M, 1)", "np.trace(C, axis1=1, axis2=2)"]
+
+numpy.diag:
+  signature: v, k=0
+  tags: reshapes
+  rank: 3 - v.rank
+  dtype: promoted(v)
+  forms:
+    - when: v.rank == 1
+      to: tf.linalg.diag({v}, k={k?})
+    - when: v.rank == 2
+      to: tf.linalg.diag_part({v}, k={k?})
+    - tnp.diag({v:tensor}, k={k?})
+  examples: [np.diag(v), np.diag(M), "np.diag(v, 1)", "np.diag(A, k=-1)"]
+
+numpy.diagonal:
+  also: numpy.ndarray.diagonal
+  like: numpy.trace
+  tags: reshapes
+  rank: a.rank - 1
+  dtype: promoted(a)
+  forms:
+    - when: a.rank == 2
+      to: tf.linalg.diag_part({a}, k={offset?})
+    - tnp.diagonal({a:tensor}, offset={offset?}, axis1={axis1?}, axis2={axis2?})
+  examples: [np.diagonal(M), T.diagonal(), "np.diagonal(C, axis1=-2, axis2=-1)"]
+
+numpy.triu:
+  signature: m, k=0
+  tags: reshapes
+  rank: max(m.rank, 2)
+  dtype: promoted(m)
+  forms:
+    - when: m.rank >= 2 and k == 0
+      to: tf.linalg.band_part({m}, 0, -1)
+    - tf.where(tf.range(tf.shape({m})[-1]) - tf.range(tf.shape({m})[-2:][0])[:, None] >= {k}, {m}, 0)
+  examples: [np.triu(x), "np.triu(M, 1)", "np.triu(C, k=-1)"]
+
+numpy.tril:
+  like: numpy.triu
+  forms:
+    - when: m.rank >= 2 and k == 0
+      to: tf.linalg.band_part({m}, -1, 0)
+    - tf.where(tf.range(tf.shape({m})[-1]) - tf.range(tf.shape({m})[-2:][0])[:, None] <= {k}, {m}, 0)
+  examples: [np.tril(x), "np.tril(M, -1)"]
+
+numpy.linalg.inv:
+  also: scipy.linalg.inv
+  signature: a
+  op: tf.linalg.inv
+  rank: a.rank
+  dtype: floating(a)
+  forms: $op({a})
+  examples: [np.linalg.inv(A), np.linalg.inv(C), scipy.linalg.inv(A)]
+
+numpy.linalg.pinv:
+  also: scipy.linalg.pinv
+  like: numpy.linalg.inv
+  op: tf.linalg.pinv
+  examples: [np.linalg.pinv(M), scipy.linalg.pinv(A)]
+
+numpy.linalg.det:
+  like: numpy.linalg.inv
+  op: tf.linalg.det
+  rank: a.rank - 2
+  examples: [np.linalg.det(A), np.linalg.det(C)]
+
+scipy.linalg.det:
+  like: numpy.linalg.det
+  kind: unknown
+  dtype: null
+  examples: scipy.linalg.det(A)
+
+numpy.linalg.slogdet:
+  like: numpy.linalg.inv
+  op: tf.linalg.slogdet
+  kind: sequence
+  length: 2
+  returns: [{rank: a.rank - 2, dtype: floating(a)}]
+  examples: np.linalg.slogdet(A)
+
+numpy.linalg.cholesky:
+  like: numpy.linalg.inv
+  op: tf.linalg.cholesky
+  examples: np.linalg.cholesky(S)
+
+scipy.linalg.cholesky:
+  like: numpy.linalg.cholesky
+  signature: a, lower=False
+  forms:
+    - when: lower == True
+      to: $op({a})
+    - when: lower == False
+      to: tf.linalg.matrix_transpose($op({a}))
+  examples: [scipy.linalg.cholesky(S), "scipy.linalg.cholesky(S, lower=True)"]
+
+numpy.linalg.eigvalsh:
+  also: scipy.linalg.eigvalsh
+  like: numpy.linalg.inv
+  op: tf.linalg.eigvalsh
+  rank: a.rank - 1
+  examples: [np.linalg.eigvalsh(S), scipy.linalg.eigvalsh(S)]
+
+numpy.linalg.svd:
+  also: scipy.linalg.svd
+  signature: a, full_matrices=True, compute_uv=True
+  ignores: full_matrices
+  kind: sequence if compute_uv else array
+  rank: a.rank - 1
+  dtype: real(floating(a))
+  returns: [{rank: a.rank}, {rank: a.rank - 1}, {rank: a.rank}]
+  advice: Singular vectors can come out with other signs in TensorFlow, which may change the loss. If it does not
+    depend on them, write `s, u, v = tf.linalg.svd(a)`, where `s` comes first and `v` is not transposed.
+  forms:
+    - when: compute_uv == False
+      to: tf.linalg.svd({a}, compute_uv=False)
+  examples: ["np.linalg.svd(M, compute_uv=False)", "scipy.linalg.svd(A, False, False)"]
+
+scipy.linalg.svdvals:
+  also: numpy.linalg.svdvals
+  like: numpy.linalg.eigvalsh
+  forms: tf.linalg.svd({a}, compute_uv=False)
+  examples: scipy.linalg.svdvals(M)
+
+numpy.linalg.eigh:
+  also: .eig .qr
+  signature: a
+  kind: sequence
+  length: 2
+  returns: [{}]
+  advice: The vectors can come out with other signs or in another order in TensorFlow, which may change the loss.
+    If it does not depend on that, use the function of the same name in `tf.linalg`.
+  examples: [np.linalg.eigh(S), np.linalg.qr(A)]
+
+numpy.linalg.eigvals:
+  signature: a
+  rank: a.rank - 1
+  advice: TensorFlow orders eigenvalues differently. For a symmetric matrix use `tf.linalg.eigvalsh`, and
+    otherwise `tf.linalg.eig`, whose values are complex.
+  examples: np.linalg.eigvals(S)
+
+numpy.linalg.lstsq:
+  kind: unknown
+  advice: Use `tf.linalg.lstsq(a, b)`, which takes `b` as a matrix and returns only the solution.
+
+numpy.linalg.solve:
+  also: scipy.linalg.solve
+  signature: a, b
+  rank: b.rank if a.rank == 2 else unknown
+  forms:
+    - when: a.rank == 2 and b.rank == 1
+      to: tf.linalg.solve({a:cast}, {b:cast}[:, None])[:, 0]
+    - when: a.rank == 2 and b.rank == 2
+      to: tf.linalg.solve({a:cast}, {b:cast})
+    - tnp.matmul(tf.linalg.inv({a:cast}), {b:tensor})
+  examples: ["np.linalg.solve(A, v)", "np.linalg.solve(A, B)", "np.linalg.solve(C, C)", "scipy.linalg.solve(A, v)"]
+
+scipy.linalg.solve_triangular:
+  signature: a, b, trans=0, lower=False
+  rank: b.rank if a.rank == 2 else unknown
+  forms:
+    - when: b.rank == 1
+      to: tf.linalg.triangular_solve({a:cast}, {b:cast}[:, None], lower={lower})[:, 0]
+    - when: b.rank == 2
+      to: tf.linalg.triangular_solve({a:cast}, {b:cast}, lower={lower})
+  examples: ["scipy.linalg.solve_triangular(A, v, lower=True)", "scipy.linalg.solve_triangular(A, B)"]
+
+numpy.linalg.matrix_power:
+  signature: a, n
+  rank: a.rank
+  forms:
+    - when: n == 2
+      to: tf.matmul({a}, {a})
+    - when: n == 3
+      to: tf.matmul(tf.matmul({a}, {a}), {a})
+    - when: n == -1
+      to: tf.linalg.inv({a})
+  examples: ["np.linalg.matrix_power(A, 2)", "np.linalg.matrix_power(C, 3)", "np.linalg.matrix_power(A, -1)"]
+
+scipy.linalg.expm:
+  like: numpy.linalg.inv
+  op: tf.linalg.expm
+  examples: scipy.linalg.expm(A)
+
+scipy.linalg.sqrtm:
+  signature: a
+  kind: unknown
+  advice: SciPy gives a complex root where `tf.linalg.sqrtm` gives NaN. For a positive definite matrix, use
+    `tf.linalg.sqrtm`.
+  effect: cut
+
+# ---------------------------------------------------------------- shapes
+
+_moving:
+  tags: reshapes
+  takes: anything
+  rank: a.rank
+  dtype: promoted(a)
+
+numpy.reshape:
+  like: _moving
+  signature: a, shape=None, order='C', *, newshape=None
+  rank: count(newshape) if newshape.given else count(shape)
+  forms:
+    - when: shape.given
+      to: tf.reshape({a}, {shape:list})
+    - when: newshape.given
+      to: tf.reshape({a}, {newshape:list})
+  examples: ["np.reshape(x, -1)", "np.reshape(M, (2, -1, 3))", "np.reshape([v, w], [4, 2])", "np.reshape(v, newshape=(2, 2))"]
+
+numpy.ndarray.reshape:
+  like: _moving
+  signature: a, *shape, order='C'
+  rank: count(shape[0]) if shape.length == 1 else shape.length
+  forms:
+    - when: shape.length == 1
+      to: tf.reshape({a}, {shape:list})
+    - when: shape.length > 1
+      to: tf.reshape({a}, [{shape}])
+  examples: [x.reshape(-1), "x.reshape(-1, 1)", "M.reshape((4, 3))"]
+
+numpy.ravel:
+  also: numpy.ndarray.ravel .flatten
+  like: _moving
+  signature: a, order='C'
+  rank: 1
+  forms:
+    - when: order == 'C'
+      to: tf.reshape({a}, [-1])
+    - when: order == 'F'
+      to: tf.reshape(tf.transpose({a}), [-1])
+  examples: [np.ravel(x), x.flatten(), "T.ravel('F')"]
+
+numpy.ndarray.T:
+  like: _moving
+  signature: a
+  tags: reshapes attribute
+  forms: tf.transpose({a})
+  examples: x.T
+
+numpy.transpose:
+  aliases: .permute_dims
+  like: _moving
+  signature: a, axes=None
+  forms:
+    - when: axes is None
+      to: tf.transpose({a})
+    # A negative axis raises in the backward pass.
+    - when: min(axes) >= 0
+      to: tf.transpose({a}, {axes})
+    - when: known(axes)
+      to: tf.transpose({a}, {=permutation(len(axes), axes)})
+    - when: axes is not None
+      to: tf.transpose({a}, [axis % len({axes}) for axis in {axes}])
+  examples: [np.transpose(x), "np.transpose(T, (1, 0, 2))", "np.transpose(T, axes=[0, -1, 1])"]
+
+numpy.ndarray.transpose:
+  like: _moving
+  signature: a, *axes
+  forms:
+    - when: axes.length == 0
+      to: tf.transpose({a})
+    - when: axes.length == 1 and min(axes[0]) >= 0
+      to: tf.transpose({a}, {axes})
+    - when: axes.length > 1 and min(axes) >= 0
+      to: tf.transpose({a}, [{axes}])
+    - when: axes.length > 1
+      to: tf.transpose({a}, [axis % {=axes.length} for axis in ({axes})])
+  examples: [x.transpose(), "T.transpose((2, 0, 1))", "T.transpose(1, 0, 2)", "T.transpose(0, -1, 1)"]
+
+numpy.swapaxes:
+  also: numpy.ndarray.swapaxes
+  like: _moving
+  signature: a, axis1, axis2
+  forms:
+    - when: known(swapped(a.rank, axis1, axis2))
+      to: tf.transpose({a}, {=swapped(a.rank, axis1, axis2)})
+    - tnp.swapaxes({a:tensor}, {axis1}, {axis2})
+  examples: ["np.swapaxes(T, 0, -1)", "M.swapaxes(0, 1)"]
+
+numpy.moveaxis:
+  like: _moving
+  signature: a, source, destination
+  effects: {source: shape, destination: shape}
+  forms:
+    - when: known(moved(a.rank, source, destination))
+      to: tf.transpose({a}, {=moved(a.rank, source, destination)})
+    - tnp.moveaxis({a:tensor}, {source}, {destination})
+  examples: ["np.moveaxis(T, 0, -1)", "np.moveaxis(T, (0, 1), (2, 0))"]
+
+numpy.squeeze:
+  also: numpy.ndarray.squeeze
+  like: _moving
+  signature: a, axis=None
+  rank: a.rank - count(axis) if axis is not None else 0 if a.rank == 0 else unknown
+  forms: tf.squeeze({a}, axis={axis?})
+  examples: [np.squeeze(column), column.squeeze(-1), "np.squeeze(single, axis=(0, 1))"]
+
+numpy.expand_dims:
+  like: _moving
+  signature: a, axis
+  rank: a.rank + count(axis)
+  forms:
+    - when: not sure(axis.kind == sequence)
+      to: tf.expand_dims({a}, {axis})
+    - when: axis.length == 2 and min(axis) >= 0
+      to: tf.expand_dims(tf.expand_dims({a}, {=min(axis)}), {=max(axis)})
+    - when: axis in ((0, -1), (-1, 0))
+      to: "{a}[None, ..., None]"
+  examples: ["np.expand_dims(x, 0)", "np.expand_dims(x, axis=-1)", "np.expand_dims(M, (3, 1))", "np.expand_dims(M, (0, -1))"]
+
+numpy.atleast_1d:
+  like: _moving
+  signature: a
+  kind: array
+  rank: max(a.rank, 1)
+  forms: tnp.atleast_1d({a:tensor})
+  examples: np.atleast_1d(x)
+
+numpy.atleast_2d:
+  like: numpy.atleast_1d
+  rank: max(a.rank, 2)
+  forms: tnp.atleast_2d({a:tensor})
+  examples: np.atleast_2d(x)
+
+numpy.broadcast_to:
+  like: _moving
+  signature: a, shape
+  rank: count(shape)
+  forms: tf.broadcast_to({a}, {shape:list})
+  examples: ["np.broadcast_to(v, (2, 4))", "np.broadcast_to(s, 3)"]
+
+numpy.tile:
+  like: _moving
+  signature: a, reps
+  rank: max(a.rank, count(reps))
+  forms:
+    - when: a.rank == count(reps)
+      to: tf.tile({a}, {reps:list})
+    - tnp.tile({a:tensor}, {reps})
+  examples: ["np.tile(x, 2)", "np.tile(x, (2, 1))"]
+
+numpy.repeat:
+  also: numpy.ndarray.repeat
+  like: _moving
+  signature: a, repeats, axis=None
+  rank: 1 if axis is None else max(a.rank, 1)
+  forms: tf.repeat({a}, {repeats}, axis={axis?})
+  examples: ["np.repeat(x, 2)", "M.repeat(2, axis=-1)", "np.repeat(M, [1, 0, 2], 0)"]
+
+numpy.roll:
+  like: _moving
+  signature: a, shift, axis=None
+  effects: {shift: index}
+  forms:
+    - when: axis is None and a.rank == 1 and shift.rank == 0
+      to: tf.roll({a}, {shift}, axis=0)
+    - when: axis is None and shift.rank == 0
+      to: tf.reshape(tf.roll(tf.reshape({a}, [-1]), {shift}, axis=0), tf.shape({a}))
+    - when: (axis.kind == number and not sure(shift.rank > 0)) or axis.length == shift.length
+      to: tf.roll({a}, {shift}, axis={axis})
+    - when: axis is None
+      to: tnp.roll({a:tensor}, {shift})
+  examples: ["np.roll(x, 1)", "np.roll(M, -1, axis=-1)", "np.roll(T, (1, 2), (0, 2))", "np.roll(v, n)"]
+
+numpy.flip:
+  like: _moving
+  signature: a, axis=None
+  # NumPy flips by slicing, which a tensor does for itself.
+  effects: {a: cut if sure(a.kind != tensor) else live}
+  kind: tensor if a.kind == tensor else unknown if a.kind == variable else array
+  forms:
+    - when: axis is None and known(a.rank)
+      to: tf.reverse({a}, {=every_axis(a.rank)})
+    - when: axis is not None
+      to: tf.reverse({a}, {axis:list})
+    - tnp.flip({a:tensor}, axis={axis?})
+  examples: [np.flip(T), "np.flip(M, 1)", "np.flip(T, axis=(0, -1))"]
+
+numpy.flipud:
+  like: _moving
+  signature: a
+  forms: tf.reverse({a}, [0])
+  examples: np.flipud(x)
+
+numpy.fliplr:
+  like: numpy.flipud
+  forms: tf.reverse({a}, [1])
+  examples: np.fliplr(x)
+
+numpy.pad:
+  like: _moving
+  signature: a, pad_width, mode='constant', *, constant_values=0
+  forms:
+    - when: mode == 'constant' and constant_values.rank == 0 and pad_width.length == a.rank and count(pad_width[0]) == 2
+      to: tf.pad({a:cast}, {pad_width}, constant_values={constant_values?})
+    - when: mode == 'constant' and constant_values.rank == 0 and a.rank == 1 and pad_width.rank == 1 and pad_width.length == 2
+      to: tf.pad({a:cast}, [{pad_width}], constant_values={constant_values?})
+    - when: mode == 'constant' and constant_values.rank == 0
+      to: tf.pad({a:cast}, tf.broadcast_to({pad_width}, [tf.rank({a:cast}), 2]), constant_values={constant_values?})
+    # tf.pad mirrors no further than the length of the axis, so wider margins are left alone.
+    - when: mode in ('edge', 'symmetric') and pad_width in (1, (1, 1), (0, 1), (1, 0))
+      to: tf.pad({a}, tf.broadcast_to({pad_width}, [tf.rank({a}), 2]), mode="SYMMETRIC")
+    - when: mode == 'reflect' and pad_width in (1, (1, 1), (0, 1), (1, 0))
+      to: tf.pad({a}, tf.broadcast_to({pad_width}, [tf.rank({a}), 2]), mode="REFLECT")
+    - when: mode == 'wrap' and a.rank == 1 and pad_width.rank == 0
+      to: tf.gather({a}, tf.range(-{pad_width}, tf.size({a}) + {pad_width}) % tf.size({a}))
+    - when: mode == 'edge' and a.rank == 1 and pad_width.rank == 0
+      to: tf.gather({a}, tf.clip_by_value(tf.range(-{pad_width}, tf.size({a}) + {pad_width}), 0, tf.size({a}) - 1))
+  advice: Use `tf.pad`, whose modes are CONSTANT, REFLECT and SYMMETRIC. It mirrors no further than the length of the axis.
+  examples:
+    - np.pad(M, ((1, 0), (0, 2)))
+    - np.pad(v, (1, 2), constant_values=0.5)
+    - np.pad(T, 1, 'constant')
+    - np.pad(M, 1, mode='edge')
+    - np.pad(M, (0, 1), mode='reflect')
+    - np.pad(v, 5, mode='wrap')
+    - np.pad(v, 2, mode='edge')
+
+numpy.sort:
+  like: _moving
+  signature: a, axis=-1, kind=None
+  takes: numbers
+  ignores: kind
+  rank: 1 if axis is None else a.rank
+  forms:
+    - when: axis is None
+      to: tf.sort(tf.reshape({a}, [-1]))
+    - when: axis is not None
+      to: tf.sort({a}, axis={axis?})
+  examples: [np.sort(x), "np.sort(M, axis=0)", "np.sort(M, None)"]
+
+# ---------------------------------------------------------------- joining, splitting and indexing
+
+numpy.stack:
+  signature: arrays, axis=0, out=None
+  tags: gathers
+  takes: anything
+  rank: arrays.item.rank + 1
+  dtype: promoted(arrays)
+  forms: tf.stack({arrays:parts}, axis={axis?})
+  examples: ["np.stack([x, y])", "np.stack((v, w, v), axis=-1)", "np.stack([s, 1.0, 2])", "np.stack(M, 1)"]
+
+numpy.concatenate:
+  aliases: .concat
+  like: numpy.stack
+  rank: 1 if axis is None else arrays.item.rank
+  forms:
+    - when: axis is None
+      to: tf.concat([tf.reshape(each, [-1]) for each in {arrays:tensors}], axis=0)
+    - when: not sure(axis is None)
+      to: tf.concat({arrays:parts}, axis={axis})
+  examples:
+    - np.concatenate([x, y])
+    - np.concatenate((M, N), axis=-1)
+    - np.concatenate([M, v], None)
+    - np.concatenate([[0.0], v])
+    - np.concatenate([[s, t], v])
+    - np.concatenate(M)
+
+numpy.vstack:
+  aliases: .row_stack
+  like: numpy.stack
+  signature: arrays
+  rank: max(arrays.item.rank, 2)
+  forms:
+    - when: arrays.item.rank == 1
+      to: tf.stack({arrays:parts})
+    - when: arrays.item.rank >= 2
+      to: tf.concat({arrays:parts}, axis=0)
+    - tnp.vstack({arrays:tensors})
+  examples: ["np.vstack([x, y])", "np.vstack((M, v))"]
+
+numpy.hstack:
+  like: numpy.vstack
+  rank: max(arrays.item.rank, 1)
+  forms:
+    - when: arrays.item.rank == 1
+      to: tf.concat({arrays:parts}, axis=0)
+    - when: arrays.item.rank >= 2
+      to: tf.concat({arrays:parts}, axis=1)
+    - tnp.hstack({arrays:tensors})
+  examples: ["np.hstack([x, y])", "np.hstack((v, s))"]
+
+numpy.column_stack:
+  like: numpy.vstack
+  forms:
+    - when: arrays.item.rank == 1
+      to: tf.stack({arrays:parts}, axis=1)
+    - when: arrays.item.rank >= 2
+      to: tf.concat({arrays:parts}, axis=1)
+    - tf.concat([each if len(each.shape) > 1 else tf.reshape(each, [-1, 1]) for each in {arrays:tensors}], axis=1)
+  examples: ["np.column_stack([x, y])", "np.column_stack((M, u))"]
+
+numpy.dstack:
+  like: numpy.vstack
+  rank: max(arrays.item.rank, 3)
+  forms:
+    - when: arrays.item.rank == 2
+      to: tf.stack({arrays:parts}, axis=2)
+    - tnp.dstack({arrays:tensors})
+  examples: np.dstack([x, y])
+
+numpy.append:
+  signature: arr, values, axis=None
+  tags: gathers
+  rank: 1 if axis is None else arr.rank
+  dtype: promoted(arr, values) if arr.kind != number and values.kind != number else unknown
+  forms:
+    - when: axis is None and arr.rank == 1 and values.rank == 1
+      to: tf.concat([{arr:cast}, {values:cast}], axis=0)
+    - when: axis is None
+      to: tf.concat([tf.reshape({arr:cast}, [-1]), tf.reshape({values:cast}, [-1])], axis=0)
+    - when: axis is not None
+      to: tf.concat([{arr:tensor}, {values:tensor}], axis={axis})
+  examples: ["np.append(x, y)", "np.append(v, 0)", "np.append([], s)", "np.append(M, N, axis=1)"]
+
+numpy.split:
+  signature: ary, indices_or_sections, axis=0
+  tags: reshapes
+  takes: anything
+  effects: {indices_or_sections: shape}
+  kind: sequence
+  length: indices_or_sections if indices_or_sections.kind == number else indices_or_sections.length + 1
+  returns: [{rank: ary.rank, dtype: promoted(ary)}]
+  forms:
+    - when: indices_or_sections.kind == number
+      to: tf.split({ary}, {indices_or_sections}, axis={axis?})
+    # NumPy takes the places to cut at, and tf.split the sizes of the pieces.
+    - when: indices_or_sections.length == 1 and indices_or_sections[0] >= 0
+      to: tf.split({ary}, [{=indices_or_sections[0]}, -1], axis={axis?})
+    - tnp.split({ary:tensor}, {indices_or_sections}, axis={axis?})
+  examples: ["np.split(v, 2)", "np.split(M, [1], axis=1)", "np.split(M, [1, 3], -1)"]
+
+numpy.array_split:
+  also: .hsplit .vsplit .dsplit
+  kind: sequence
+  returns: [{}]
+  advice: Use `tf.split`, with the size of each piece and the axis.
+  examples: np.array_split(v, 3)
+
+numpy.meshgrid:
+  signature: "*operands, indexing='xy'"
+  tags: reshapes
+  kind: sequence
+  length: operands.length
+  returns: [{rank: operands.length}]
+  forms: tf.meshgrid({operands:tensor}, indexing={indexing?})
+  examples: ["np.meshgrid(u, v)", "np.meshgrid(u, v, w, indexing='ij')"]
+
+numpy.take:
+  also: numpy.ndarray.take
+  like: _moving
+  signature: a, indices, axis=None
+  effects: {indices: index}
+  rank: indices.rank if axis is None else a.rank + indices.rank - 1
+  # tf.gather refuses negative indices.
+  forms:
+    - when: (indices >= 0 or min(indices) >= 0) and (axis is not None or a.rank == 1)
+      to: tf.gather({a}, {indices}, axis={axis?})
+    - when: axis is None
+      to: tf.gather(tf.reshape({a}, [-1]), tf.cast({indices}, tf.int32) % tf.size({a}))
+    - when: axis is not None
+      to: tf.gather({a}, tf.cast({indices}, tf.int32) % tf.shape({a})[{axis}], axis={axis})
+  examples: ["np.take(v, [2, 0])", "np.take(M, i)", "M.take([-1, 0], axis=1)", "np.take(T, 1, 2)"]
+
+numpy.take_along_axis:
+  like: _moving
+  signature: a, indices, axis=-1
+  effects: {indices: index}
+  rank: a.rank if axis is not None else 1
+  forms:
+    - when: axis is not None
+      to: tnp.take_along_axis({a:tensor}, tf.cast({indices}, tf.int32) % tf.shape({a})[{axis}], {axis})
+  examples: ["np.take_along_axis(M, [[1], [0], [-1]], axis=1)", "np.take_along_axis(v, i, 0)"]
+
+numpy.delete:
+  also: .insert .compress .extract .choose .select .piecewise .partition .block .resize .rot90 .rollaxis .vander
+    .apply_along_axis .unwrap .polyfit .fmax .fmin .fmod
+  advice: Write this step with TensorFlow's own ops, such as `tf.gather`, `tf.concat`, `tf.where` or `tf.sort`.
+
+# ---------------------------------------------------------------- Fourier transforms
+
+numpy.fft.fft:
+  also: scipy.fft.fft
+  signature: a, n=None, axis=-1, norm=None
+  op: tf.signal.fft
+  complex: true
+  rank: a.rank
+  # TensorFlow transforms only complex input, along the last axes.
+  forms:
+    - when: a.dtype in (complex64, complex128)
+      to: $op({a})
+      dtype: a.dtype
+    - when: a.dtype == float32
+      to: $op(tf.cast({a}, tf.complex64))
+      dtype: complex64
+    - to: $op(tf.cast({a}, tf.complex128))
+      dtype: complex128
+  examples: [np.fft.fft(x), np.fft.fft(c), scipy.fft.fft(v)]
+
+numpy.fft.ifft:
+  also: scipy.fft.ifft
+  like: numpy.fft.fft
+  op: tf.signal.ifft
+  examples: [np.fft.ifft(x), np.fft.ifft(c)]
+
+numpy.fft.fft2:
+  also: scipy.fft.fft2
+  like: numpy.fft.fft
+  signature: a, s=None, axes=(-2, -1), norm=None
+  op: tf.signal.fft2d
+  examples: [np.fft.fft2(x), np.fft.fft2(c)]
+
+numpy.fft.ifft2:
+  also: scipy.fft.ifft2
+  like: numpy.fft.fft2
+  op: tf.signal.ifft2d
+  examples: [np.fft.ifft2(x), np.fft.ifft2(c)]
+
+numpy.fft.rfft:
+  also: scipy.fft.rfft
+  signature: a, n=None, axis=-1, norm=None
+  op: tf.signal.rfft
+  rank: a.rank
+  forms:
+    - when: a.dtype == float32
+      to: $op({a})
+      dtype: complex64
+    - when: a.dtype == float64
+      to: $op({a})
+      dtype: complex128
+    - to: $op(tf.cast({a}, tf.float64))
+      dtype: complex128
+  examples: [np.fft.rfft(x), np.fft.rfft(u)]
+
+numpy.fft.irfft:
+  also: scipy.fft.irfft
+  signature: a, n=None, axis=-1, norm=None
+  complex: true
+  rank: a.rank
+  forms:
+    - when: a.dtype in (complex64, complex128)
+      to: tf.signal.irfft({a})
+      dtype: real(a.dtype)
+    - to: tf.signal.irfft(tf.cast({a}, tf.complex128))
+      dtype: float64
+  examples: np.fft.irfft(c)
+
+numpy.fft.fftshift:
+  also: scipy.fft.fftshift
+  like: _moving
+  signature: a, axes=None
+  op: tf.signal.fftshift
+  forms: $op({a}, axes={axes?})
+  examples: [np.fft.fftshift(M), "np.fft.fftshift(T, axes=(1, 2))"]
+
+numpy.fft.ifftshift:
+  also: scipy.fft.ifftshift
+  like: numpy.fft.fftshift
+  op: tf.signal.ifftshift
+  examples: np.fft.ifftshift(M)
+
+numpy.fft.fftfreq:
+  also: .rfftfreq
+  signature: n, d=1.0
+  rank: 1
+  dtype: float64 if d.kind == number else unknown
+  examples: np.fft.fftfreq(4, 0.1)
+
+# ---------------------------------------------------------------- creating arrays
+
+numpy.zeros:
+  also: .ones .empty
+  signature: shape, dtype=None, order='C'
+  tags: allocates
+  rank: count(shape)
+  dtype: named(dtype, float64)
+  examples: [np.zeros(3), "np.ones((2, 3), dtype=np.float32)", "np.empty([2], 'int32')", np.zeros(())]
+
+numpy.full:
+  signature: shape, fill_value, dtype=None, order='C'
+  tags: allocates
+  rank: count(shape)
+  dtype: named(dtype, promoted(fill_value))
+  forms:
+    - when: fill_value.rank == 0
+      to: tf.fill({shape:list}, {fill_value})
+    - tf.broadcast_to({fill_value}, {shape:list})
+  examples: ["np.full(3, s)", "np.full((2, 4), v)"]
+
+numpy.zeros_like:
+  signature: a, dtype=None
+  op: tf.zeros_like
+  tags: allocates
+  effect: shape
+  takes: anything
+  rank: a.rank
+  dtype: named(dtype, promoted(a))
+  forms:
+    - when: dtype is None
+      to: $op({a:cast})
+    - when: dtype.given
+      to: $op({a:cast}, dtype={dtype:dtype})
+      dtype: named(dtype)
+  examples: [np.zeros_like(x), "np.zeros_like(x, dtype=np.float32)"]
+
+numpy.ones_like:
+  like: numpy.zeros_like
+  op: tf.ones_like
+  examples: [np.ones_like(x), "np.ones_like(v, np.int32)"]
+
+numpy.empty_like:
+  like: numpy.zeros_like
+  forms: []
+  examples: np.empty_like(x)
+
+numpy.full_like:
+  signature: a, fill_value, dtype=None
+  tags: allocates
+  effects: {a: shape}
+  rank: a.rank
+  dtype: named(dtype, promoted(a))
+  forms:
+    - when: a.carries or a.dtype in (float32, float64)
+      to: tf.zeros_like({a:cast}) + {fill_value}
+  examples: ["np.full_like(v, s)", "np.full_like(x, 2)"]
+
+numpy.eye:
+  signature: N, M=None, k=0, dtype=None
+  effect: shape
+  rank: 2
+  dtype: named(dtype, float64)
+  examples: [np.eye(3), "np.eye(2, dtype=np.float32)"]
+
+numpy.identity:
+  like: numpy.eye
+  signature: n, dtype=None
+  examples: np.identity(2)
+
+numpy.arange:
+  signature: "*bounds, dtype=None"
+  effect: flat
+  takes: numbers
+  rank: 1
+  dtype: named(dtype, float64 if bounds.dtype in (float, float64) else int if bounds.dtype == int else unknown)
+  advice: The bounds of a range have no gradient. Scale a fixed range, or use `tf.linspace`.
+  forms:
+    - when: bounds.length == 1 and bounds.dtype == int
+      to: tf.range({bounds:raw})
+  examples: [np.arange(n), "np.arange(0, 1, 0.25)", "np.arange(3, dtype=np.float32)"]
+
+numpy.linspace:
+  signature: start, stop, num=50, endpoint=True, retstep=False, dtype=None
+  kind: sequence if retstep else array
+  rank: broadcast(start, stop) + 1
+  dtype: named(dtype, float64 if start.kind == number and stop.kind == number else unknown)
+  forms: tf.linspace({start:cast}, {stop:cast}, {num})
+  examples: ["np.linspace(s, t, 5)", "np.linspace(0, v, 3)", "np.linspace(0, 1)"]
+
+numpy.logspace:
+  also: .geomspace
+  signature: start, stop, num=50, endpoint=True
+  rank: broadcast(start, stop) + 1
+  examples: np.logspace(0, 1, 3)
+
+# ---------------------------------------------------------------- shapes as values
+
+numpy.shape:
+  signature: a
+  host: false
+  effect: shape
+  kind: sequence
+  length: a.rank
+  returns: [{kind: number, rank: 0, dtype: int}]
+
+numpy.ndarray.shape:
+  like: numpy.shape
+  tags: attribute
+  forms: "{a}.shape"
+
+numpy.ndim:
+  signature: a
+  host: false
+  effect: shape
+  kind: number
+  rank: 0
+  dtype: int
+  examples: np.ndim(x)
+
+numpy.ndarray.ndim:
+  like: numpy.ndim
+  tags: attribute
+  forms: len({a}.shape)
+  examples: x.ndim
+
+numpy.size:
+  like: numpy.ndim
+  host: true
+  signature: a, axis=None
+  forms:
+    - when: axis is None
+      to: tf.size({a})
+    - when: axis.kind == number
+      to: tf.shape({a})[{axis}]
+  examples: [np.size(x), "np.size(M, 1)"]
+
+numpy.ndarray.size:
+  like: numpy.size
+  signature: a
+  tags: attribute
+  forms: tf.size({a})
+  examples: x.size
+
+numpy.ndarray.dtype:
+  also: .itemsize .nbytes .strides .flags
+  tags: attribute
+  effect: shape
+  kind: unknown
+
+numpy.isscalar:
+  also: .iterable .issubdtype .result_type .finfo .iinfo .dtype .errstate .seterr .set_printoptions .iscomplexobj
+    .ndindex .broadcast_shapes
+  host: false
+  effect: shape
+  kind: unknown
+
+# ---------------------------------------------------------------- in place, and output
+
+numpy.fill_diagonal:
+  also: .copyto .put .putmask .place .put_along_axis numpy.add.at numpy.ndarray.fill .sort .put .resize .partition
+  signature: a, *operands
+  tags: mutates
+  kind: other
+  advice: A tensor cannot be changed in place. Build a new one, with `tf.where`, `tf.linalg.set_diag`, `tf.sort`
+    or `tf.tensor_scatter_nd_update`.
+
+numpy.save:
+  also: .savez .savez_compressed .savetxt .array2string .array_str .array_repr numpy.ndarray.tofile .tobytes
+  effect: flat
+  kind: other
+  advice: No gradient passes through a file or a string. Keep the tensor.
+
+# ---------------------------------------------------------------- steps with no useful gradient
+
+numpy.argmax:
+  also: numpy.ndarray.argmax
+  signature: a, axis=None, out=None, *, keepdims=False
+  op: tf.argmax
+  effect: flat
+  takes: numbers
+  rank: reduced(a, axis, keepdims)
+  dtype: int
+  advice: An index has no gradient. Use the score at that index, `tf.reduce_max(scores, axis)`, train on the
+    scores with a cross-entropy, or take a soft argmax, the indices weighted by `tf.nn.softmax(scores)`.
+  forms:
+    - when: axis is None and a.rank == 1
+      to: $op({a})
+    - when: axis is None
+      to: $op(tf.reshape({a}, [-1]))
+    - when: axis is not None
+      to: $op({a}, axis={axis})
+  examples: [np.argmax(x), M.argmax(axis=-1)]
+
+numpy.argmin:
+  also: numpy.ndarray.argmin
+  like: numpy.argmax
+  op: tf.argmin
+  examples: [np.argmin(x), M.argmin(1)]
+
+numpy.argsort:
+  also: numpy.ndarray.argsort
+  signature: a, axis=-1, kind=None
+  effect: flat
+  takes: numbers
+  ignores: kind
+  rank: 1 if axis is None else max(a.rank, 1)
+  dtype: int
+  advice: Ranks have no gradient. Use the sorted values, `tf.sort`, or a pairwise ranking loss such as
+    `tf.nn.softplus(worse - better)`.
+  forms:
+    - when: axis is not None
+      to: tf.argsort({a}, axis={axis?}, stable=True)
+  examples: [np.argsort(v), M.argsort(axis=0)]
+
+scipy.stats.rankdata:
+  also: .spearmanr .kendalltau
+  effect: flat
+  kind: unknown
+  advice: Ranks have no gradient. Use a pairwise ranking loss such as `tf.nn.softplus(worse - better)`, or the
+    Pearson correlation written in TensorFlow ops.
+
+numpy.round:
+  aliases: .around .round_
+  also: numpy.ndarray.round
+  signature: a, decimals=0, out=None
+  effect: flat
+  rank: a.rank
+  dtype: promoted(a) if a.dtype != bool else unknown
+  advice: A step function has no gradient. Leave it out while training, use a smooth one such as `tf.tanh`, or
+    pass the gradient straight through with `x + tf.stop_gradient(tf.round(x) - x)`.
+  forms:
+    - when: decimals == 0
+      to: tf.round({a})
+    - tf.round({a} * 10.0**{decimals}) / 10.0**{decimals}
+  examples: [np.round(x), x.round(1)]
+
+numpy.floor:
+  like: numpy.round
+  signature: a, out=None
+  op: tf.floor
+  dtype: a.dtype if a.dtype in (float32, float64) else unknown
+  forms: $op({a})
+  examples: np.floor(x)
+
+numpy.ceil:
+  like: numpy.floor
+  op: tf.math.ceil
+  examples: np.ceil(x)
+
+numpy.rint:
+  like: numpy.floor
+  op: tf.round
+  examples: np.rint(x)
+
+numpy.sign:
+  like: numpy.floor
+  op: tf.sign
+  examples: np.sign(x)
+
+numpy.trunc:
+  also: .fix
+  like: numpy.floor
+  forms: tf.sign({a}) * tf.floor(tf.abs({a}))
+  examples: np.trunc(big)
+
+numpy.floor_divide:
+  like: _binary
+  op: //
+  effect: flat
+  complex: false
+  advice: Floor division has no gradient. Divide with `/`.
+  examples: np.floor_divide(x, 0.13)
+
+numpy.heaviside:
+  like: numpy.arctan2
+  effect: flat
+  advice: A step has no gradient. Use a soft one such as `tf.sigmoid(x / temperature)`.
+  forms: []
+  examples: np.heaviside(x, 0.5)
+
+numpy.greater:
+  signature: x1, x2, out=None
+  op: ">"
+  effect: flat
+  takes: numbers
+  rank: broadcast(x1, x2)
+  dtype: bool
+  advice: A comparison has no gradient. Train on the values themselves, or on a soft threshold such as
+    `tf.sigmoid((x - threshold) / temperature)`.
+  forms: "{x1:cast} $op {x2}"
+  examples: ["np.greater(x, y)", "np.greater(x, 0)"]
+
+numpy.greater_equal:
+  like: numpy.greater
+  op: ">="
+  examples: np.greater_equal(x, y)
+
+numpy.less:
+  like: numpy.greater
+  op: <
+  examples: np.less(x, y)
+
+numpy.less_equal:
+  like: numpy.greater
+  op: <=
+  examples: np.less_equal(x, y)
+
+numpy.equal:
+  like: numpy.greater
+  op: tf.equal
+  forms: $op({x1:cast}, {x2})
+  examples: ["np.equal(x, y)", "np.equal(i, 2)"]
+
+numpy.not_equal:
+  like: numpy.equal
+  op: tf.not_equal
+  examples: np.not_equal(i, 0)
+
+numpy.logical_and:
+  like: numpy.greater
+  op: tf.logical_and
+  forms: $op({x1:bool}, {x2:bool})
+  examples: np.logical_and(mask, x)
+
+numpy.logical_or:
+  like: numpy.logical_and
+  op: tf.logical_or
+  examples: np.logical_or(mask, x)
+
+numpy.isclose:
+  also: .logical_xor
+  like: numpy.greater
+  signature: x1, x2
+  forms: []
+  examples: np.isclose(x, y)
+
+numpy.isnan:
+  signature: x, out=None
+  op: tf.math.is_nan
+  effect: flat
+  rank: x.rank
+  dtype: bool
+  advice: A test gives booleans, which have no gradient. Use it only to choose between values with `tf.where`.
+  forms: $op({x})
+  examples: np.isnan(x)
+
+numpy.isinf:
+  like: numpy.isnan
+  op: tf.math.is_inf
+  examples: np.isinf(x)
+
+numpy.isfinite:
+  like: numpy.isnan
+  op: tf.math.is_finite
+  examples: np.isfinite(x)
+
+numpy.logical_not:
+  like: numpy.isnan
+  forms: tf.logical_not({x:bool})
+  examples: np.logical_not(mask)
+
+numpy.any:
+  also: numpy.ndarray.any
+  like: numpy.isnan
+  signature: a, axis=None, out=None, keepdims=False
+  op: tf.reduce_any
+  rank: reduced(a, axis, keepdims)
+  forms: $op({a:bool}, axis={axis?}, keepdims={keepdims?})
+  examples: [np.any(mask), M.any(axis=0)]
+
+numpy.all:
+  also: numpy.ndarray.all
+  like: numpy.any
+  op: tf.reduce_all
+  examples: [np.all(mask), i.all()]
+
+numpy.allclose:
+  also: .array_equal math.isclose .isnan .isinf .isfinite
+  effect: flat
+  kind: number
+  rank: 0
+  dtype: bool
+  advice: A test gives a boolean, which has no gradient. Train on the difference itself.
+  examples: ["np.allclose(x, y)", math.isnan(s)]
+
+numpy.count_nonzero:
+  signature: a, axis=None, *, keepdims=False
+  effect: flat
+  takes: anything
+  kind: array if axis is not None else unknown
+  rank: reduced(a, axis, keepdims)
+  dtype: int
+  advice: A count has no gradient. For sparsity, penalise `tf.reduce_sum(tf.abs(x))`.
+  forms: tf.math.count_nonzero({a}, axis={axis?}, keepdims={keepdims?})
+  examples: [np.count_nonzero(i), "np.count_nonzero(M, axis=0)"]
+
+numpy.nonzero:
+  also: numpy.ndarray.nonzero
+  signature: a
+  effect: flat
+  kind: sequence
+  length: a.rank
+  returns: [{rank: 1, dtype: int}]
+  advice: Indices have no gradient. Use them only to select values from the tensor, with `tf.gather`.
+  examples: np.nonzero(M)
+
+numpy.argwhere:
+  also: .flatnonzero .searchsorted .digitize .argpartition .lexsort .nanargmax .nanargmin .isin .in1d
+    .ravel_multi_index .signbit numpy.linalg.matrix_rank numpy.ndarray.searchsorted .argpartition
+  effect: flat
+  advice: Indices and counts have no gradient. Use them only to select values from the tensor, with `tf.gather`.
+  examples: np.searchsorted(grid, v)
+
+numpy.unravel_index:
+  also: .unique .triu_indices .tril_indices .diag_indices .indices .ix_ .setdiff1d .intersect1d .union1d
+    scipy.optimize.linear_sum_assignment scipy.signal.find_peaks .argrelextrema scipy.stats.mode
+  like: numpy.argwhere
+  kind: unknown
+
+numpy.histogram:
+  signature: a, bins=10, range=None, density=None, weights=None
+  effect: flat
+  kind: sequence
+  returns: [{rank: 1}, {rank: 1}]
+  advice: "A histogram has no useful gradient: its counts do not move when a value moves within its bin. Use a
+    smooth alternative, such as a kernel density estimate (a sum of `tf.exp(-0.5 * ((x - centre) / width) ** 2)`
+    for each bin) or a comparison of sorted values (`tf.sort`)."
+  examples: np.histogram(v, bins=3)
+
+numpy.histogram2d:
+  also: .histogramdd .histogram_bin_edges .bincount scipy.stats.binned_statistic
+  like: numpy.histogram
+  signature: "*operands"
+  kind: unknown
+
+# ---------------------------------------------------------------- sampling
+
+numpy.random.*:
+  effect: flat
+  tags: samples
+  advice: "A NumPy sample has no gradient with respect to its parameters. Use reparameterisation: draw the noise
+    apart and compute `mean + std * tf.random.normal(shape)`. For a discrete choice, use a Gumbel-softmax, or
+    weight the choice's log-probability by its reward (REINFORCE)."
+
+numpy.random.rand:
+  also: .randn
+  signature: "*shape"
+  tags: samples
+  kind: array if shape.length > 0 else number
+  rank: shape.length
+  dtype: float64
+  examples: ["np.random.rand(2, 3)", np.random.randn(4), np.random.rand()]
+
+numpy.random.random:
+  also: .random_sample .standard_normal .standard_exponential
+  signature: size=None, dtype=None
+  tags: samples
+  kind: array if size is not None else number
+  rank: count(size) if size is not None else 0
+  dtype: named(dtype, float64)
+  examples: ["np.random.random((2, 3))", np.random.standard_normal(3), np.random.random()]
+
+numpy.random.normal:
+  also: .laplace .logistic .gumbel
+  signature: loc=0.0, scale=1.0, size=None
+  tags: samples
+  kind: array if size is not None or broadcast(loc, scale) > 0 else number
+  rank: count(size) if size is not None else broadcast(loc, scale)
+  dtype: float64
+  examples: ["np.random.normal(x, p)", "np.random.normal(size=(2, 3))", "np.random.laplace(0, 1, 4)"]
+
+numpy.random.uniform:
+  signature: low=0.0, high=1.0, size=None
+  tags: samples
+  kind: array if size is not None or broadcast(low, high) > 0 else number
+  rank: count(size) if size is not None else broadcast(low, high)
+  dtype: float64
+  examples: ["np.random.uniform(-1, 1, (2, 3))", "np.random.uniform(p, 2)", np.random.uniform()]
+
+numpy.random.beta:
+  signature: a, b, size=None
+  tags: samples
+  kind: array if size is not None or broadcast(a, b) > 0 else number
+  rank: count(size) if size is not None else broadcast(a, b)
+  dtype: float64
+  examples: ["np.random.beta(0.4, 0.4)", "np.random.beta(p, q)", "np.random.beta(1, 2, size=3)"]
+
+numpy.random.exponential:
+  signature: scale=1.0, size=None
+  tags: samples
+  kind: array if size is not None or scale.rank > 0 else number
+  rank: count(size) if size is not None else scale.rank
+  dtype: float64
+  examples: [np.random.exponential(p), "np.random.exponential(size=(2, 2))"]
+
+numpy.random.poisson:
+  signature: lam=1.0, size=None
+  tags: samples
+  kind: array if size is not None or lam.rank > 0 else unknown
+  rank: count(size) if size is not None else lam.rank
+  dtype: int
+  examples: [np.random.poisson(p), "np.random.poisson(2, 3)"]
+
+numpy.random.binomial:
+  signature: n, p, size=None
+  tags: samples
+  kind: array if size is not None or broadcast(n, p) > 0 else unknown
+  rank: count(size) if size is not None else broadcast(n, p)
+  dtype: int
+  examples: ["np.random.binomial(1, p)", "np.random.binomial(1, 0.5, size=(2, 3))"]
+
+numpy.random.randint:
+  also: .integers
+  signature: low, high=None, size=None, dtype=None
+  tags: samples
+  kind: array if size is not None else unknown
+  rank: count(size) if size is not None else broadcast(low, high)
+  dtype: named(dtype, int)
+  examples: [np.random.randint(3), "np.random.randint(0, 3, (2, 2))"]
+
+numpy.random.choice:
+  signature: a, size=None, replace=True, p=None
+  tags: samples
+  kind: array if size is not None else unknown
+  rank: (count(size) if size is not None else 0) if a.rank <= 1 else unknown
+  dtype: int if a.rank == 0 else promoted(a)
+  examples: [np.random.choice(3), "np.random.choice(v, size=2)", "np.random.choice(2, (2, 2), p=[0.5, 0.5])"]
+
+numpy.random.permutation:
+  signature: x
+  tags: samples
+  rank: max(x.rank, 1)
+  dtype: promoted(x)
+  examples: [np.random.permutation(3), np.random.permutation(M)]
+
+numpy.random.shuffle:
+  signature: x
+  tags: samples mutates
+  kind: other
+
+numpy.random.multivariate_normal:
+  also: .dirichlet .multinomial
+  tags: samples
+
+# ---------------------------------------------------------------- math
+
+_math:
+  signature: x
+  scalars: true
+  kind: number
+  rank: 0
+  dtype: float
+  forms: $op({x})
+
+math.sqrt:
+  like: _math
+  op: tf.sqrt
+  examples: math.sqrt(s)
+
+math.exp:
+  like: _math
+  op: tf.exp
+  tags: exp
+  examples: math.exp(s)
+
+math.sin:
+  like: _math
+  op: tf.sin
+  examples: math.sin(s)
+
+math.cos:
+  like: _math
+  op: tf.cos
+  examples: math.cos(s)
+
+math.tan:
+  like: _math
+  op: tf.tan
+  examples: math.tan(s)
+
+math.tanh:
+  like: _math
+  op: tf.tanh
+  examples: math.tanh(s)
+
+math.sinh:
+  like: _math
+  op: tf.sinh
+  examples: math.sinh(s)
+
+math.cosh:
+  like: _math
+  op: tf.cosh
+  examples: math.cosh(s)
+
+math.asin:
+  like: _math
+  op: tf.asin
+  examples: math.asin(s)
+
+math.acos:
+  like: _math
+  op: tf.acos
+  examples: math.acos(s)
+
+math.atan:
+  like: _math
+  op: tf.atan
+  examples: math.atan(s)
+
+math.asinh:
+  like: _math
+  op: tf.asinh
+  examples: math.asinh(s)
+
+math.atanh:
+  like: _math
+  op: tf.atanh
+  examples: math.atanh(s)
+
+math.fabs:
+  like: _math
+  op: tf.abs
+  examples: math.fabs(s)
+
+math.log1p:
+  like: _math
+  op: tf.math.log1p
+  examples: math.log1p(s)
+
+math.expm1:
+  like: _math
+  op: tf.math.expm1
+  examples: math.expm1(s)
+
+math.erf:
+  like: _math
+  op: tf.math.erf
+  examples: math.erf(s)
+
+math.erfc:
+  like: _math
+  op: tf.math.erfc
+  examples: math.erfc(s)
+
+math.lgamma:
+  like: _math
+  op: tf.math.lgamma
+  examples: math.lgamma(s)
+
+math.log2:
+  like: _math
+  forms: tnp.log2({x:tensor})
+  examples: math.log2(s)
+
+math.log10:
+  like: _math
+  forms: tnp.log10({x:tensor})
+  examples: math.log10(s)
+
+math.radians:
+  like: _math
+  forms: tnp.deg2rad({x:tensor})
+  examples: math.radians(s)
+
+math.degrees:
+  like: _math
+  forms: "{x} * (180 / np.pi)"
+  examples: math.degrees(s)
+
+math.log:
+  like: _math
+  signature: x, base=None
+  forms:
+    - when: not base.given
+      to: tf.math.log({x})
+    - tf.math.log({x:cast}) / tf.math.log({base:cast})
+  examples: [math.log(s), "math.log(s, 2)", "math.log(s, t)"]
+
+math.pow:
+  like: _math
+  signature: x, y
+  forms: "{x} ** {y}"
+  examples: ["math.pow(s, 2)", "math.pow(s, t)"]
+
+math.atan2:
+  like: _math
+  signature: y, x
+  forms: tf.atan2({y:cast}, {x})
+  examples: math.atan2(s, t)
+
+math.hypot:
+  like: _math
+  signature: "*operands"
+  forms: tf.norm(tf.stack([{operands:cast}]))
+  examples: ["math.hypot(s, t)", "math.hypot(s, 1, t)"]
+
+math.dist:
+  like: _math
+  signature: p, q
+  scalars: false
+  forms: tf.norm({p} - {q})
+  examples: ["math.dist(v, w)", "math.dist([s, t], [0, 1])"]
+
+math.fsum:
+  like: _math
+  op: tf.reduce_sum
+  tags: sum
+  scalars: false
+  examples: [math.fsum(v), "math.fsum([s, t])"]
+
+math.prod:
+  # It multiplies with `*`, which a tensor does for itself.
+  signature: iterable, *, start=1
+  host: false
+  effect: live
+  kind: unknown
+
+math.floor:
+  also: .ceil .trunc
+  like: _math
+  effect: flat
+  dtype: int
+  advice: An integer has no gradient. Keep the value as a floating tensor.
+  forms: []
+  examples: math.floor(s)
+
+# ---------------------------------------------------------------- scipy.special
+
+_special:
+  like: _unary
+  dtype: x.dtype if x.dtype in (float32, float64) else unknown
+
+scipy.special.expit:
+  like: _special
+  op: tf.sigmoid
+  examples: scipy.special.expit(x)
+
+scipy.special.log_expit:
+  like: _special
+  op: tf.math.log_sigmoid
+  examples: scipy.special.log_expit(x)
+
+scipy.special.erf:
+  like: _special
+  op: tf.math.erf
+  examples: scipy.special.erf(x)
+
+scipy.special.erfc:
+  like: _special
+  op: tf.math.erfc
+  examples: scipy.special.erfc(x)
+
+scipy.special.erfinv:
+  like: _special
+  op: tf.math.erfinv
+  examples: scipy.special.erfinv(x)
+
+scipy.special.gammaln:
+  like: _special
+  op: tf.math.lgamma
+  examples: scipy.special.gammaln(p)
+
+scipy.special.digamma:
+  aliases: .psi
+  like: _special
+  op: tf.math.digamma
+  examples: scipy.special.digamma(p)
+
+scipy.special.ndtri:
+  like: _special
+  op: tf.math.ndtri
+  examples: scipy.special.ndtri(p)
+
+scipy.special.log1p:
+  like: _special
+  op: tf.math.log1p
+  examples: scipy.special.log1p(p)
+
+scipy.special.expm1:
+  like: _special
+  op: tf.math.expm1
+  examples: scipy.special.expm1(x)
+
+scipy.special.i0:
+  like: _special
+  op: tf.math.bessel_i0
+  examples: scipy.special.i0(x)
+
+scipy.special.i1:
+  like: _special
+  op: tf.math.bessel_i1
+  examples: scipy.special.i1(x)
+
+scipy.special.i0e:
+  like: _special
+  op: tf.math.bessel_i0e
+  examples: scipy.special.i0e(x)
+
+scipy.special.i1e:
+  like: _special
+  op: tf.math.bessel_i1e
+  examples: scipy.special.i1e(x)
+
+scipy.special.j0:
+  like: _special
+  op: tf.math.special.bessel_j0
+  examples: scipy.special.j0(x)
+
+scipy.special.j1:
+  like: _special
+  op: tf.math.special.bessel_j1
+  examples: scipy.special.j1(x)
+
+scipy.special.logit:
+  like: _special
+  forms: -tf.math.log(1 / {x} - 1)
+  examples: scipy.special.logit(p)
+
+scipy.special.ndtr:
+  like: _special
+  forms: 0.5 * tf.math.erfc(-{x} / 2**0.5)
+  examples: scipy.special.ndtr(x)
+
+scipy.special.entr:
+  like: _special
+  forms: -tf.math.xlogy({x}, {x})
+  examples: scipy.special.entr(p)
+
+scipy.special.gamma:
+  like: _special
+  forms: []
+  advice: For a positive argument use `tf.exp(tf.math.lgamma(x))`, or stay in logarithms with `tf.math.lgamma`.
+  examples: scipy.special.gamma(p)
+
+scipy.special.xlogy:
+  signature: x, y, out=None
+  op: tf.math.xlogy
+  rank: broadcast(x, y)
+  forms: $op({x:cast}, {y:cast})
+  examples: ["scipy.special.xlogy(p, q)", "scipy.special.xlogy(i, s)"]
+
+scipy.special.xlog1py:
+  like: scipy.special.xlogy
+  op: tf.math.xlog1py
+  examples: scipy.special.xlog1py(p, q)
+
+scipy.special.rel_entr:
+  like: scipy.special.xlogy
+  forms: tf.math.xlogy({x:cast}, {x:cast}) - tf.math.xlogy({x:cast}, {y:cast})
+  examples: scipy.special.rel_entr(p, q)
+
+scipy.special.kl_div:
+  like: scipy.special.xlogy
+  forms: tf.math.xlogy({x:cast}, {x:cast}) - tf.math.xlogy({x:cast}, {y:cast}) - {x} + {y}
+  examples: scipy.special.kl_div(p, q)
+
+scipy.special.betaln:
+  like: scipy.special.xlogy
+  forms: tf.math.lgamma({x:cast}) + tf.math.lgamma({y:cast}) - tf.math.lgamma({x:tensor} + {y})
+  examples: scipy.special.betaln(p, q)
+
+scipy.special.huber:
+  signature: delta, r, out=None
+  rank: broadcast(delta, r)
+  forms: tf.where(tf.abs({r:cast}) <= {delta}, 0.5 * tf.square({r:cast}), {delta} * (tf.abs({r:cast}) - 0.5 * {delta}))
+  examples: scipy.special.huber(0.5, x)
+
+scipy.special.logsumexp:
+  signature: a, axis=None, b=None, keepdims=False
+  tags: logsumexp
+  rank: reduced(a, axis, keepdims) if a.rank > 0 or not keepdims else unknown
+  forms: tf.reduce_logsumexp({a}, axis={axis?}, keepdims={keepdims?})
+  examples: [scipy.special.logsumexp(x), "scipy.special.logsumexp([v, w], axis=0, keepdims=True)"]
+
+scipy.special.softmax:
+  signature: x, axis=None
+  op: tf.nn.softmax
+  tags: softmax
+  rank: x.rank
+  dtype: x.dtype if x.dtype in (float32, float64) else unknown
+  # SciPy normalises over every axis by default, and TensorFlow over the last.
+  forms:
+    - when: axis is None and x.rank == 1
+      to: $op({x})
+    - when: axis.kind == number
+      to: $op({x}, axis={axis})
+    - tf.exp({x} - tf.reduce_logsumexp({x}, axis={axis?}, keepdims=True))
+  examples: [scipy.special.softmax(x), "scipy.special.softmax(M, axis=0)", "scipy.special.softmax(T, (1, 2))"]
+
+scipy.special.log_softmax:
+  like: scipy.special.softmax
+  op: tf.nn.log_softmax
+  forms:
+    - when: axis is None and x.rank == 1
+      to: $op({x})
+    - when: axis.kind == number
+      to: $op({x}, axis={axis})
+    - "{x} - tf.reduce_logsumexp({x}, axis={axis?}, keepdims=True)"
+  examples: [scipy.special.log_softmax(v), scipy.special.log_softmax(M), "scipy.special.log_softmax(M, -1)"]
+
+# ---------------------------------------------------------------- scipy.stats
+
+scipy.stats.norm.logpdf:
+  signature: x, loc=0, scale=1
+  rank: broadcast(x, loc, scale)
+  forms:
+    - when: not loc.given and not scale.given
+      to: -0.5 * (tf.square({x}) + np.log(2 * np.pi))
+    - -0.5 * (tf.square(({x:tensor} - {loc}) / {scale}) + np.log(2 * np.pi)) - tf.math.log({scale:cast})
+  examples: [scipy.stats.norm.logpdf(x), "scipy.stats.norm.logpdf(x, y, p)", "scipy.stats.norm.logpdf(v, loc=s)"]
+
+scipy.stats.norm.pdf:
+  like: scipy.stats.norm.logpdf
+  forms:
+    - when: not loc.given and not scale.given
+      to: tf.exp(-0.5 * tf.square({x})) / np.sqrt(2 * np.pi)
+    - tf.exp(-0.5 * tf.square(({x:tensor} - {loc}) / {scale})) / {scale} / np.sqrt(2 * np.pi)
+  examples: [scipy.stats.norm.pdf(x), "scipy.stats.norm.pdf(x, y, big)", "scipy.stats.norm.pdf(v, scale=s)"]
+
+scipy.stats.norm.cdf:
+  like: scipy.stats.norm.logpdf
+  forms:
+    - when: not loc.given and not scale.given
+      to: 0.5 * tf.math.erfc(-{x} / 2**0.5)
+    - 0.5 * tf.math.erfc(-({x:tensor} - {loc}) / {scale} / 2**0.5)
+  examples: [scipy.stats.norm.cdf(x), "scipy.stats.norm.cdf(x, y, big)"]
+
+scipy.stats.norm.ppf:
+  like: scipy.stats.norm.logpdf
+  forms:
+    - when: not loc.given and not scale.given
+      to: tf.math.ndtri({x})
+    - tf.math.ndtri({x:cast}) * {scale} + {loc}
+  examples: [scipy.stats.norm.ppf(p), "scipy.stats.norm.ppf(0.9, x, p)"]
+
+scipy.stats.laplace.logpdf:
+  like: scipy.stats.norm.logpdf
+  forms: -tf.abs({x:tensor} - {loc}) / {scale} - tf.math.log(2 * {scale:cast})
+  examples: scipy.stats.laplace.logpdf(x, y, big)
+
+scipy.stats.cauchy.logpdf:
+  like: scipy.stats.norm.logpdf
+  forms: -tf.math.log1p(tf.square(({x:tensor} - {loc}) / {scale})) - tf.math.log(np.pi * {scale:cast})
+  examples: scipy.stats.cauchy.logpdf(x, y, p)
+
+scipy.stats.poisson.logpmf:
+  signature: k, mu, loc=0
+  effects: {k: flat}
+  labels: k
+  rank: broadcast(k, mu, loc)
+  advice: A count has no gradient. Pass the model's output as the rate.
+  forms: tf.math.xlogy({k:cast}, {mu:cast}) - {mu} - tf.math.lgamma({k:cast} + 1)
+  examples: ["scipy.stats.poisson.logpmf(i, s)", "scipy.stats.poisson.logpmf(2, p)"]
+
+scipy.stats.bernoulli.logpmf:
+  like: scipy.stats.poisson.logpmf
+  signature: k, p, loc=0
+  rank: broadcast(k, p, loc)
+  forms: tf.math.xlogy({k:cast}, {p:cast}) + tf.math.xlog1py(1 - {k:cast}, -{p:cast})
+  examples: scipy.stats.bernoulli.logpmf([0, 1, 1, 0], rates)
+
+scipy.stats.entropy:
+  signature: pk, qk=None, base=None, axis=0
+  rank: broadcast(pk, qk) - 1 if axis.kind == number else unknown
+  # SciPy normalises both distributions first.
+  forms:
+    - when: qk is None and axis.kind == number
+      to: "(lambda p: -tf.reduce_sum(tf.math.xlogy(p, p), axis={=axis}))(tf.linalg.normalize({pk}, ord=1, axis={=axis})[0])"
+    - when: qk.given and not sure(qk is None) and axis.kind == number and not sure(pk.rank != qk.rank)
+      to: "(lambda p, q: tf.reduce_sum(tf.math.xlogy(p, p) - tf.math.xlogy(p, q), axis={=axis}))(tf.linalg.normalize({pk:cast}, ord=1, axis={=axis})[0], tf.linalg.normalize({qk:cast}, ord=1, axis={=axis})[0])"
+  examples: [scipy.stats.entropy(rates), "scipy.stats.entropy(P, axis=1)", "scipy.stats.entropy(P, Q)"]
+
+scipy.stats.wasserstein_distance:
+  signature: u_values, v_values, u_weights=None, v_weights=None
+  kind: unknown
+  rank: 0
+  # The area between the two empirical distribution functions, which needs no equal sizes.
+  forms: "(lambda u, v: tf.reduce_sum(tf.abs(tf.cumsum(tf.gather(tf.concat([tf.nn.softmax(0 * u), -tf.nn.softmax(0 * v)], 0), tf.argsort(tf.concat([u, v], 0)))))[:-1] * tnp.diff(tf.sort(tf.concat([u, v], 0)))))({u_values:tensor}, {v_values:tensor})"
+  examples: ["scipy.stats.wasserstein_distance(v, w)", "scipy.stats.wasserstein_distance(u, v)"]
+
+scipy.stats.zscore:
+  signature: a, axis=0, ddof=0
+  rank: a.rank
+  forms: ({a} - tf.reduce_mean({a}, axis={axis}, keepdims=True)) / tf.math.reduce_std({a}, axis={axis}, keepdims=True)
+  examples: [scipy.stats.zscore(M), "scipy.stats.zscore(M, axis=None)"]
+
+scipy.stats.skew:
+  signature: a, axis=0, bias=True
+  kind: unknown
+  rank: reduced(a, axis)
+  forms: tf.reduce_mean(({a} - tf.reduce_mean({a}, axis={axis}, keepdims=True)) ** 3, axis={axis}) / tf.math.reduce_std({a}, axis={axis}) ** 3
+  examples: [scipy.stats.skew(v), "scipy.stats.skew(M, axis=1)"]
+
+scipy.stats.kurtosis:
+  like: scipy.stats.skew
+  signature: a, axis=0, fisher=True, bias=True
+  forms: tf.reduce_mean(({a} - tf.reduce_mean({a}, axis={axis}, keepdims=True)) ** 4, axis={axis}) / tf.math.reduce_variance({a}, axis={axis}) ** 2 - 3
+  examples: [scipy.stats.kurtosis(v), "scipy.stats.kurtosis(M, None)"]
+
+scipy.stats.gmean:
+  like: scipy.stats.skew
+  signature: a, axis=0
+  forms: tf.exp(tf.reduce_mean(tf.math.log({a}), axis={axis}))
+  examples: scipy.stats.gmean(P)
+
+scipy.stats.pearsonr:
+  kind: unknown
+  advice: SciPy also gives a p-value, which TensorFlow does not. For the correlation alone, centre both vectors
+    and write `tf.reduce_sum(a * b) / (tf.norm(a) * tf.norm(b))`.
+
+# ---------------------------------------------------------------- scipy.spatial.distance
+
+scipy.spatial.distance.euclidean:
+  signature: u, v, w=None
+  kind: unknown
+  rank: 0
+  forms: tf.norm({u} - {v})
+  examples: scipy.spatial.distance.euclidean(v, w)
+
+scipy.spatial.distance.sqeuclidean:
+  like: scipy.spatial.distance.euclidean
+  forms: tf.reduce_sum(tf.square({u} - {v}))
+  examples: scipy.spatial.distance.sqeuclidean(v, w)
+
+scipy.spatial.distance.cityblock:
+  like: scipy.spatial.distance.euclidean
+  forms: tf.reduce_sum(tf.abs({u} - {v}))
+  examples: scipy.spatial.distance.cityblock(v, w)
+
+scipy.spatial.distance.chebyshev:
+  like: scipy.spatial.distance.euclidean
+  forms: tf.reduce_max(tf.abs({u} - {v}))
+  examples: scipy.spatial.distance.chebyshev(v, w)
+
+scipy.spatial.distance.minkowski:
+  like: scipy.spatial.distance.euclidean
+  signature: u, v, p=2, w=None
+  effects: {p: shape}
+  forms: tf.norm({u} - {v}, ord={p})
+  examples: scipy.spatial.distance.minkowski(v, w, 3)
+
+scipy.spatial.distance.cosine:
+  like: scipy.spatial.distance.euclidean
+  forms: 1 - tf.reduce_sum(tf.nn.l2_normalize({u:cast}, epsilon=0) * tf.nn.l2_normalize({v:cast}, epsilon=0))
+  examples: scipy.spatial.distance.cosine(v, w)
+
+scipy.spatial.distance.correlation:
+  like: scipy.spatial.distance.euclidean
+  forms: 1 - tf.reduce_sum(tf.nn.l2_normalize({u} - tf.reduce_mean({u:cast}), epsilon=0) * tf.nn.l2_normalize({v} - tf.reduce_mean({v:cast}), epsilon=0))
+  examples: scipy.spatial.distance.correlation(v, w)
+
+scipy.spatial.distance.mahalanobis:
+  like: scipy.spatial.distance.euclidean
+  signature: u, v, VI
+  forms: tf.sqrt(tf.einsum("i,ij,j->", {u:tensor} - {v}, {VI:cast}, {u:tensor} - {v}))
+  examples: scipy.spatial.distance.mahalanobis(v, w, S)
+
+scipy.spatial.distance.cdist:
+  signature: XA, XB, metric='euclidean'
+  effects: {metric: shape}
+  rank: 2
+  dtype: float64
+  forms:
+    - when: metric == 'euclidean'
+      to: tf.norm({XA}[:, None] - {XB}, axis=-1)
+    - when: metric == 'sqeuclidean'
+      to: tf.reduce_sum(tf.square({XA}[:, None] - {XB}), axis=-1)
+    - when: metric == 'cityblock'
+      to: tf.reduce_sum(tf.abs({XA}[:, None] - {XB}), axis=-1)
+    - when: metric == 'cosine'
+      to: 1 - tf.matmul(tf.nn.l2_normalize({XA:cast}, axis=1, epsilon=0), tf.nn.l2_normalize({XB:cast}, axis=1, epsilon=0), transpose_b=True)
+  examples:
+    - scipy.spatial.distance.cdist(M, A)
+    - scipy.spatial.distance.cdist(M, A, 'sqeuclidean')
+    - scipy.spatial.distance.cdist(M, A, metric='cityblock')
+    - scipy.spatial.distance.cdist(M, A, 'cosine')
+
+# ---------------------------------------------------------------- scikit-learn
+
+sklearn.metrics.mean_squared_error:
+  signature: y_true, y_pred, *, sample_weight=None, multioutput='uniform_average'
+  op: tf.square
+  tags: loss
+  labels: y_true sample_weight
+  kind: number if multioutput == 'uniform_average' else unknown
+  rank: 0 if multioutput == 'uniform_average' else unknown
+  # scikit-learn takes a column and a vector as the same thing, where `-` would broadcast them to a matrix.
+  forms:
+    - when: y_true.rank == y_pred.rank
+      to: tf.reduce_mean($op({y_true} - {y_pred}))
+    - tf.reduce_mean($op(tf.reshape({y_true:cast}, [-1]) - tf.reshape({y_pred:cast}, [-1])))
+  examples: ["sklearn.metrics.mean_squared_error(M, N)", "sklearn.metrics.mean_squared_error(v, column)"]
+
+sklearn.metrics.mean_absolute_error:
+  like: sklearn.metrics.mean_squared_error
+  op: tf.abs
+  examples: ["sklearn.metrics.mean_absolute_error(v, w)", "sklearn.metrics.mean_absolute_error(v, column)"]
+
+sklearn.metrics.mean_squared_log_error:
+  like: sklearn.metrics.mean_squared_error
+  forms: tf.reduce_mean(tf.square(tf.math.log1p(tf.reshape({y_true:cast}, [-1])) - tf.math.log1p(tf.reshape({y_pred:cast}, [-1]))))
+  examples: sklearn.metrics.mean_squared_log_error(P, Q)
+
+sklearn.metrics.mean_absolute_percentage_error:
+  like: sklearn.metrics.mean_squared_error
+  forms: tf.reduce_mean(tf.abs(tf.reshape({y_true:cast}, [-1]) - tf.reshape({y_pred:cast}, [-1])) / tf.maximum(tf.abs(tf.reshape({y_true:cast}, [-1])), 2.0**-52))
+  examples: sklearn.metrics.mean_absolute_percentage_error(v, column)
+
+sklearn.metrics.root_mean_squared_error:
+  like: sklearn.metrics.mean_squared_error
+  # With several outputs the root is taken for each, and then the mean.
+  forms:
+    - when: y_true.rank == 1 and y_pred.rank == 1
+      to: tf.sqrt(tf.reduce_mean(tf.square({y_true} - {y_pred})))
+    - tf.reduce_mean(tf.sqrt(tf.reduce_mean(tf.square({y_true} - tf.reshape({y_pred:cast}, tf.shape({y_true}))), axis=0)))
+  examples:
+    - sklearn.metrics.root_mean_squared_error(v, w)
+    - sklearn.metrics.root_mean_squared_error(M, N)
+    - sklearn.metrics.root_mean_squared_error(v, column)
+
+sklearn.metrics.r2_score:
+  like: sklearn.metrics.mean_squared_error
+  forms: 1 - tf.reduce_mean(tf.reduce_mean(tf.square({y_true} - tf.reshape({y_pred:cast}, tf.shape({y_true}))), axis=0) / tf.math.reduce_variance({y_true:cast}, axis=0))
+  examples: ["sklearn.metrics.r2_score(v, column)", "sklearn.metrics.r2_score(M, N)"]
+
+sklearn.metrics.max_error:
+  like: sklearn.metrics.mean_squared_error
+  signature: y_true, y_pred
+  labels: y_true
+  kind: unknown
+  rank: 0
+  forms: tf.reduce_max(tf.abs(tf.reshape({y_true:cast}, [-1]) - tf.reshape({y_pred:cast}, [-1])))
+  examples: sklearn.metrics.max_error(v, column)
+
+sklearn.metrics.pairwise.cosine_similarity:
+  signature: X, Y=None
+  rank: 2
+  forms:
+    - when: Y is None
+      to: tf.matmul(tf.nn.l2_normalize({X}, axis=1), tf.nn.l2_normalize({X}, axis=1), transpose_b=True)
+    - when: Y.given
+      to: tf.matmul(tf.nn.l2_normalize({X:cast}, axis=1), tf.nn.l2_normalize({Y:cast}, axis=1), transpose_b=True)
+  examples: ["sklearn.metrics.pairwise.cosine_similarity(M, A)", sklearn.metrics.pairwise.cosine_similarity(M)]
+
+sklearn.metrics.accuracy_score:
+  also: .balanced_accuracy_score .f1_score .fbeta_score .precision_score .recall_score .jaccard_score .roc_auc_score
+    .average_precision_score .cohen_kappa_score .matthews_corrcoef .confusion_matrix .hamming_loss .zero_one_loss
+    .top_k_accuracy_score .ndcg_score
+  signature: y_true, y_pred
+  effect: flat
+  tags: metric
+  labels: y_true
+  kind: unknown
+  advice: This scikit-learn metric counts decisions, so it has no gradient. Train on a cross-entropy or on a soft
+    version computed from probabilities, and keep the metric for reporting.
+
+sklearn.metrics.log_loss:
+  signature: y_true, y_pred
+  tags: loss
+  labels: y_true
+  kind: unknown
+  advice: scikit-learn computes outside TensorFlow. Use the Keras cross-entropy that fits the labels, which is
+    `binary_crossentropy`, `categorical_crossentropy` or `sparse_categorical_crossentropy`.
+
+# ---------------------------------------------------------------- namespaces
+
+numpy.*:
+  library: NumPy
+  effect: cut
+  exports: random linalg fft ma polynomial ndarray matrix r_ c_ mgrid ogrid load loadtxt genfromtxt fromiter
+    vectorize tri poly1d positive logaddexp2 atleast_3d diagflat ediff1d complex64 complex128 bool_
+  # NumPy 1 leaves these to Python, where they keep the gradient.
+  hides: max min pow
+
+math.*:
+  library: math
+  effect: cut
+  kind: number
+  exports: gamma factorial comb copysign fmod acosh exp2 cbrt gcd
+
+scipy.special.*:
+  effect: cut
+  advice: ""
+  exports: beta airy jv iv kv yv factorial comb binom gammainc betainc zeta loggamma log_ndtr
+
+scipy.*:
+  library: SciPy
+  effect: foreign
+  advice: SciPy computes outside TensorFlow, so no gradient passes through it. Write this step in TensorFlow ops,
+    or wrap it in `tf.custom_gradient` with its derivative.
+
+sklearn.*:
+  library: scikit-learn
+  effect: foreign
+  advice: scikit-learn computes outside TensorFlow, so no gradient passes through it. Write the fitted model's
+    decision function in TensorFlow ops from its attributes (`coef_` and `intercept_`, or an SVM's
+    `support_vectors_` and `dual_coef_`), or put a Keras layer in its place.
+
+cv2.*:
+  library: OpenCV
+  effect: foreign
+  advice: OpenCV computes outside TensorFlow, so no gradient passes through it. Use `tf.image`, or
+    `tf.nn.depthwise_conv2d` for a filter.
+
+PIL.*:
+  library: Pillow
+  effect: foreign
+  advice: Pillow computes outside TensorFlow, so no gradient passes through it. Use `tf.image`.
+
+skimage.*:
+  library: scikit-image
+  effect: foreign
+  advice: scikit-image computes outside TensorFlow, so no gradient passes through it. Use `tf.image`, which has
+    `ssim`, `psnr` and `resize`.
+
+pandas.*:
+  library: pandas
+  effect: foreign
+  advice: pandas holds NumPy arrays, so no gradient passes through it. Keep the values in tensors.
+
+torch.*:
+  library: PyTorch
+  effect: foreign
+  advice: PyTorch keeps a graph of its own. Port this step to TensorFlow, or wrap it in `tf.custom_gradient` and
+    return PyTorch's gradient.
+
+jax.*:
+  library: JAX
+  effect: foreign
+  advice: A tape does not see JAX's operations. Convert the function with `jax2tf.convert`, or port it to TensorFlow.
+
+librosa.*:
+  library: librosa
+  effect: foreign
+  advice: librosa computes outside TensorFlow, so no gradient passes through it. Use `tf.signal`.
+
+statistics.*:
+  also: cmath.* xgboost.* lightgbm.* catboost.* statsmodels.* cupy.* numba.* sympy.* mpmath.* cvxpy.* ot.* pywt.*
+    shapely.* networkx.* nltk.* albumentations.* imgaug.* matplotlib.* seaborn.* imageio.*
+  effect: foreign
+  advice: This library computes outside TensorFlow, so no gradient passes through it. Write this step in
+    TensorFlow ops, or wrap it in `tf.custom_gradient` with its derivative.
+
+gym.*:
+  also: dm_env.* dm_control.* pybullet.* pettingzoo.* mujoco.* mujoco_py.*
+  effect: flat
+  advice: An environment's step has no gradient. Use a policy gradient, which weights the log-probability of
+    each action by its return, or a simulator written in TensorFlow ops.
+
+random.*:
+  like: numpy.random.*
+  library: Python

@@ -1,0 +1,263 @@
+"""From a call that cuts the gradient to the first of its entry's forms that is faithful to it."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+
+from tapefix.mapping.casts import NeedsName, Precision, choose_precision, leaves, parts, prepared
+from tapefix.mapping.conditions import Expression
+from tapefix.mapping.entry import Entry, words
+from tapefix.mapping.forms import AnchorDtype, Form, Hole
+from tapefix.mapping.inference import COMPLEX, DTYPE_NAMES, FLOATS, holds_tensor
+from tapefix.mapping.operands import UNKNOWN, Declined, Effect, Operand, Translation
+from tapefix.mapping.signature import Arguments
+
+_AS_WRITTEN = ("raw", "bool", "list", "dtype")
+_LONGEST_LAMBDA = 240
+_AFTER_OPERATOR = re.compile(r"[-+*/%@<>=] $")
+
+
+class _Unfit(Exception):
+    """A form whose condition holds cannot be used. The message says why."""
+
+
+def translate(entry: Entry, operands: Mapping[str, Operand]) -> Translation | Declined:
+    """The TensorFlow form of a call, given its operands in the order of the call, or why it has none."""
+    if not entry.forms:
+        return Declined("it has no TensorFlow form")
+    arguments = entry.signature.arguments(operands)
+    for name in (*arguments.strays, *({"name"} & operands.keys() - entry.signature.parameters)):
+        return Declined(f"{_spoken(name)} has no TensorFlow form")
+    for name in sorted(entry.signature.required - arguments.given):
+        return Declined(f"its argument `{name}` is missing")
+    try:
+        return _first_form(entry, operands, arguments)
+    except NeedsName as twice:
+        return _through_lambda(entry, operands) or Declined(
+            f"its TensorFlow form needs the argument `{twice}` more than once, so give that operand a name"
+        )
+
+
+def _first_form(
+    entry: Entry, operands: Mapping[str, Operand], arguments: Arguments
+) -> Translation | Declined:
+    """Raises NeedsName if a form would fit but for an argument that can be evaluated only once."""
+    reason, twice = None, None
+    for form in entry.forms:
+        verdict = True if form.when is None else form.when.evaluate(arguments)
+        if verdict is UNKNOWN or not verdict:
+            continue
+        try:
+            return _Filling(entry, form, operands, arguments).translation()
+        except NeedsName as needed:
+            twice = twice or needed
+        except _Unfit as unfit:
+            reason = reason or str(unfit)
+    if twice:
+        raise twice
+    return Declined(reason or _no_form_applies(entry, arguments))
+
+
+def _through_lambda(entry: Entry, operands: Mapping[str, Operand]) -> Translation | None:
+    """The form as the body of a lambda that names the arguments, unless that is too long to read.
+
+    Every argument that is not a literal is passed in, so the parameters can hide no name of the user's.
+    """
+    named = {name: each._replace(repeatable=True, dtype_code=None) for name, each in operands.items()}
+    try:
+        inner = _first_form(entry, named, entry.signature.arguments(named))
+    except NeedsName:
+        return None
+    if isinstance(inner, Declined):
+        return None
+    passed = [name for name, each in operands.items() if not each.literal and f"{{{name}}}" in inner.template]
+    body = re.sub(r"\{(\w+)\}", lambda hole: hole[1] if hole[1] in passed else hole[0], inner.template)
+    if len(body) > _LONGEST_LAMBDA:
+        return None
+    holes = ", ".join(f"{{{name}}}" for name in passed)
+    return inner._replace(template=f"(lambda {', '.join(passed)}: {body})({holes})")
+
+
+def _spoken(name: str) -> str:
+    return "an extra argument" if re.fullmatch(r"argument_\d+|unpacked_*", name) else f"`{name}=`"
+
+
+def _no_form_applies(entry: Entry, arguments: Arguments) -> str:
+    conditions = [form.when for form in entry.forms if form.when]
+    for condition in conditions:
+        if condition.evaluate(arguments) is not UNKNOWN:
+            continue
+        for name, operand in arguments.operands.items():
+            if name in condition.reads and operand.const is UNKNOWN:
+                return f"its TensorFlow form depends on the value of `{name}`, which is not known here"
+            if f"{name}.rank" in condition.text and operand.rank is None:
+                return f"its TensorFlow form depends on the rank of `{name}`, which is not known here"
+    return "no TensorFlow form is faithful to it with these arguments"
+
+
+def _literal(value: object, brackets: str = "[]") -> str:
+    if isinstance(value, tuple):
+        return brackets[0] + ", ".join(_literal(each) for each in value) + brackets[1]
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'float("{value}")'
+    if isinstance(value, str):
+        if not re.fullmatch(r"[\w ,.>-]*", value):
+            raise _Unfit("one of its strings cannot be written into the TensorFlow form")
+        return f'"{value}"'
+    return repr(value)
+
+
+class _Filling:
+    """One form, for one call."""
+
+    def __init__(
+        self, entry: Entry, form: Form, operands: Mapping[str, Operand], arguments: Arguments
+    ) -> None:
+        self.entry, self.form, self.arguments = entry, form, arguments
+        variadic = entry.signature.variadic
+        rest = [name for name in operands if entry.signature.parameter_of(name) == variadic]
+        self.members = {variadic: rest} if variadic else {}
+        filled = dict(zip(rest, arguments.operands[variadic].items, strict=True)) if variadic else {}
+        self.given = {name: filled.get(name) or arguments.operands[name] for name in operands}
+        self.data = {
+            name: self.given[name]
+            for hole in form.holes
+            if self.is_data(hole)
+            for name in self.members.get(hole.parameter, [hole.parameter])
+            if name in self.given and self.given[name].const is not None
+        }
+        self.precision = choose_precision(self.data, entry.fields.get("takes", "floats"))
+
+    def is_data(self, hole: Hole) -> bool:
+        if hole.mode:
+            return hole.mode not in _AS_WRITTEN
+        return self.entry.effect_rule(hole.parameter) not in (Effect.SHAPE, Effect.INDEX)
+
+    def translation(self) -> Translation:
+        self.check_operands()
+        template = ""
+        for piece in self.form.pieces:
+            if isinstance(piece, Hole):
+                template += self.fill(piece, template)
+            elif isinstance(piece, Expression):
+                value = piece.evaluate(self.arguments)
+                if value is UNKNOWN:
+                    raise _Unfit("its TensorFlow form depends on an argument that is not known here")
+                template += _literal(value)
+            else:
+                template += self.precision.code if isinstance(piece, AnchorDtype) else piece
+        self.check_evaluation(template)
+        return Translation(template, self.result())
+
+    def check_operands(self) -> None:
+        """Every argument is in the form, or is a constant that the form allows for."""
+        signature = self.entry.signature
+        holes, reads = {hole.parameter for hole in self.form.holes}, self.form.reads
+        for name, operand in self.given.items():
+            parameter = signature.parameter_of(name)
+            if parameter in holes:
+                continue
+            default = signature.defaults.get(name)
+            allowed = parameter in reads or name in words(self.entry.fields.get("ignores"))
+            if operand.const is UNKNOWN or not (allowed or (default and default.const == operand.const)):
+                raise _Unfit(f"{_spoken(name)} has no TensorFlow form")
+        for name, operand in self.data.items():
+            if any(leaf.kind == "other" for leaf in leaves(operand)):
+                raise _Unfit(f"its argument `{name}` is not numeric")
+        takes_complex = self.entry.fields.get("complex") or self.entry.fields.get("takes") == "anything"
+        if self.precision.dtype in COMPLEX and not takes_complex:
+            raise _Unfit("its TensorFlow form does not take complex numbers")
+
+    def check_evaluation(self, template: str) -> None:
+        """Arguments that may have effects run once, and in the order in which they were written."""
+        once = [name for name, each in self.given.items() if not each.repeatable and each.const is UNKNOWN]
+        used = [name for name in re.findall(r"\{(\w+)\}", template) if name in once]
+        for name in once:
+            if used.count(name) > 1:
+                raise NeedsName(name)
+        if used != once:
+            raise NeedsName(once[-1])
+
+    def fill(self, hole: Hole, before: str) -> str:
+        if hole.parameter in self.members:
+            names = self.members[hole.parameter]
+            return hole.keyword + ", ".join(self.argument(name, hole, "") for name in names)
+        if hole.parameter in self.given:
+            return hole.keyword + self.argument(hole.parameter, hole, before)
+        if hole.optional:
+            return ""
+        default = self.arguments.operands[hole.parameter].const
+        if self.is_data(hole) and hole.mode and default is not None:
+            plain = self.precision.dtype == "float32" and hole.mode == "cast" and isinstance(default, float)
+            return hole.keyword + (
+                repr(default) if plain else f"tf.constant({default}, {self.precision.code})"
+            )
+        return hole.keyword + _literal((default,) if hole.mode == "list" else default)
+
+    def argument(self, name: str, hole: Hole, before: str) -> str:
+        operand, code = self.given[name], f"{{{name}}}"
+        if name not in self.data or not self.is_data(hole):
+            return _setting(code, operand, hole.mode)
+        if hole.mode in ("parts", "tensors"):
+            return parts(name, operand, hole.mode, self.precision)
+        text = prepared(name, operand, hole.mode, self.precision)
+        if self.entry.fields.get("scalars") and operand.rank:
+            return f"tf.squeeze({text})"
+        if operand.kind == "variable" and text == code:
+            # NumPy takes over an operator that has an ndarray on its left and a Keras variable on its right.
+            arrays = any(each.kind == "array" for each in self.data.values())
+            if hole.mode == "tensor" or (arrays and _AFTER_OPERATOR.search(before)):
+                return f"tf.convert_to_tensor({code})"
+        return text
+
+    def result(self) -> Operand:
+        carries = any(operand.carries for operand in self.given.values())
+        original = self.entry.describe(self.computed_in(self.precision.dtype))
+        return self.as_tensor(original, carries) if self.entry.host else original
+
+    def computed_in(self, dtype: str | None) -> Arguments:
+        """The arguments as the form's ops see them."""
+        operands = dict(self.arguments.operands)
+        for name in {self.entry.signature.parameter_of(each) for each in self.data}:
+            items = tuple(item._replace(kind="tensor", dtype=dtype) for item in operands[name].items)
+            operands[name] = operands[name]._replace(kind="tensor", dtype=dtype, items=items)
+        return self.arguments._replace(operands=operands)
+
+    def as_tensor(self, original: Operand, carries: bool) -> Operand:
+        if original.kind == "sequence":
+            items = tuple(self.as_tensor(item, carries) for item in original.items)
+            return original._replace(items=items, carries=carries)
+        dtype, code = self.result_dtype(original.dtype, self.precision)
+        if dtype in FLOATS or dtype in COMPLEX:
+            code = f"tf.{dtype}"
+        return Operand(
+            "tensor", original.rank, dtype, carries=carries and dtype not in ("int", "bool")
+        )._replace(dtype_code=code)
+
+    def result_dtype(self, original: str | None, precision: Precision) -> tuple[str | None, str | None]:
+        if self.form.dtype:
+            stated = self.form.dtype.evaluate(self.computed_in(precision.dtype))
+            return (stated if isinstance(stated, str) and stated != "unknown" else None), None
+        if original in ("int", "bool"):
+            return original, None
+        if precision.dtype in COMPLEX:
+            return original, None
+        if precision.dtype is None and precision.anchor:
+            return None, self.data[precision.anchor].dtype_code
+        return precision.dtype, None
+
+
+def _setting(code: str, operand: Operand, mode: str) -> str:
+    """An argument that is not computed with: an axis, a shape, a mask or a dtype."""
+    if mode == "bool":
+        listed = operand.kind == "sequence" and holds_tensor(operand)
+        return code if operand.dtype == "bool" and not listed else f"tf.cast({code}, tf.bool)"
+    if mode == "dtype" and isinstance(operand.const, str):
+        if operand.const not in DTYPE_NAMES:
+            raise _Unfit(f"TensorFlow has no dtype `{operand.const}`")
+        return f"tf.{DTYPE_NAMES[operand.const]}"
+    if mode == "list" and operand.kind != "sequence" and operand.rank != 1:
+        return f"[{code}]" if operand.rank == 0 or operand.kind == "number" else f"tf.reshape({code}, [-1])"
+    return code
