@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from tapefix.findings import Report, Span
 from tapefix.report.display import filename, place, printable
 from tapefix.sources import Workspace
-from tapefix.sources.notebook import span_in_file
 
 
 def workflow_commands(report: Report, workspace: Workspace) -> Iterator[str]:
@@ -21,7 +20,7 @@ def workflow_commands(report: Report, workspace: Workspace) -> Iterator[str]:
 
 
 def _command(level: str, title: str, span: Span, lines: list[str], workspace: Workspace) -> str:
-    in_file = span_in_file(span, workspace.data(span.path))
+    in_file = workspace.span_in_file(span)
     start, end = in_file.start, in_file.end
     properties = {"title": title, "file": filename(span.path), "line": start.row, "endLine": end.row}
     if start.row == end.row:  # GitHub takes columns only within one line.

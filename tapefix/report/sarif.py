@@ -15,7 +15,6 @@ from tapefix.report.display import filename, printable
 from tapefix.report.manual import rule_summary
 from tapefix.rules import page
 from tapefix.sources import Workspace
-from tapefix.sources.notebook import span_in_file
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 
@@ -84,7 +83,7 @@ def _region(span: Span) -> dict[str, int]:
 
 
 def _location(span: Span, workspace: Workspace) -> dict[str, Any]:
-    region = _region(span_in_file(span, workspace.data(span.path)))
+    region = _region(workspace.span_in_file(span))
     return {"physicalLocation": {"artifactLocation": _artifact(span.path), "region": region}}
 
 

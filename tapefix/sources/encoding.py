@@ -19,7 +19,6 @@ _WIDE = {
     codecs.BOM_UTF16_LE: "UTF-16",
     codecs.BOM_UTF16_BE: "UTF-16",
 }
-WIDE_MARKS = tuple(_WIDE)
 
 
 class Splice(NamedTuple):

@@ -80,7 +80,7 @@ def splices_in_json(document: str, by_cell: Mapping[int, Sequence[Splice]]) -> l
     return result
 
 
-def span_in_file(span: Span, data: bytes) -> Span:
+def span_in_json(span: Span, data: bytes) -> Span:
     """A span of a cell as a span of the notebook's JSON, for tools that know no cells."""
     if span.cell is None:
         return span

@@ -10,8 +10,9 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
+from tapefix.findings import Span
 from tapefix.sources.discovery import BACKUP_FOLDER, Listing, Stamp, is_listed, stamp, walk
-from tapefix.sources.encoding import WIDE_MARKS, wide_encoding
+from tapefix.sources.encoding import decode, wide_encoding
 from tapefix.sources.patterns import Patterns
 from tapefix.sources.source import Source
 from tapefix.sources.unreadable import MAX_FILE_BYTES, Unreadable
@@ -29,7 +30,7 @@ class Workspace:
 
     def __init__(self, overlays: Mapping[Path, Source] = MappingProxyType({})) -> None:
         self._overlays = dict(overlays)
-        self._bytes: dict[Path, bytes] = {}
+        self._code: dict[Path, bytes] = {}
         self._sources: dict[Path, Source | Unreadable] = {}
         self._failures: dict[Path, Unreadable] = {}
         self._stamps: dict[Path, Stamp] = {}
@@ -60,24 +61,24 @@ class Workspace:
         return found
 
     def data(self, path: Path) -> bytes:
-        """A file's bytes, to search without decoding. Empty if it cannot be read."""
+        """A file's code as UTF-8 with line feeds, to search without parsing. Empty if the file cannot be read.
+
+        For most files that is their bytes. For a notebook it is the code cells, without the outputs.
+        """
         if self._overlays and path in self._overlays:
-            return self._overlays[path].to_bytes()
-        data = self._read(path)
-        if data.startswith(WIDE_MARKS):
-            # A search must not rule the file out, or nobody is told that it cannot be run.
-            return data.decode(wide_encoding(data) or "utf-8", "replace").encode()
+            return _searchable(path, self._overlays[path].to_bytes())
+        data = self._code.get(path)
+        if data is None:
+            data = self._code[path] = _searchable(path, self._read(path))
         return data
 
     def _read(self, path: Path) -> bytes:
-        data = self._bytes.get(path)
-        if data is None:
-            try:
-                data, self._stamps[path] = _read_file(path)
-            except OSError as error:
-                data, self._stamps[path] = b"", stamp(path)
-                self._fail(path, error)
-            self._bytes[path] = data
+        try:
+            data, status = _read_file(path)
+        except OSError as error:
+            data, status = b"", None
+            self._fail(path, error)
+        self._stamps.setdefault(path, stamp(path, status))
         return data
 
     def _fail(self, path: Path, error: OSError) -> None:
@@ -87,6 +88,14 @@ class Workspace:
         elif error.errno == errno.ENOENT and os.path.islink(path):
             reason = "it is a symbolic link to a missing file"
         self._failures[path] = Unreadable.at(path, reason[:1].lower() + reason[1:])
+
+    def span_in_file(self, span: Span) -> Span:
+        """A span in the rows of the file itself, which for a notebook are those of its JSON."""
+        if span.cell is None:
+            return span
+        from tapefix.sources.notebook import span_in_json
+
+        return span_in_json(span, self.source(span.path).to_bytes())
 
     def is_file(self, path: Path) -> bool:
         return path in self._overlays or os.path.isfile(path)
@@ -137,7 +146,7 @@ class Workspace:
     def with_sources(self, sources: Iterable[Source]) -> Workspace:
         """A workspace with these sources laid over this one, whose reading it shares."""
         other = Workspace({**self._overlays, **{source.path: source for source in sources}})
-        other._bytes, other._sources, other._failures = self._bytes, self._sources, self._failures
+        other._code, other._sources, other._failures = self._code, self._sources, self._failures
         other._stamps, other._on_disk = self._stamps, self._on_disk
         if other._overlays.keys() == self._overlays.keys():
             other._listed = self._listed
@@ -154,8 +163,8 @@ class Workspace:
             )
 
         other = Workspace({path: source for path, source in self._overlays.items() if path not in stale})
-        fresh = {path for path in self._bytes if kept(path) and path not in self._failures}
-        other._bytes = {path: self._bytes[path] for path in fresh}
+        fresh = {path for path in self._stamps if kept(path) and path not in self._failures}
+        other._code = {path: code for path, code in self._code.items() if path in fresh}
         other._stamps = {path: self._stamps[path] for path in fresh}
         other._sources = {path: source for path, source in self._sources.items() if path in fresh}
         return other
@@ -170,7 +179,23 @@ def _excluded(folder: Path, config: Config) -> list[Patterns]:
     return [Patterns(config.root or folder, config.exclude)] if config.exclude else []
 
 
-def _read_file(path: Path) -> tuple[bytes, Stamp]:
+def _searchable(path: Path, data: bytes) -> bytes:
+    is_notebook = path.name.endswith(".ipynb")
+    if not is_notebook and data.isascii() and b"\r" not in data:
+        return data
+    try:
+        text = decode(path, data, "utf-8" if is_notebook else None)[0]
+        if is_notebook:
+            from tapefix.sources.notebook import read_cells
+
+            text = "\n".join(filter(None, read_cells(path, text)))
+    except Unreadable:
+        # A search must not rule the file out, or nobody is told that it cannot be read.
+        text = data.decode(wide_encoding(data) or "utf-8", "replace")
+    return text.encode("utf-8", "replace").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def _read_file(path: Path) -> tuple[bytes, os.stat_result]:
     descriptor = os.open(path, _OPEN_FLAGS)
     try:
         status = os.fstat(descriptor)
@@ -181,6 +206,6 @@ def _read_file(path: Path) -> tuple[bytes, Stamp]:
         data = os.read(descriptor, status.st_size + 1)
         while len(data) != status.st_size and (more := os.read(descriptor, 2**20)):
             data += more
-        return data, stamp(path, status)
+        return data, status
     finally:
         os.close(descriptor)

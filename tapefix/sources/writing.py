@@ -253,8 +253,9 @@ def _written(backup: Path, started: int) -> Iterator[tuple[Path, Path]]:
         return
     manifest = json.loads((backup / _MANIFEST).read_bytes())
     # A backup that came with a clone or an archive must not be able to name files to overwrite.
-    if manifest["folder"] != backup.stat().st_ino:
-        raise ValueError("the backup was made somewhere else")
+    status = backup.stat()
+    if manifest["folder"] != status.st_ino or sys.platform != "win32" and status.st_uid != os.geteuid():
+        raise ValueError("the backup was made somewhere else or by someone else")
     for index, (name, digest) in enumerate(manifest["files"][:started]):
         target = Path(os.path.realpath(backup.parent / name))
         original, repaired = (_copy(backup, index, target, version) for version in ("before", "after"))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tapefix.findings import TapefixError
 from tapefix.sources import Source, Unreadable
-from tapefix.sources.notebook import span_in_file
+from tapefix.sources.notebook import span_in_json
 
 PATH = Path("/project/train.ipynb")
 
@@ -173,7 +173,7 @@ def test_a_place_in_a_cell_is_found_in_the_json():
     data = notebook("a = 1\nb = 'é', np.sum(x)", indent=1)
     source = Source.from_bytes(PATH, data)
     start = source.text.index("np.sum")
-    span = span_in_file(source.span_between(start, start + 9), data)
+    span = span_in_json(source.span_between(start, start + 9), data)
     line = data.decode().split("\n")[span.start.row - 1]
     assert (line.strip()[:4], line[span.start.column - 1 : span.end.column - 1]) == ('"b =', "np.sum(x)")
 

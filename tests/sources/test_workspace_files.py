@@ -117,9 +117,18 @@ def test_a_folder_that_cannot_be_listed_is_a_failure(write_files):
     assert workspace.failures[root / "a.py"].reason == "not a directory"
 
 
-def test_a_byte_search_does_not_rule_out_a_file_in_utf_16(write_files):
-    root = write_files({"a.py": "GradientTape".encode("utf-16")})
-    assert b"GradientTape" in Workspace().data(root / "a.py")
+@pytest.mark.parametrize(
+    "name, data",
+    [
+        ("a.py", "import é\nx".encode("utf-8-sig")),
+        ("a.py", "import é\rx".encode()),
+        ("a.py", "import é\nx".encode("utf-16")),
+        ("a.ipynb", rb'{"cells": [{"cell_type": "code", "outputs": ["y"], "source": "import \u00e9\r\nx"}]}'),
+    ],
+)
+def test_a_search_sees_the_same_code_however_it_was_saved(write_files, name, data):
+    path = write_files({name: data}) / name
+    assert Workspace().data(path) == "import é\nx".encode()
 
 
 def test_overlays_stand_in_for_the_disk_and_leave_the_first_workspace_alone(write_files):
