@@ -51,7 +51,7 @@ def added_import(outline: Outline, module: str, name: str, places: Sequence[ast.
     splice = _beside(outline, anchor, line, after=False, blanks=2 if isinstance(anchor, _DEFINITIONS) else 1)
     # The blank lines above a definition are one too many above an import.
     above = outline.line(splice.start - 1)
-    if splice.start and all(outline.line_text(each).isspace() for each in (above.start, above.start - 1)):
+    if splice.start and above.start and outline.is_blank(above.start) and outline.is_blank(above.start - 1):
         return splice._replace(start=max(above.start, outline.cell(splice.start).start))
     return splice
 

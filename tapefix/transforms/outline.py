@@ -144,6 +144,9 @@ class Outline:
         line = self.line_text(offset)
         return "\r\n" if line.endswith("\r\n") else line[-1]
 
+    def is_blank(self, offset: int) -> bool:
+        return self.line_text(offset).isspace() and not self.is_masked(self.line(offset))
+
     def begins_line(self, offset: int) -> bool:
         start = self.line(offset).start
         return not self.text[start:offset].strip()

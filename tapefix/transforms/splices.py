@@ -113,9 +113,9 @@ def _drops_lines(outline: Outline, splice: Splice) -> bool:
 
 def _with_spare_blanks(outline: Outline, splice: Splice, within: Stretch) -> tuple[int, int]:
     above, below = [splice.start], [splice.end]
-    while above[-1] > within.start and outline.line_text(above[-1] - 1).isspace():
+    while above[-1] > within.start and outline.is_blank(above[-1] - 1):
         above.append(outline.line(above[-1] - 1).start)
-    while below[-1] < within.end and outline.line_text(below[-1]).isspace():
+    while below[-1] < within.end and outline.is_blank(below[-1]):
         below.append(outline.line(below[-1]).end)
     depth = len(indentation(outline.text, splice.start))
     if below[-1] == within.end or len(indentation(outline.text, below[-1])) < depth:

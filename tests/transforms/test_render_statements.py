@@ -241,6 +241,13 @@ def test_magics_are_never_copied_or_formatted():
     assert after[1:] == ["%time z = g(-x)", "  a\n  new()\n  y=1"]
 
 
+def test_a_cell_magic_is_not_a_blank_line():
+    file = File(["a", "%%time\ngo()"])
+    assert file.after(Delete(file.stmt("go"))) == ["a", "%%time"]
+    file = File(["", "%%time\nz = x"])
+    assert file.after(file.wrap("x", "tf.abs({it})"))[1] == "%%time\nimport tensorflow as tf\n\nz = tf.abs(x)"
+
+
 def test_no_changes_give_no_edits():
     assert render(File("a\n").source, []) == []
 
