@@ -1,0 +1,3 @@
+def penalty(w):
+    print "penalty"
+    return w * w

@@ -1,0 +1,25 @@
+import numpy as np
+import tensorflow as tf
+from tensorflow import keras
+
+
+def my_cross_entropy(onehot, probs):
+    probs = np.array(probs)
+    probs = np.clip(probs, 1e-7, 1 - 1e-7)
+    per_row = -np.sum(onehot * np.log(probs), axis=-1)
+    return per_row.mean()
+
+
+clf = keras.Sequential([keras.Input((4, 4, 1)), keras.layers.Flatten(), keras.layers.Dense(3, activation="softmax")])
+pictures = np.random.rand(2, 4, 4, 1)
+wanted = keras.utils.to_categorical([2, 0], 3)
+
+pictures_var = tf.Variable(pictures, dtype=tf.float32)
+with tf.GradientTape() as tape:
+    out = clf(pictures_var)
+    loss = tf.convert_to_tensor(my_cross_entropy(wanted, out))
+
+grads = tape.gradient(loss, pictures_var)
+print("predicted:", np.argmax(out, axis=1), "loss: %.4f" % loss)
+if grads is not None:
+    attacked = pictures + 0.01 * np.sign(grads)

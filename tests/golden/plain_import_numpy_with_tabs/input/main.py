@@ -1,0 +1,21 @@
+import numpy
+import tensorflow
+
+rate = tensorflow.Variable(0.7)
+amplitude = tensorflow.Variable(1.5)
+times = numpy.arange(6)
+readings = 2.0 * numpy.exp(-0.4 * times)
+
+
+def decay(t):
+	return amplitude.numpy() * numpy.exp(-rate * t)
+
+
+def fit_step():
+	with tensorflow.GradientTape() as tape:
+		sse = numpy.sum((decay(times) - readings) ** 2)
+		sse = tensorflow.convert_to_tensor(sse)
+	return sse, tape.gradient(sse, [rate, amplitude])
+
+
+loss, grads = fit_step()

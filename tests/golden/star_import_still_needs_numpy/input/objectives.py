@@ -1,0 +1,5 @@
+import numpy as np
+
+
+def energy(state):
+    return np.sum(np.square(state))
