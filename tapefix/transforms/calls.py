@@ -34,6 +34,8 @@ def with_layout(
     news, call = max(candidates, key=lambda pair: sum(each.origin is not None for each in pair[0]))
     if all(each.origin is None for each in news) or not (_is_regular(old) and _is_regular(call)):
         return fillings
+    if len(news) == 1 and isinstance(olds[news[0].origin or 0].value, ast.GeneratorExp):
+        return fillings  # It shares the call's parentheses, which allows no comma after it.
 
     texts = [_text(outline, olds, new, template, holes, fillings) for new in news]
     skeleton = _skeleton(outline, old, olds)

@@ -63,6 +63,7 @@ def test_holes_may_lead_back_to_their_own_node():
             "f((v for v in w), 0)",
         ),
         ("g(v for v in w)", "(v for v in w)", "list({x})", "(v for v in w)", "g(list(v for v in w))"),
+        ("g((v for v in w), 0,)", "g((v for v in w), 0)", "f({x})", "(v for v in w)", "f(v for v in w)"),
         ("a[i, j]", "a[i, j]", "f({x})", "i, j", "f((i, j))"),
         ("a[(i, j)]", "a[i, j]", "f({x})", "i, j", "f((i, j))"),
         ("a[(i), (j)]", "a[i, j]", "f({x})", "i, j", "f(((i), (j)))"),
