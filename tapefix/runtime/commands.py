@@ -1,0 +1,115 @@
+"""The flags of `tapefix run` and `tapefix verify`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tapefix.batch import by_project, require
+from tapefix.config import Config
+from tapefix.findings import TapefixError
+from tapefix.report import FORMATS
+from tapefix.runtime.launch import Program
+
+# Everything after the script's name belongs to the script.
+_SETTINGS = {
+    "help_option_names": ["-h", "--help"],
+    "max_content_width": 100,
+    "allow_interspersed_args": False,
+}
+
+
+def _program_options(command: Callable[..., int]) -> Callable[..., int]:
+    for option in (
+        click.option(
+            "--color", type=click.Choice(["auto", "always", "never"]), default="auto", help="When to colour."
+        ),
+        click.option("--python", metavar="PATH", help="The interpreter or virtual environment to run it in."),
+        click.option("-m", "is_module", is_flag=True, help="SCRIPT is a module, as for `python -m`."),
+        click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[ARG ...]"),
+        click.argument("script"),
+    ):
+        command = option(command)
+    return command
+
+
+def _prepare(options: dict[str, Any], flags: dict[str, object]) -> tuple[Program, Config]:
+    program = Program(*(options.pop(name) for name in ("script", "arguments", "is_module", "python")))
+    program.check()
+    [(_, config)] = by_project(
+        [program.anchor], None, {k: v for k, v in flags.items() if v not in (None, ())}
+    )
+    return program, config
+
+
+@click.command(context_settings=_SETTINGS)
+@_program_options
+@click.option(
+    "--calls",
+    type=click.IntRange(min=1),
+    default=3,
+    show_default=True,
+    metavar="N",
+    help="How many uses of each tape to watch. The hooks then come off.",
+)
+@click.option("--stop", is_flag=True, help="End the program once its tapes have been watched.")
+@click.option("--select", multiple=True, metavar="RULE,...", help="Report only these rules.")
+@click.option("--ignore", multiple=True, metavar="RULE,...", help="Do not report these rules.")
+@click.option("--output-format", type=click.Choice(FORMATS), default="text", help="The form of the report.")
+@click.option("-o", "--output-file", metavar="FILE", help="Write the report to a file, not to stderr.")
+def run_command(**options: Any) -> int:
+    """Run a program unchanged, and explain each gradient that comes back None.
+
+    Options go before SCRIPT; whatever follows it is passed to the program.
+
+    Exit status: 1 if there are findings or the program failed, 2 for wrong use, else 0.
+    """
+    from tapefix.runtime.running import run
+
+    if (options["output_file"] or "").endswith((".py", ".ipynb")):
+        raise TapefixError(
+            f"--output-file would put the report in place of the code in {options['output_file']}"
+        )
+    flags: dict[str, object] = {
+        name: tuple(rule.strip() for listed in options.pop(name) for rule in listed.split(","))
+        for name in ("select", "ignore")
+    }
+    return run(*_prepare(options, flags), **options)
+
+
+@click.command(context_settings=_SETTINGS)
+@_program_options
+@click.option("--unsafe-fixes/--no-unsafe-fixes", default=None, help="Include repairs that rest on a guess.")
+@click.option(
+    "--path",
+    "paths",
+    multiple=True,
+    metavar="PATH",
+    help="Take repairs from here too, not only from SCRIPT and the project's files that it imports.",
+)
+@click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="The seed of both runs."
+)
+@click.option("--show-output", is_flag=True, help="Show what the program prints.")
+def verify_command(unsafe_fixes: bool | None, paths: tuple[str, ...], **options: Any) -> int:
+    """Prove the pending repairs by running the program without and with them.
+
+    This EXECUTES THE PROGRAM TWICE, with whatever it does on the way: downloads, logs, checkpoints. Each
+    run stops once every repaired tape has been differentiated. No source file is changed.
+
+    For each tape it compares the loss and the number of None gradients, and checks the repaired gradient
+    against finite differences where it can.
+
+    Exit status: 1 if a loss changed, a gradient is still lost or no repair was reached, 2 for wrong use,
+    else 0.
+    """
+    from tapefix.runtime.verifying import verify
+
+    program, config = _prepare(options, {"unsafe-fixes": unsafe_fixes})
+    for path in paths:
+        require(Path(path), path)
+    return verify(program, config, [Path(os.path.abspath(path)) for path in paths], **options)

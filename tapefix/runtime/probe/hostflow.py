@@ -1,0 +1,251 @@
+"""Follows a value that has left TensorFlow through the user's statements, to see whether it comes back.
+
+This is what tells a cut from logging. While a statement runs, its inputs are the tensors that escape in it
+and the followed objects that it reads; the objects that it makes are then followed too, by identity.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import sys
+import threading
+import types
+import weakref
+from collections.abc import Callable, Iterator
+from itertools import islice
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from .graph import FLAT, Node
+from .stacks import FRAMEWORK, WHOLE_LINE, Frame, Stack, extent, is_generated, package_of, user_frames
+from .syntax import Statement, follow, module_at
+
+STATEMENTS = 10_000  # followed for each use of a tape
+_ITEMS = 48  # looked at from each end of a container
+_INERT = (int, str, bytes, type(None), np.bool_, type, range, slice, types.ModuleType)
+_INERT_CALLABLES = (types.FunctionType, types.BuiltinFunctionType, types.MethodType)
+_INLINE = frozenset({"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>", "<lambda>"})
+
+
+class _Running:
+    """The statement that one frame is in."""
+
+    def __init__(self, at: Frame, statement: Statement | None, loops: dict[Statement, list[Node]]) -> None:
+        self.at = at
+        self.statement = statement
+        self.loops = loops
+        self.inputs: dict[Node, None] = dict.fromkeys(loops.get(statement, ()) if statement else ())
+        self.read: dict[int, Any] = {}  # holds the objects, so that a new one cannot take their id
+
+
+class HostFlow:
+    """Links values that enter TensorFlow to the escapes that they were computed from."""
+
+    def __init__(self, fail: Callable[[Exception], None]) -> None:
+        self.blind = False  # some statements went by unseen
+        self.strays: collections.deque[Node] = collections.deque(maxlen=200)  # went where none can follow
+        self._fail = fail
+        self._budget = STATEMENTS
+        self._values: dict[int, tuple[Callable[[], Any], Node]] = {}
+        self._running: dict[int, _Running] = {}
+        self._literals: set[float] = set()
+        self._threads: set[int] = set()
+
+    def renew(self) -> None:
+        """Allow another stretch of statements to be followed."""
+        self._budget = STATEMENTS
+
+    def stop(self) -> None:
+        """Stop tracing, and let go of every value."""
+        self._stop_tracing()
+        self._values.clear()
+        self.strays.clear()
+        self.blind = False
+
+    def escaped(self, node: Node, frame: FrameType) -> None:
+        """Follow what the running statement makes of an escaped tensor."""
+        if self._budget <= 0 or sys.gettrace() not in (None, self._on_call):
+            self.blind = True  # a debugger or coverage tool has the one trace function there is
+            return
+        if sys.gettrace() is None:
+            sys.settrace(self._on_call)
+            self._threads.add(threading.get_ident())
+        for outer in filter(_traceable, user_frames(frame)):
+            if id(outer) not in self._running:
+                self._begin(outer)
+                outer.f_trace = self._on_event
+        if running := self._innermost(frame):
+            running.inputs[_through(_flat_step(running, node.stack.frames[0]), node, running)] = None
+
+    def sources_of(self, value: Any, frame: FrameType | None) -> list[Node]:
+        """The followed values from which an object, about to become a tensor, was computed."""
+        if not self._values and not self._running:
+            return []
+        running = self._innermost(frame)
+        found: dict[Node, None] = {}
+        for leaf in self._leaves(value):
+            if node := self._node(leaf):
+                found[node] = None
+            elif running and id(leaf) not in running.read:
+                found.update(running.inputs)
+        return list(found)
+
+    def _stop_tracing(self) -> None:
+        self._threads.clear()
+        self._running.clear()
+        if sys.gettrace() == self._on_call:
+            sys.settrace(None)
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if threading.get_ident() not in self._threads:
+            sys.settrace(None)
+            return None
+        if package_of(frame.f_code.co_filename) or not _traceable(frame):
+            return None
+        try:
+            caller = self._innermost(frame.f_back)
+            code = frame.f_code
+            if caller and caller.inputs and frame.f_lineno == code.co_firstlineno:  # not a resumed generator
+                names = frame.f_locals
+                self._adopt([names.get(name) for name in code.co_varnames], caller)
+            self._begin(frame)
+        except Exception as error:
+            self._fail(error)
+        return self._on_event
+
+    def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
+        running = self._running.get(id(frame))
+        if running is None:
+            return None
+        try:
+            if event == "return":
+                self._finish(frame, running, argument)
+                del self._running[id(frame)]
+                if caller := self._innermost(frame.f_back):
+                    self._read(argument, caller)
+            elif event == "line" and self._statement(frame) is not running.statement:
+                self._finish(frame, running)
+                self._budget -= 1
+                if self._budget > 0:
+                    self._begin(frame, running.loops)
+                else:
+                    self.blind = True
+                    self._stop_tracing()
+        except Exception as error:
+            self._fail(error)
+        return self._on_event
+
+    def _statement(self, frame: FrameType) -> Statement | None:
+        return module_at(frame.f_code.co_filename).statements.get(frame.f_lineno)
+
+    def _innermost(self, frame: FrameType | None) -> _Running | None:
+        while frame is not None and id(frame) not in self._running:
+            frame = frame.f_back
+        return None if frame is None else self._running[id(frame)]
+
+    def _begin(self, frame: FrameType, loops: dict[Statement, list[Node]] | None = None) -> None:
+        if loops is None:
+            module = module_at(frame.f_code.co_filename)
+            self._literals |= module.literals
+            self.blind |= not module.statements
+        statement = self._statement(frame)
+        at = Frame(frame.f_code, WHOLE_LINE, frame.f_lineno)
+        running = self._running[id(frame)] = _Running(at, statement, loops or {})
+        names = frame.f_locals
+        for path, flat in statement.reads if statement else ():
+            *owners, value = list(follow(frame, names, path)) or [None]
+            owner = next(filter(None, map(self._node, reversed(owners))), None)
+            if owner is None or self._node(value):
+                self._read(value, running, flat)
+            else:
+                running.inputs[_through(flat, owner, running)] = None
+
+    def _read(self, value: Any, running: _Running, flat: str = "") -> None:
+        for leaf in self._leaves(value):
+            running.read[id(leaf)] = leaf
+            if node := self._node(leaf):
+                running.inputs[_through(flat, node, running)] = None
+
+    def _finish(self, frame: FrameType, running: _Running, returned: Any = None) -> None:
+        statement = running.statement
+        if not running.inputs or statement is None:
+            return
+        if statement.loops:
+            running.loops[statement] = list(running.inputs)
+        names = frame.f_locals
+        made = [returned]
+        for path in statement.writes + statement.overwrites:
+            along = list(follow(frame, names, path))
+            if along and type(along[-1]) is np.ndarray and path in statement.overwrites:
+                self._remember(along[-1], running)
+            if len(along) == len(path):
+                made.append(along[-1])
+        self._adopt(made, running)
+        if not statement.is_call and all(type(value) in (int, bool, type(None)) for value in made):
+            self.strays.append(Node("Python", list(running.inputs), Stack((running.at,))))
+
+    def _adopt(self, value: Any, running: _Running) -> None:
+        for leaf in self._leaves(value):
+            if id(leaf) not in running.read and not self._node(leaf):
+                self._remember(leaf, running)
+
+    def _remember(self, value: Any, running: _Running) -> None:
+        discrete = issubclass(type(value), (np.ndarray, np.generic)) and value.dtype.kind in "biu"
+        node = Node("Python", list(running.inputs), Stack((running.at,)))
+        if discrete:
+            node.cut, node.dtype = FLAT, value.dtype.name
+        self._values[id(value)] = (lambda: value), node
+        with contextlib.suppress(TypeError):
+            self._values[id(value)] = weakref.ref(value), node
+
+    def _node(self, value: Any) -> Node | None:
+        entry = self._values.get(id(value))
+        return entry[1] if entry and entry[0]() is value else None
+
+    def _leaves(self, value: Any, depth: int = 4) -> Iterator[Any]:
+        """The objects in a nest that could hold an escaped number."""
+        kind = type(value)
+        container = next((c for c in (list, tuple, dict, collections.deque) if issubclass(kind, c)), None)
+        if container is not None:
+            plain: Any = container
+            view = dict.values(value) if container is dict else value
+            items = list(islice(iter(view) if container is dict else plain.__iter__(value), _ITEMS + 1))
+            if len(items) > _ITEMS:
+                items += islice(reversed(view), _ITEMS)
+            for item in items if depth else ():
+                yield from self._leaves(item, depth - 1)
+        elif kind is float:
+            # A literal is one object for the whole run, so it must not be taken for a result.
+            if value not in self._literals:
+                yield value
+        elif not _is_inert(kind):
+            yield value
+
+
+def _is_inert(kind: type) -> bool:
+    """Whether objects of a type cannot carry a number that has escaped."""
+    modules = (str(base.__module__).partition(".")[0] for base in kind.__mro__)
+    return issubclass(kind, _INERT + _INERT_CALLABLES) or not FRAMEWORK.isdisjoint(modules)
+
+
+def _through(flat: str, node: Node, running: _Running) -> Node:
+    """The node as the statement uses it: as it is, or through the flat step of that name."""
+    return Node(flat, [node], Stack((running.at,)), cut=FLAT) if flat else node
+
+
+def _flat_step(running: _Running, escape: Frame) -> str:
+    """The name of the flat step of the running statement in which a tensor escapes, or ""."""
+    exact = extent(escape) if escape.code.co_filename == running.at.code.co_filename else None
+    for step, name in running.statement.flats if running.statement and exact else ():
+        start, end = (step.lineno, step.col_offset), (step.end_lineno, step.end_col_offset)
+        if exact and start <= (exact[0], exact[2]) and (exact[1], exact[3]) <= end:
+            return name
+    return ""
+
+
+def _traceable(frame: FrameType) -> bool:
+    """Comprehensions and lambdas count as part of the statement that runs them."""
+    return frame.f_code.co_name not in _INLINE and not is_generated(frame.f_code)

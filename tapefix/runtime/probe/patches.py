@@ -1,0 +1,106 @@
+"""Replaces parts of TensorFlow in a way that can be undone."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+_GetBuffer = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p, ctypes.c_int)
+_WORD = ctypes.sizeof(ctypes.c_void_p)
+# Fields of CPython's PyTypeObject, in words after the object header.
+_AS_BUFFER, _FLAGS = 18, 19
+_immortal: list[Any] = []  # another thread may be inside a callback when its hook is taken off
+
+
+class Unhookable(Exception):
+    """A private part of TensorFlow is not as expected. The message names it."""
+
+
+def internal(path: str) -> Any:
+    """The object that "module:attribute.attribute" names under `tensorflow.python`."""
+    module, _, attributes = path.partition(":")
+    try:
+        found = importlib.import_module(f"tensorflow.python.{module}")
+        return functools.reduce(getattr, filter(None, attributes.split(".")), found)
+    except (ImportError, AttributeError):
+        raise Unhookable(f"tensorflow.python.{path.replace(':', '.')} is missing") from None
+
+
+class Patches:
+    """A set of replacements."""
+
+    def __init__(self) -> None:
+        self._undo: list[Callable[[], object]] = []
+
+    def wrap(self, path: str, around: Callable[..., Any]) -> None:
+        """Have calls of a function go to `around(original, *arguments)`."""
+        original = internal(path)
+        module, _, attributes = path.partition(":")
+        owners, _, name = attributes.rpartition(".")
+        owner = internal(f"{module}:{owners}")
+
+        @functools.wraps(original)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            return around(original, *args, **kwargs)
+
+        vars(wrapper)["autograph_info__"] = None  # or AutoGraph would translate the hook
+        setattr(owner, name, wrapper)
+        self._undo.append(lambda: setattr(owner, name, original))
+
+    def mark(self, owner: type, name: str, value: object) -> None:
+        """Give a class a new attribute."""
+        setattr(owner, name, value)
+        self._undo.append(lambda: delattr(owner, name))
+
+    def on_ops(self, callback: Callable[..., Any]) -> list[Any]:
+        """Call back after each operation of this thread, and return the list of the thread's callbacks."""
+        execute = internal("eager.execute")
+        callbacks: list[Any] = internal("eager.context:context")().op_callbacks
+        if callback not in callbacks:
+            callbacks.append(callback)
+            execute.execute = internal("eager.execute:execute_with_callbacks")
+
+            def undo() -> None:
+                if callback in callbacks:
+                    callbacks.remove(callback)
+                if not callbacks:
+                    execute.execute = execute.quick_execute
+
+            self._undo.append(undo)
+        return callbacks
+
+    def on_buffer(self, kind: type, callback: Callable[[Any], None]) -> None:
+        """Call back when C code reads an instance's memory, which is how NumPy takes a tensor."""
+        if sys.implementation.name != "cpython":
+            raise Unhookable("the buffer protocol can be observed only on CPython")
+        fields = id(kind) + object.__basicsize__
+        slot = ctypes.c_void_p.from_address(fields + _AS_BUFFER * _WORD)
+        if ctypes.c_ulong.from_address(fields + _FLAGS * _WORD).value != kind.__flags__:
+            raise Unhookable("this Python lays out its types in an unknown way")
+        before = slot.value
+        if not before:
+            return  # NumPy then asks for `__array__`, which is observed anyway
+        get, release = (ctypes.c_void_p * 2).from_address(before)
+        original = _GetBuffer(get or 0)
+
+        def get_buffer(instance: Any, view: int, flags: int) -> int:
+            try:
+                callback(instance)
+                return int(original(instance, view, flags))
+            except Exception:  # none can cross ctypes; on a refusal NumPy goes on to `__array__`
+                return -1
+
+        hook = _GetBuffer(get_buffer)
+        procedures = (ctypes.c_void_p * 2)(ctypes.cast(hook, ctypes.c_void_p).value, release)
+        _immortal.append((hook, procedures))
+        slot.value = ctypes.addressof(procedures)
+        self._undo.append(lambda: setattr(slot, "value", before))
+
+    def undo(self) -> None:
+        """Put everything back."""
+        while self._undo:
+            self._undo.pop()()

@@ -1,0 +1,103 @@
+"""The stretch of the user's source that a frame is running, also through AutoGraph's translation."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+from typing import TypedDict
+
+from .stacks import Frame, Stack, extent, is_generated, origin
+from .syntax import callee_name, module_at
+
+
+class Place(TypedDict):
+    """A stretch of a source file. Rows and columns start at 1, and columns count characters."""
+
+    path: str
+    start: tuple[int, int]
+    end: tuple[int, int]
+    function: str
+
+
+def place_of(frame: Frame, *, whole_line: bool = False) -> Place | None:
+    """The expression that a frame is evaluating, or its line if no more is known."""
+    source = origin(frame)
+    if source is None:
+        return None
+    path, row, function = source
+    exact = None if whole_line else extent(frame)
+    if exact and is_generated(frame.code):
+        call = _original_call(frame, path, row)
+        exact = (
+            (call.lineno, call.end_lineno or 0, call.col_offset, call.end_col_offset or 0) if call else None
+        )
+    if exact:
+        start, end = _position(path, exact[0], exact[2]), _position(path, exact[1], exact[3])
+    else:
+        line = linecache.getline(path, row).rstrip()
+        start, end = (row, len(line) - len(line.lstrip()) + 1), (row, len(line) + 1)
+    return {"path": path, "start": start, "end": end, "function": function}
+
+
+def line_of(place: Place) -> tuple[str, int]:
+    """The file and the row on which a place starts."""
+    return place["path"], place["start"][0]
+
+
+def places_of(stack: Stack) -> list[Place]:
+    """The user's places on a stack, innermost first, one for each line."""
+    places: dict[tuple[str, int], Place] = {}
+    for place in filter(None, map(place_of, stack.frames)):
+        places.setdefault(line_of(place), place)
+    return list(places.values())
+
+
+def calls_at(frame: Frame) -> list[ast.Call]:
+    """The call that a frame is making or, where Python does not say which, all those on its line."""
+    source = origin(frame)
+    if source is None:
+        return []
+    path, row, _ = source
+    exact = extent(frame)
+    if exact is None:
+        return [call for call in module_at(path).calls if call.lineno <= row <= (call.end_lineno or 0)]
+    call = _original_call(frame, path, row) if is_generated(frame.code) else _ending_at(path, exact)
+    return [call] if call else []
+
+
+def _ending_at(path: str, exact: tuple[int, int, int, int]) -> ast.Call | None:
+    calls = module_at(path).calls
+    return next((c for c in calls if (c.end_lineno, c.end_col_offset) == (exact[1], exact[3])), None)
+
+
+def _original_call(frame: Frame, path: str, row: int) -> ast.Call | None:
+    """AutoGraph maps only statements, but keeps the calls of one name in a statement in their order."""
+    exact = extent(frame)
+    running = exact and _ending_at(frame.code.co_filename, exact)
+    name = _translated_name(running) if running else ""
+    if not running or not name:
+        return None
+    module = module_at(path)
+    statement = module.statements.get(row)
+    theirs = [
+        c for c in module.calls if module.statements.get(c.lineno) is statement and callee_name(c) == name
+    ]
+    generated = module_at(frame.code.co_filename).calls
+    ours = [c for c in generated if c.lineno == running.lineno and _translated_name(c) == name]
+    for calls in (ours, theirs):
+        calls.sort(key=lambda call: (call.end_lineno, call.end_col_offset))
+    return theirs[ours.index(running)] if len(ours) == len(theirs) else None
+
+
+def _translated_name(call: ast.Call) -> str:
+    """The name of what a translated call calls: cos for `ag__.converted_call(ag__.ld(np).cos, ...)`."""
+    if callee_name(call) != "converted_call":
+        return ""
+    callee = call.args[0]
+    if isinstance(callee, ast.Call) and callee_name(callee) == "ld":
+        callee = callee.args[0]
+    return str(getattr(callee, "attr", None) or getattr(callee, "id", ""))
+
+
+def _position(path: str, row: int, byte: int) -> tuple[int, int]:
+    return row, len(linecache.getline(path, row).encode()[:byte].decode(errors="ignore")) + 1

@@ -1,0 +1,67 @@
+"""Finds terms of a loss that were computed from the sources outside TensorFlow.
+
+The gradient is then not None, only wrong. Many working programs detach a value on purpose, as a target, a
+mask, a weight or a baseline, so this reports only what is added to the loss and used in no other way.
+"""
+
+from __future__ import annotations
+
+from .graph import ESCAPES, Node, Recording, Routes, ancestors, descendants
+
+_SUMS = frozenset({"Add", "AddV2", "AddN", "Sub", "Pack"})
+_PASSES = frozenset({"Sum", "Mean", "Neg", "Identity", "Cast", "Reshape", "Squeeze", "ExpandDims"})
+
+
+def dropped_terms(targets: list[Node], sources: list[Node], recording: Recording) -> list[tuple[Node, Node]]:
+    """Each term that gives no gradient, with the escape that is the reason."""
+    everything = ancestors(targets, since=recording.opened)
+    escapes = [node for node in everything if node.cut in ESCAPES and node.time > recording.opened]
+    if not escapes:
+        return []
+    live = descendants(sources, everything, lambda node: not node.cut and not recording.missed(node))
+    summed, terms, others = _split(targets, live)
+    mixed = ancestors(others, since=recording.opened)
+    # Whatever also escapes for another use, or is itself a live term, is being detached with a purpose.
+    excused = summed | {_escaped(node) for node in escapes if node in mixed}
+    found = []
+    for term in terms:
+        routes = Routes([term], recording)
+        for source in sorted((source for source in sources if source in routes), key=routes.cost.__getitem__):
+            breaks = routes.breaks(source)
+            if breaks and all(node in escapes and _escaped(node) not in excused for node in breaks):
+                found.append((term, breaks[0]))
+                break
+    return found
+
+
+def _escaped(escape: Node) -> Node:
+    """The tensor that an escape takes, or the variable if it is only a read of one."""
+    node = escape.parents[0]
+    while node.op in ("Identity", "ReadVariableOp") and node.parents:
+        node = node.parents[0]
+    return node
+
+
+def _split(targets: list[Node], live: set[Node]) -> tuple[set[Node], list[Node], list[Node]]:
+    """The live values that are summed into the targets, the dead ones, and all else that those use."""
+    summed: set[Node] = set()
+    terms: list[Node] = [target for target in targets if target not in live]
+    others: list[Node] = []
+    pending = [target for target in targets if target in live]
+    while pending:
+        node = pending.pop()
+        if node in summed:
+            continue
+        summed.add(node)
+        alive = [parent for parent in node.parents if parent in live]
+        dead = [parent for parent in node.parents if parent not in live]
+        scales = node.op == "Mul" or (node.op == "RealDiv" and node.parents[0] in live)
+        if node.op in _SUMS and (node.op != "Sub" or node.scalar):
+            pending += alive
+            terms += dead
+        elif node.op in _PASSES or (scales and len(alive) == 1 and dead[0].scalar and not dead[0].parents):
+            pending += alive
+            others += dead
+        else:
+            others += node.parents
+    return summed, terms, others

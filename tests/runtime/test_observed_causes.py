@@ -1,0 +1,157 @@
+"""Each kind of cause, observed in this process on real TensorFlow."""
+
+import inspect
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tapefix
+
+PROGRAMS = Path(__file__).with_name("programs")
+BROKEN, WORKING = (
+    {program.__name__: program for program in runpy.run_path(str(PROGRAMS / name))["PROGRAMS"]}
+    for name in ("broken.py", "working.py")
+)
+
+
+@pytest.fixture(autouse=True)
+def no_other_tracer():
+    """Under a coverage tool, values could not be followed outside TensorFlow."""
+    tracer = sys.gettrace()
+    sys.settrace(None)
+    yield
+    sys.settrace(tracer)
+
+
+def observe(program):
+    with tapefix.explain() as seen:
+        program()
+    assert "cannot observe" not in seen.text
+    return seen
+
+
+def marked(program):
+    lines, first = inspect.getsourcelines(program)
+    marks = [(re.search(r"  # ([a-z-]+)$", line), row) for row, line in enumerate(lines, first)]
+    return [(mark[1], row) for mark, row in marks if mark]
+
+
+def text_of(span):
+    return span.path.read_text().splitlines()[span.start.row - 1][span.start.column - 1 : span.end.column - 1]
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_the_cause_is_named_once_on_its_line(name):
+    seen = observe(BROKEN[name])
+    assert [(finding.code, finding.span.start.row) for finding in seen.findings] == marked(BROKEN[name])
+
+
+@pytest.mark.parametrize("name", WORKING)
+def test_a_working_program_gets_no_finding_and_the_same_results(name):
+    results = []
+    tf.keras.utils.set_random_seed(0)
+    seen = observe(lambda: results.append(WORKING[name]()))
+    tf.keras.utils.set_random_seed(0)
+    alone = WORKING[name]()
+    assert seen.tapes and not seen.findings
+    for ours, theirs in zip(tf.nest.flatten(results[0]), tf.nest.flatten(alone), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def test_a_finding_marks_the_call_and_names_the_sources_and_the_way_there():
+    [finding] = observe(BROKEN["norm_in_helper"]).findings
+    assert finding.message == "`np.linalg.norm` cuts the gradient of `loss`"
+    assert text_of(finding.span) == "np.linalg.norm(y - y_)"
+    tape, *steps = finding.related
+    assert re.fullmatch(
+        r".*None for all of `model.trainable_variables` \(`.*kernel`, `.*bias`\)", tape.message
+    )
+    assert [step.message for step in steps] == ["norm_in_helper", "distance"]
+
+
+def test_disconnected_says_where_the_branches_part_and_which_output_would_do():
+    text = observe(BROKEN["heatmap_from_the_other_branch"]).text
+    assert "part after layer `stem`: `mood_features` leads to the source's side" in text
+    assert "`age_features` -> `age` to `score`" in text
+    assert "what does depend on the source: `outputs[1]` (layer `mood`)" in text
+
+
+def test_an_unused_weight_is_a_warning_that_names_it():
+    [finding] = observe(BROKEN["unused_weight_is_not_blamed_on_its_logging"]).findings
+    assert finding.severity == "warning"
+    assert "None for `unused`:" in finding.message
+
+
+def test_a_frozen_backbone_is_told_from_a_forgotten_watch():
+    assert "frozen variables" in observe(BROKEN["frozen_backbone"]).text
+    assert "only after its use" in observe(BROKEN["watched_too_late"]).text
+    assert "frozen" not in observe(BROKEN["never_watched"]).text
+
+
+def test_a_gradient_that_is_stopped_on_purpose_gets_only_a_note():
+    assert "as `tf.stop_gradient` asks" in observe(WORKING["encoder_stopped_on_purpose"]).text
+
+
+def test_a_debugger_keeps_its_trace_function_and_the_cause_becomes_a_guess():
+    def debugger(frame, event, argument):
+        return None
+
+    sys.settrace(debugger)
+    [finding] = observe(BROKEN["norm_in_helper"]).findings
+    assert sys.gettrace() is debugger
+    assert finding.message == "`np.linalg.norm` probably cuts the gradient of `loss`"
+
+
+def test_predict_and_a_foreign_library_have_rules_of_their_own():
+    from sklearn.svm import SVC
+
+    model, x = tf.keras.Sequential([tf.keras.Input((2,)), tf.keras.layers.Dense(2)]), tf.eye(2)
+    machine = SVC().fit(np.eye(2), [0, 1])
+    with tapefix.explain() as seen:
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(x)
+            predicted = tf.reduce_sum(model.predict(x, verbose=0))
+            margin = tf.reduce_sum(machine.decision_function(model(x)))
+        tape.gradient(predicted, x)
+        tape.gradient(margin, x)
+    assert [finding.code for finding in seen.findings] == ["predict-call", "foreign-call"]
+
+
+def numpy_call(x):
+    return (
+        np.cos(1.0)
+        + np.cos(x)  # fmt: skip
+    )
+
+
+def numpy_method(x):
+    return x.numpy()
+
+
+@pytest.mark.parametrize(
+    ("helper", "code", "text"),
+    [(numpy_call, "numpy-call", "np.cos(x)"), (numpy_method, "round-trip", "return x.numpy()")],
+)
+def test_death_on_a_traced_tensor_is_placed_in_the_helper(helper, code, text):
+    step = tf.function(lambda x: helper(x * 2))
+    with pytest.raises((NotImplementedError, AttributeError)), tapefix.explain() as seen:
+        step(tf.constant(1.0))
+    assert [(finding.code, text_of(finding.span)) for finding in seen.findings] == [(code, text)]
+
+
+def test_watching_keras_weights_is_explained():
+    weights = tf.keras.Sequential([tf.keras.Input((1,)), tf.keras.layers.Dense(1)]).trainable_variables
+    with pytest.raises(ValueError), tapefix.explain() as seen, tf.GradientTape() as tape:
+        tape.watch(weights)
+    assert [finding.code for finding in seen.findings] == ["keras-watch"]
+
+
+def test_another_exception_is_no_finding():
+    with pytest.raises(ZeroDivisionError), tapefix.explain() as seen:
+        print(1 / 0)
+    assert not seen.findings

@@ -1,0 +1,181 @@
+"""`tapefix verify` on the examples, and on repairs that are written here, some of them wrong on purpose."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tapefix.config import Config
+from tapefix.findings import Finding, Position, Related, Span
+from tapefix.runtime.launch import Program
+from tapefix.runtime.pending import imported_files, with_tapes
+from tapefix.runtime.verifying import prove
+from tapefix.sources import Source, Workspace
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+OLD_PYTHON = os.environ.get("TAPEFIX_OLD_PYTHON")
+HEAD = "import numpy as np\nimport tensorflow as tf\n"
+TAPE = """
+w = tf.Variable([0.4, -1.3, 2.0])
+with tf.GradientTape() as tape:
+    loss = «{} | {}»
+tape.gradient(loss, w)
+"""
+
+
+def verify(folder, *arguments):
+    command = [sys.executable, "-m", "tapefix", "verify", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def prove_by_hand(folder, text, python=None):
+    """Verify the repairs written as «before | after», each for the next gradient call.
+
+    Returns the paragraphs of the report, and whether the repairs stand.
+    """
+    path, repair = folder / "main.py", re.compile(r"«(.*) \| (.*)»")
+    path.write_text(repair.sub(r"\1", text))
+    lines = list(enumerate(text.splitlines(), 1))
+    spans = {row: Span(path, Position(row, 1), Position(row, 2)) for row, _ in lines}
+    findings = []
+    for row in (row for row, line in lines if repair.search(line)):
+        tape = next(later for later, line in lines[row:] if ".gradient(" in line)
+        findings.append(
+            Finding("numpy-call", "error", "cut", spans[row], related=(Related(spans[tape], "", "tape"),))
+        )
+    workspace = Workspace()
+    after = Source.from_text(path, "import math\n" + repair.sub(r"\2", text))  # so that every line moves
+    pending = with_tapes([(workspace.source(path), after)], findings, [], workspace)
+    report, stands = prove(Program(str(path), python=python), pending)
+    assert path.read_text() == repair.sub(r"\1", text)
+    return "\n".join(report).split("\n\n"), stands
+
+
+@pytest.mark.parametrize(
+    ("name", "nones"), [("autoencoder", "4 of 4 -> 0 of 4"), ("weight_decay", "0 of 1 -> 0 of 1")]
+)
+def test_the_repairs_of_the_examples_are_confirmed(tmp_path, name, nones):
+    folder = shutil.copytree(EXAMPLES / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
+    files = {path: path.read_bytes() for path in folder.iterdir()}
+    done = verify(folder, "train.py")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert ", unchanged" in done.stdout and nones in done.stdout and ", agrees" in done.stdout
+    assert done.stdout.endswith("Confirmed 1 repair on 1 tape.\n")
+    assert {path: path.read_bytes() for path in folder.iterdir()} == files
+
+
+def test_a_cut_with_no_repair_fails_without_a_run(tmp_path):
+    done = verify(shutil.copytree(EXAMPLES / "star_ratings", tmp_path / "it"), "train.py")
+    assert done.returncode == 1
+    assert "nothing was run" in done.stdout and "1 finding would remain" in done.stdout
+
+
+def test_the_help_says_that_the_program_is_executed_twice(tmp_path):
+    assert "executes the program twice" in " ".join(verify(tmp_path, "--help").stdout.lower().split())
+
+
+def test_wrong_repairs_are_rejected(tmp_path):
+    mixed = "tf.reduce_sum(w * w) + "
+    wrong = {
+        ("tf.constant(np.linalg.norm(w))", "tf.norm(w, ord=1)"): "the loss changed",
+        ("tf.constant(np.sum(w))", "tf.reduce_sum(w, keepdims=True)"): "its shape changed from () to (1,)",
+        ("tf.constant(np.sum(w))", "tf.constant(tf.reduce_sum(w).numpy())"): "still lost: `.numpy()` cuts",
+        (mixed + "np.sum(np.exp(w))", mixed + "tf.reduce_sum(np.exp(w))"): "still lost: `np.exp` cuts",
+        (mixed + "np.sum(w)", mixed + "tf.stop_gradient(tf.reduce_sum(w))"): "leaves the gradient as it was",
+        ("tf.constant(np.sqrt(w[0] - w[0]))", "tf.sqrt(w[0] - w[0])"): "gradient is not finite",
+    }
+    text = HEAD + "".join(TAPE.format(*repair) for repair in wrong)
+    (*tapes, closing), stands = prove_by_hand(tmp_path, text)
+    assert not stands and closing == "Rejected the repairs of 6 tapes."
+    for report, reason in zip(tapes, wrong.values(), strict=True):
+        assert reason in report
+
+
+RIGHT = """
+rng = np.random.default_rng()
+x = rng.normal(size=(8, 3)).astype("float32") + np.random.rand()
+layers = [tf.keras.layers.Dense(4, "tanh"), tf.keras.layers.Dropout(0.3), tf.keras.layers.Dense(1)]
+model, optimizer = tf.keras.Sequential([tf.keras.Input((3,)), *layers]), tf.keras.optimizers.SGD(0.5)
+
+def penalty(out):
+    if out.shape[0] > 100:
+        return «np.max(out) | tf.reduce_max(out)»
+    return «np.mean(np.square(out)) | tf.reduce_mean(tf.square(out))»
+
+@tf.function
+def step(x):
+    with tf.GradientTape() as tape:
+        noise = tf.random.normal(x.shape) + rng.normal()
+        loss = tf.convert_to_tensor(penalty(model(x + noise, training=True)))
+    optimizer.apply_gradients(zip(tape.gradient(loss, model.trainable_variables), model.trainable_variables))
+
+for _ in range(2):
+    step(x)
+
+image = tf.constant(x)
+with tf.GradientTape() as tape:
+    tape.watch(image)
+    score = «tf.constant(np.sin(model(image))) | tf.sin(model(image))»
+tape.gradient(score, image)
+open("finished", "w")
+"""
+
+
+@pytest.mark.parametrize(
+    "python",
+    [
+        None,
+        pytest.param(
+            OLD_PYTHON, marks=pytest.mark.skipif(not OLD_PYTHON, reason="no TAPEFIX_OLD_PYTHON"), id="old"
+        ),
+    ],
+)
+def test_right_repairs_stand_despite_randomness_tracing_and_training(tmp_path, monkeypatch, python):
+    monkeypatch.chdir(tmp_path)
+    (*tapes, closing), stands = prove_by_hand(tmp_path, HEAD + RIGHT, python)
+    assert stands and len(tapes) == 2
+    assert all(", unchanged" in report and ", agrees" in report for report in tapes), tapes
+    assert closing == "never reached: the repair at main.py:11 (numpy-call)\nConfirmed 2 repairs on 2 tapes."
+    assert not (tmp_path / "finished").exists()
+
+
+def test_a_repair_that_cannot_be_traced_or_raises_is_rejected(tmp_path):
+    text = """
+w = tf.Variable([1.0, 2.0])
+
+@tf.function
+def step():
+    with tf.GradientTape() as tape:
+        loss = «tf.constant(np.sum(w * w)) | tf.reduce_sum(w * w) + 0 * np.argmax(w * w)»
+    return tape.gradient(loss, w)
+
+step()
+"""
+    (*tapes, closing), stands = prove_by_hand(
+        tmp_path, HEAD + text + TAPE.format("tf.constant(np.sum(w))", "w.sum()")
+    )
+    assert not stands
+    assert "only the program without the repairs gets this far" in tapes[1]
+    assert "the program raised AttributeError" in closing
+    assert "cannot be traced: NotImplementedError: Cannot convert a symbolic" in closing
+
+
+def test_repairs_come_from_the_files_that_the_program_imports(write_files):
+    folder = write_files(
+        {
+            "train.py": "import numpy, nets.heads\nfrom losses import distance\n",
+            "losses.py": "",
+            "nets/__init__.py": "",
+            "nets/__main__.py": "import losses\n",
+            "nets/heads.py": "from . import blocks\n",
+            "nets/blocks.py": "",
+            "other.py": "import losses\n",
+        }
+    )
+    found = imported_files(Program(str(folder / "train.py")), Config(root=folder), Workspace())
+    names = [path.relative_to(folder).as_posix() for path in found]
+    assert names == ["losses.py", "nets/__init__.py", "nets/blocks.py", "nets/heads.py", "train.py"]
