@@ -61,7 +61,7 @@ class Workspace:
         return found
 
     def data(self, path: Path) -> bytes:
-        """A file's code as UTF-8 with line feeds, to search without parsing. Empty if the file cannot be read.
+        """A file's code as UTF-8 with line feeds, to search without parsing. Empty if it cannot be read.
 
         For most files that is their bytes. For a notebook it is the code cells, without the outputs.
         """

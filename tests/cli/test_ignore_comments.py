@@ -34,7 +34,7 @@ def remaining(source, **settings):
     [
         f"np.sum(x)  {IGNORE}",
         "np.sum(x)  #tapefix:ignore\r\n",
-        "np.sum(x)  # noqa # tapefix: ignore [round-trip, numpy-call] a baseline\n",
+        "np.sum(x)  # noqa # tapefix: ignore [disconnected, numpy-call] a baseline\n",
         f"{IGNORE}\n# because\na = f(\n  np.sum(x),\n)\n",
         f"a = f(  {IGNORE}\n  np.sum(x),\n)\n",
         f"a = f(\n  np.sum(x),\n)  {IGNORE}\n",
