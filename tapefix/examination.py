@@ -1,0 +1,71 @@
+"""The first stages, for one file that may hold a tape: interpret it, judge its queries, run the rules."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tapefix import rules
+from tapefix.findings import Finding, Remark, Span
+from tapefix.flow.entries import Explorer
+from tapefix.flow.values import Value
+from tapefix.mapping import Table
+from tapefix.project import Project
+from tapefix.sources import Unreadable
+from tapefix.suppressions import is_suppressed
+from tapefix.verdicts import remarks
+from tapefix.verdicts.diagnosis import Diagnosis
+from tapefix.verdicts.judgement import judge
+
+
+@dataclass
+class Examination:
+    """What one file's tapes came to. Only `diagnoses` hold on to the graph.
+
+    `problems` are the files that could not be read and the budgets that ran out, and `touched` the
+    files whose text the result depends on.
+    """
+
+    path: Path
+    diagnoses: list[Diagnosis] = field(default_factory=list)
+    tapes: set[Span] = field(default_factory=set)
+    notes: list[Remark] = field(default_factory=list)
+    left_alone: list[Remark] = field(default_factory=list)
+    problems: list[Finding] = field(default_factory=list)
+    touched: set[Path] = field(default_factory=set)
+
+
+def unreadable(problem: Unreadable) -> Finding:
+    """The finding for a file, or a cell, that could not be read."""
+    return Finding("unreadable-file", "warning", problem.reason, problem.span)
+
+
+def _is_ignored(value: Value) -> bool:
+    source = value.frame.module.source
+    return "tapefix" in source.text and is_suppressed(source, source.span(value.node), None)
+
+
+def examine(project: Project, table: Table, path: Path) -> Examination:
+    """Check every tape that a file opens or has opened."""
+    config, result = project.config, Examination(path)
+    project.touched = {}
+    module = project.module(path)
+    if module is not None:
+        graph = Explorer(project, table, module).tapes([name for file, name in config.losses if file == path])
+        for judgement in (judgements := judge(graph, config.strict, _is_ignored)):
+            found = [diagnosis for check in rules.checks() for diagnosis in check(judgement)]
+            result.diagnoses += found
+            result.notes += () if found else remarks.hidden_cuts(judgement)
+        result.left_alone += remarks.left_alone(graph, judgements) if config.verbose else ()
+        result.tapes = {tape.frame.module.source.span(tape.node) for tape in graph.tapes}
+        for node, frame in graph.exhausted:
+            message = (
+                "this tape's code takes more steps to follow than the limit allows, so it was not checked"
+            )
+            result.problems.append(
+                Finding("analysis-limit", "warning", message, frame.module.source.span(node))
+            )
+    for source in project.touched.values():
+        result.problems += map(unreadable, [source] if isinstance(source, Unreadable) else source.problems)
+    result.touched = set(project.touched)
+    return result

@@ -1,0 +1,33 @@
+"""Dispatching a call by what is called."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from tapefix.flow import attributes, classes, functions, keras_layers, library, unresolved
+from tapefix.flow.branches import choose
+from tapefix.flow.machine import Machine
+from tapefix.flow.objects import Call, Choice, Class, Function, Instance, Library, Native
+from tapefix.flow.values import Kind, Value
+
+
+def call(m: Machine, callee: Value, given: Call) -> Value:
+    """The result of calling anything."""
+    if isinstance(callee, Library):
+        return library.call(m, callee, given)
+    if isinstance(callee, Native):
+        return callee.run(given)
+    if isinstance(callee, Function):
+        return functions.follow(m, callee, given)
+    if isinstance(callee, Class):
+        return classes.construct(m, callee, given)
+    if isinstance(callee, Choice):
+        return choose(m, given.node, [partial(call, m, option, given) for option in callee.options])
+    if isinstance(callee, Instance):
+        if (own := attributes.method(m, callee, "__call__", given.node)) is not None:
+            return call(m, own, given)
+        if keras_layers.role(callee):
+            return keras_layers.call(m, callee, given)
+    if callee.kind is Kind.FOREIGN:
+        return library.call_foreign(m, callee, given)
+    return unresolved.call_guessing(m, callee, given)

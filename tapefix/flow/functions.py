@@ -1,0 +1,176 @@
+"""Defining the project's functions, and following calls into them."""
+
+from __future__ import annotations
+
+import ast
+
+from tapefix.flow import calls, classes, containers, expressions, statements, unresolved
+from tapefix.flow.branches import join
+from tapefix.flow.machine import Machine
+from tapefix.flow.objects import Argument, Call, Class, Deferred, Dictionary, Function, Library, Native
+from tapefix.flow.registry import HANDLERS
+from tapefix.flow.state import Flow, Frame, Scope
+from tapefix.flow.values import Edge, Kind, Op, Value
+from tapefix.mapping.operands import UNKNOWN
+from tapefix.project import scopes
+
+DEEPEST = 48
+MOST_VISITS = 12
+
+
+def define(m: Machine, definition: scopes.FunctionNode, scope: Scope, cls: Class | None) -> Value:
+    """A function with its decorators applied. One that is not understood is taken to change nothing."""
+    value: Value = Function(m, definition, scope, cls)
+    for decorator in reversed(definition.decorator_list):
+        head = decorator.func if isinstance(decorator, ast.Call) else decorator
+        name = scopes.last_name(head)
+        if "custom_gradient" in name:
+            applied: Value = m.library(decorator, "tensorflow.custom_gradient")
+        elif isinstance(head, ast.Name) or name in ("function", "cached_property", "contextmanager"):
+            applied = expressions.evaluate(m, head)
+        else:
+            continue
+        if isinstance(applied, Function) or (isinstance(applied, Library) and applied.name in HANDLERS):
+            if isinstance(decorator, ast.Call) and "custom_gradient" not in name:
+                applied = expressions.evaluate(m, decorator)
+            decorated = calls.call(m, applied, Call.of(decorator, value))
+            value = decorated if isinstance(decorated, (Function, Native)) else value
+    return value
+
+
+def underlying(value: Value | None) -> Function | None:
+    """The project's function behind decorators and bindings."""
+    while isinstance(value, Native):
+        value = value.inner
+    return value if isinstance(value, Function) else None
+
+
+def follow(m: Machine, function: Function, call: Call) -> Value:
+    """Interpret one call of a function."""
+    definition, caller = function.definition, m.frame
+    recursion = sum(
+        frame.function is not None and frame.function.definition is definition for frame in caller.chain()
+    )
+    if m.context.ghost or caller.depth >= DEEPEST or recursion >= 3:
+        return unresolved.call(m, function, call)
+    place = call.node, definition
+    visits, last = m.visits.get(place, (0, None))
+    if last is not None and visits >= MOST_VISITS:
+        return _repeat(m, last, call)
+    scope = Scope(function.scope.module, function.scope)
+    frame = Frame(scope.module, scope, function, caller, call.node, call.value(0), m.guess, caller.depth + 1)
+    held = Call(
+        call.node,
+        [Argument(containers.hold(m, given, "passed"), given.expr) for given in call.positional],
+        {
+            key: Argument(containers.hold(m, given, "passed"), given.expr)
+            for key, given in call.keywords.items()
+        },
+        call.spread,
+    )
+    m.graph.frames.append(frame)
+    m.entered.add(definition)
+    m.frame, m.guess = frame, ""
+    try:
+        _bind_parameters(m, function, held)
+        result = _run(m, frame, definition)
+    finally:
+        m.frame, m.guess = caller, frame.guess
+    result = containers.hold(
+        m, Argument(result, call.node if isinstance(call.node, ast.Call) else None), "result"
+    )
+    m.visits[place] = m.visits.get(place, (0, None))[0] + 1, result
+    return result
+
+
+def _run(m: Machine, frame: Frame, definition: scopes.FunctionNode | ast.Lambda) -> Value:
+    if isinstance(definition, ast.Lambda):
+        return containers.hold(m, expressions.argument(m, definition.body), "returned")
+    flow = statements.run_block(m, definition.body)
+    if frame.yield_context is not None:
+        generator = m.sequence(definition, dict.fromkeys(frame.yielded), False, "iterator")
+        generator.entered = frame.yield_context
+        return generator
+    if not frame.returned and (flow is Flow.RAISE or _is_abstract(definition)):
+        return _stand_in(m, frame, definition)
+    if flow is Flow.NEXT:
+        frame.returned.append(m.constant(definition, None))
+    return join(m, definition, frame.returned)
+
+
+def _is_abstract(definition: scopes.FunctionNode) -> bool:
+    return all(
+        isinstance(statement, ast.Pass)
+        or isinstance(statement, ast.Expr)
+        and type(statement.value) is ast.Constant
+        for statement in definition.body
+    )
+
+
+def _stand_in(m: Machine, frame: Frame, definition: scopes.FunctionNode) -> Value:
+    """The result of an abstract method, which some subclass that was not seen implements."""
+    assert frame.function is not None
+    values = [value for value in frame.scope.names.values() if type(value) is not Deferred]
+    return unresolved.call(m, frame.function, Call.of(definition, *values))
+
+
+def _repeat(m: Machine, last: Value, call: Call) -> Value:
+    """Stand in for a call that has been followed so often that its cuts are known."""
+    if last.kind in (Kind.OBJECT, Kind.CONSTANT):
+        return last
+    edges = [Edge(last), *(Edge(containers.pack(m, value), expr=expr) for value, expr in call.arguments)]
+    return m.make(last.kind, Op.REPEAT, call.node, edges).shaped(None, last.dtype)
+
+
+def _bind_parameters(m: Machine, function: Function, call: Call) -> None:
+    spec, node, names = function.definition.args, call.node, m.frame.scope.names
+    ordered = [*spec.posonlyargs, *spec.args]
+    defaults = [*[None] * (len(ordered) - len(spec.defaults)), *spec.defaults, *spec.kw_defaults]
+    keywords = dict(call.keywords)
+    for position, (parameter, default) in enumerate(zip([*ordered, *spec.kwonlyargs], defaults, strict=True)):
+        given = call.positional[position] if position < min(len(ordered), len(call.positional)) else None
+        given = given or keywords.pop(parameter.arg, None)
+        if given is not None:
+            value = given.value
+        elif default is not None and call.spread is None:
+            value = _default(m, function, default)
+        elif call.spread is not None and call.spread.edges:
+            value = call.spread
+        else:
+            value = _unknown_parameter(m, parameter, default)
+        if parameter.annotation is not None and value.kind is Kind.UNKNOWN and not value.edges:
+            classes.annotate(m, value, parameter.annotation, function.scope)
+        names[parameter.arg] = value
+    if spec.vararg:
+        rest = [given.value for given in call.positional[len(ordered) :]]
+        spread = [call.spread] if call.spread else []
+        names[spec.vararg.arg] = m.sequence(node, rest + spread, not spread, "tuple")
+    if spec.kwarg:
+        entries: dict[object, Value] = {key: given.value for key, given in keywords.items()}
+        if call.spread is not None:
+            entries[UNKNOWN] = m.given(node)
+        names[spec.kwarg.arg] = Dictionary(m, node, entries)
+
+
+def _default(m: Machine, function: Function, default: ast.expr) -> Value:
+    if isinstance(default, ast.Constant):
+        return m.constant(default, default.value)
+    with m.beforehand(function.scope):
+        return expressions.evaluate(m, default)
+
+
+def _unknown_parameter(m: Machine, parameter: ast.arg, default: ast.expr | None) -> Value:
+    """What a caller that was not seen passes. A number as the default, or as the type, means a number."""
+    literal = default.value if isinstance(default, ast.Constant) else None
+    annotation = scopes.last_name(parameter.annotation) if parameter.annotation else ""
+    if type(literal) in (int, float) or annotation in ("int", "float"):
+        dtype = "float" if type(literal) is float or annotation == "float" else None
+        return m.given(parameter, Kind.NUMBER).shaped(0, dtype)
+    value = m.given(parameter)
+    value.name = parameter.arg
+    return value
+
+
+def call_bare(m: Machine, callee: Value, node: ast.AST) -> Value:
+    """Call something as a caller that was not seen would, with arguments that may be anything."""
+    return calls.call(m, callee, Call(node, spread=m.given(node)))

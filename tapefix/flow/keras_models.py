@@ -1,0 +1,195 @@
+"""The attributes and methods that Keras's objects have, and that unknown objects are taken to."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from tapefix.flow import attributes, calls, containers, keras_layers, keras_training, keras_weights, tensors
+from tapefix.flow.machine import Machine
+from tapefix.flow.objects import Argument, Call, Dictionary, Instance, Items, Native, Sequence
+from tapefix.flow.values import Edge, Kind, Op, Value
+from tapefix.mapping.operands import Effect
+
+TRAINABLE = ("trainable_variables", "trainable_weights")
+_ALL_WEIGHTS = ("variables", "weights")
+_PREDICTS = ("predict", "predict_on_batch")
+
+
+def attribute(m: Machine, instance: Instance, name: str, node: ast.AST) -> Value | None:
+    """An attribute that Keras, or `tf.Module`, gives an object."""
+    role = keras_layers.role(instance)
+    if name in TRAINABLE or (name in _ALL_WEIGHTS and role in ("model", "layer")):
+        return weights(m, instance, name, node)
+    method = _METHODS.get(role, {}).get(name) or (_METHODS["layer"].get(name) if role == "model" else None)
+    if role and name == "__init__":
+        method = keras_layers.initialise
+    if method is not None:
+        return Native(m, node, lambda call: method(m, instance, call))
+    if role not in ("model", "layer"):
+        return None
+    if name in ("kernel", "bias", "embeddings", "gamma", "beta") and instance.cls is None:
+        return keras_weights.own(m, instance)
+    if name == "losses":
+        return m.sequence(node, [regularisation(m, instance, node), *m.added_losses], False)
+    layers = instance.parts.get("layers")
+    if name == "layers" and isinstance(layers, Sequence):
+        return m.sequence(
+            node, [layer for layer in layers.items.values if not layer.symbolic], layers.items.exact
+        )
+    if name in ("input", "inputs", "output", "outputs"):
+        return instance.parts.get(name.rstrip("s") + "s") if name in ("input", "output") else None
+    return instance.parts.get(name) if name in ("optimizer", "loss") else None
+
+
+def unknown_attribute(m: Machine, given: Argument, name: str, node: ast.AST) -> Value | None:
+    """An attribute of an unknown object whose name says that the object is a model."""
+    holder = given.value
+    if name in TRAINABLE:
+        return weights(m, holder, name, node)
+    if name == "minimize":
+        return Native(m, node, lambda call: keras_training.minimize(m, holder, call))
+    if name == "compile":
+        return Native(m, node, lambda call: keras_training.compile_unknown(m, holder, call))
+    if name not in (*_PREDICTS, "get_weights", "set_weights"):
+        return None
+    # Many classes have these methods, and the project's own may well be differentiable.
+    if m.project.defining(name, m.frame.module.path):
+        return None
+    method = _METHODS["model" if name in _PREDICTS else "layer"][name]
+    return Native(m, node, lambda call: method(m, holder, call))
+
+
+def weights(m: Machine, holder: Value, name: str, node: ast.AST) -> Sequence:
+    """A model's list of weights."""
+    return m.sequence(node, keras_weights.of(m, holder, trainable=name in TRAINABLE), False)
+
+
+def regularisation(m: Machine, model: Value, node: ast.AST) -> Value:
+    """The penalties that a model's regularisers compute from its weights."""
+    edges = [Edge(value, parameter="weights") for value in keras_weights.of(m, model)]
+    penalty = m.make(Kind.TENSOR, Op.ENTER, node, edges).shaped(0, m.floatx)
+    penalty.tags = frozenset({"regulariser"})
+    return penalty
+
+
+def _add(m: Machine, model: Instance, call: Call) -> Value:
+    layers, layer = model.parts.get("layers"), call.value(0, "layer")
+    if isinstance(layers, Sequence) and layer is not None:
+        exact = layers.items.exact and layers.context.laps == m.context.laps
+        m.write(layers.store, "items", Items((*layers.items.values, layer), exact))
+    return m.constant(call.node, None)
+
+
+def _add_weight(m: Machine, layer: Instance, call: Call) -> Value:
+    variable = m.given(call.node, Kind.VARIABLE)
+    shape, dtype = call.value(None, "shape"), call.const(None, "dtype")
+    variable.rank = len(shape.items.values) if isinstance(shape, Sequence) and shape.items.exact else None
+    variable.dtype = keras_weights.dtype_of(m, layer) if dtype is None else None
+    variable.tags, variable.owner = keras_weights.KERAS, layer
+    variable.trainable = call.const(None, "trainable") is not False
+    added = layer.parts.get("added")
+    earlier = added.items.values if isinstance(added, Sequence) else ()
+    layer.parts["added"] = m.sequence(call.node, [*earlier, variable], False)
+    return variable
+
+
+def _add_loss(m: Machine, layer: Instance, call: Call) -> Value:
+    given = call.get(0, "loss", "losses")
+    if given is not None and m.context.recording and not m.context.ghost:
+        value = containers.pack(m, given.value)
+        if value.kind is not Kind.OBJECT:
+            term = m.make(Kind.TENSOR, Op.ENTER, call.node, [Edge(value, Effect.LIVE, "", given.expr)])
+            term.tags = containers.RESHAPES
+            m.added_losses = [
+                old for old in m.added_losses if old.context.recording & m.context.recording
+            ] + [term]
+    return m.constant(call.node, None)
+
+
+def _predict(m: Machine, model: Value, call: Call) -> Value:
+    given = call.get(0, "x")
+    if given is None:
+        return m.given(call.node)
+    if isinstance(model, Instance) and m.context.recording:
+        with m.tracing(False):
+            output = calls.call(m, model, Call(call.node, [given]))
+    else:
+        edges = [Edge(containers.pack(m, given.value), Effect.LIVE, "", given.expr)]
+        edges += [Edge(value, parameter="weights") for value in keras_weights.of(m, model)]
+        output = m.make(Kind.UNKNOWN, Op.MODEL, call.node, edges).shaped(None, m.floatx)
+        output.callee, output.tags = model, frozenset({"forward"})
+
+    def as_array(value: Value) -> Value:
+        if isinstance(value, Sequence):
+            return m.sequence(call.node, map(as_array, value.items.values), value.items.exact)
+        if isinstance(value, Dictionary):
+            return Dictionary(m, call.node, {key: as_array(item) for key, item in value.entries.items()})
+        array = m.make(
+            Kind.ARRAY, Op.PREDICT, call.node, [Edge(containers.pack(m, value), Effect.CUT, "output")]
+        )
+        array.callee, array.tags = model, tensors.CONVERTS
+        return array.shaped(value.rank, value.dtype)
+
+    return as_array(output)
+
+
+def _get_weights(m: Machine, model: Value, call: Call) -> Value:
+    variables = keras_weights.of(m, model)
+    return m.sequence(
+        call.node, [tensors.detach(m, Argument(v), call.node, "get_weights") for v in variables], False
+    )
+
+
+def _set_weights(m: Machine, model: Value, call: Call) -> Value:
+    for variable in keras_weights.of(m, model):
+        tensors.assign(m, variable, call.get(0, "weights"), call.node)
+    return m.constant(call.node, None)
+
+
+def _call(m: Machine, layer: Instance, call: Call) -> Value:
+    return keras_layers.forward(m, layer, call)
+
+
+def _nothing(m: Machine, instance: Instance, call: Call) -> Value:
+    return m.given(call.node)
+
+
+def _update_state(m: Machine, metric: Instance, call: Call) -> Value:
+    own = attributes.method(m, metric, "update_state", call.node)
+    return m.given(call.node) if own else keras_layers.measure(m, metric, call)
+
+
+_METHODS: dict[str, dict[str, Callable[..., Value]]] = {
+    "layer": {
+        "__call__": lambda m, layer, call: keras_layers.call(m, layer, call),
+        "call": _call,
+        "add_weight": _add_weight,
+        "add_variable": _add_weight,
+        "add_loss": _add_loss,
+        "get_weights": _get_weights,
+        "set_weights": _set_weights,
+        **dict.fromkeys(("build", "add_metric", "get_config", "count_params", "reset_states"), _nothing),
+    },
+    "model": {
+        "add": _add,
+        **dict.fromkeys(_PREDICTS, _predict),
+        "compile": lambda m, model, call: keras_training.compile_model(m, model, call),
+        "compute_loss": lambda m, model, call: keras_training.compute_loss(m, model, call),
+        "compiled_loss": lambda m, model, call: keras_training.compiled_loss(m, model, call),
+        **dict.fromkeys(
+            ("fit", "fit_generator", "train_on_batch"),
+            lambda m, model, call: keras_training.fit(m, model, call),
+        ),
+        **dict.fromkeys(("summary", "save", "save_weights", "load_weights", "evaluate"), _nothing),
+    },
+    "loss": {"__call__": lambda m, loss, call: keras_layers.call(m, loss, call)},
+    "metric": {
+        "update_state": _update_state,
+        "result": lambda m, metric, call: keras_layers.measure(m, metric, call),
+    },
+    "optimizer": {
+        "minimize": lambda m, optimizer, call: keras_training.minimize(m, optimizer, call),
+        "apply_gradients": _nothing,
+    },
+}

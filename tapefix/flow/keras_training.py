@@ -1,0 +1,231 @@
+"""The tapes that users never write: `fit`, `optimizer.minimize`, and losses that stand alone."""
+
+from __future__ import annotations
+
+import ast
+
+from tapefix.flow import (
+    attributes,
+    calls,
+    containers,
+    functions,
+    keras_layers,
+    keras_models,
+    tapes,
+    unresolved,
+)
+from tapefix.flow.branches import truth
+from tapefix.flow.graph import Tape
+from tapefix.flow.machine import Machine
+from tapefix.flow.objects import Argument, Call, Dictionary, Instance, Recorder, Sequence
+from tapefix.flow.registry import handles
+from tapefix.flow.values import Edge, Kind, Op, Value
+from tapefix.mapping.operands import Effect
+
+
+def compile_model(m: Machine, model: Instance, call: Call) -> Value:
+    """Remember a model's loss and optimizer until it is trained."""
+    if m.context.ghost:
+        return m.given(call.node)
+    for position, name in enumerate(("optimizer", "loss")):
+        if (value := call.value(position, name)) is not None:
+            model.parts[name] = value
+    eagerly = call.value(None, "run_eagerly")
+    model.parts["compiled"] = m.truth(call.node, truth(eagerly) if eagerly else False)
+    model.tried.discard("fit")
+    m.compiled.append(model)
+    return m.given(call.node)
+
+
+def compile_unknown(m: Machine, holder: Value, call: Call) -> Value:
+    """`compile` on an object of unknown class, which is a Keras model if it is given a loss."""
+    if "loss" in call.keywords:
+        compile_model(m, Instance(m, None, "keras.Model", Call(call.node)), call)
+    return m.given(call.node)
+
+
+def fit_unfitted(m: Machine) -> None:
+    """Train each model that was compiled here but is trained somewhere else."""
+    compiled, m.compiled = m.compiled, []
+    for model in compiled:
+        if "fit" not in model.tried:
+            place = model.parts["compiled"]
+            frame, m.frame = m.frame, place.frame
+            try:
+                fit(m, model, Call(place.node))
+            finally:
+                m.frame = frame
+
+
+def _batch(m: Machine, data: Value | None, node: ast.AST) -> Value:
+    """A batch as Keras hands it to the training step."""
+    if isinstance(data, Sequence) and data.items.exact and data.items.values:
+        return m.sequence(node, [_batch(m, item, node) for item in data.items.values], True, data.name)
+    known = data is not None and data.kind in (Kind.ARRAY, Kind.TENSOR)
+    batch = m.make(Kind.TENSOR if known else Kind.UNKNOWN, Op.ENTER, node, ())
+    return (
+        batch.shaped(data.rank, m.floatx if (data.dtype or "").startswith("float") else None)
+        if data and known
+        else batch
+    )
+
+
+def fit(m: Machine, model: Instance, call: Call) -> Value:
+    """Take one training step, as `fit` would."""
+    node = call.node
+    if "fit" in model.tried or m.context.ghost:
+        return m.given(node)
+    model.tried.add("fit")
+    eagerly = model.parts.get("compiled")
+    traced = eagerly is not None and eagerly.const is False and "run_eagerly" not in model.fields
+    with m.tracing(traced):
+        inputs, labels = (_batch(m, call.value(i, name), node) for i, name in enumerate("xy"))
+        step = attributes.method(m, model, "train_step", node)
+        if step is not None:
+            data = m.sequence(node, [inputs, labels], True, "tuple") if call.get(1, "y") else inputs
+            calls.call(m, step, Call.of(node, data))
+            return m.given(node)
+
+        def forward(tape: Tape) -> Value:
+            m.added_losses = []
+            output = calls.call(
+                m, model, Call(node, [Argument(inputs)], {"training": Argument(m.truth(node, True))})
+            )
+            own = attributes.method(m, model, "compute_loss", node)
+            given = Call.of(node, inputs, labels, output)
+            return calls.call(m, own, given) if own else compute_loss(m, model, given)
+
+        tape, loss = tapes.record(m, node, forward)
+    sources = keras_models.weights(m, model, "trainable_variables", node)
+    query = tapes.ask(m, tape, Argument(loss), Argument(sources), node, "fit")
+    query.sources_name = "the model's weights"
+    return m.given(node)
+
+
+def compute_loss(m: Machine, model: Instance, call: Call) -> Value:
+    """`model.compute_loss(x, y, y_pred)`: the compiled loss and those that layers have added."""
+    node = call.node
+    given = [call.get(1, "y") or Argument(m.given(node)), call.get(2, "y_pred") or Argument(m.given(node))]
+    terms = [compiled_loss(m, model, Call(node, given)), *m.added_losses]
+    total = m.make(Kind.TENSOR, Op.ENTER, node, map(Edge, terms))
+    total.tags = _SUMS
+    return total.shaped(0, m.floatx)
+
+
+_SUMS = frozenset({"sum"})
+
+
+def compiled_loss(m: Machine, model: Instance, call: Call) -> Value:
+    """The loss that `compile` was given, applied to each of a model's outputs."""
+    node, losses = call.node, model.parts.get("loss")
+    labels, output = call.value(0, "y_true") or m.given(node), call.value(1, "y_pred") or m.given(node)
+    if losses is None and "compiled" in model.parts and m.added_losses:
+        return m.constant(node, 0.0)
+    functions_, outputs = list(containers.leaves(losses)) if losses else [m.given(node)], list(
+        containers.leaves(output)
+    )
+    if isinstance(losses, Dictionary) or len(functions_) != len(outputs):
+        # Which loss gets which output is not known, so each gets any.
+        any_output = m.make(Kind.TENSOR, Op.ENTER, node, map(Edge, outputs))
+        outputs = [outputs[0] if len(outputs) == 1 else any_output] * len(functions_)
+    terms = []
+    for function, estimate in zip(functions_, outputs, strict=True):
+        pair = [_as_tensor(m, value, node, label) for value, label in ((labels, True), (estimate, False))]
+        if function.kind is Kind.CONSTANT:
+            terms.append(m.make(Kind.TENSOR, Op.MODEL, node, map(Edge, pair)))
+        else:
+            terms.append(containers.pack(m, calls.call(m, function, Call.of(node, *pair))))
+    total = m.make(Kind.TENSOR, Op.ENTER, node, map(Edge, terms))
+    total.tags = _SUMS
+    return total.shaped(0, m.floatx)
+
+
+def _as_tensor(m: Machine, value: Value, node: ast.AST, label: bool) -> Value:
+    packed = containers.pack(m, value)
+    tensor = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(packed, Effect.LIVE, "", None, label)])
+    tensor.tags = containers.RESHAPES
+    return tensor.shaped(None if label else packed.rank, m.floatx)
+
+
+def check_loss(m: Machine, loss: Value, node: ast.AST, name: str) -> None:
+    """Differentiate a function, or a `Loss`, whose tape lives elsewhere, by what it is given to predict."""
+    function = functions.underlying(loss)
+    parameters = function.definition.args.args if function else []
+    parameters = parameters[1:] if function and function.cls and loss is not function else parameters
+    required = parameters[: len(parameters) - len(function.definition.args.defaults)] if function else []
+    names = [parameter.arg for parameter in required] if function else ["y_true", "y_pred"]
+    # By Keras's convention the labels come first; other functions may be differentiated by anything.
+    labelled = len(names) > 1 and any(
+        word in names[0].lower() for word in ("true", "label", "target", "truth")
+    )
+    values = [m.given(node, Kind.TENSOR if len(names) == 2 else Kind.UNKNOWN) for _ in names]
+    sources = m.sequence(node, values[1:] if labelled or names[:1] == ["y"] else values, True)
+
+    def forward(tape: Tape) -> Value:
+        tapes.watch(m, tape, Argument(sources), node)
+        return calls.call(m, loss, Call.of(node, *values))
+
+    tape, result = tapes.record(m, node, forward)
+    query = tapes.ask(m, tape, Argument(result), Argument(sources), node, "")
+    query.target_name, query.sources_name = name, "its inputs"
+
+
+def minimize(m: Machine, optimizer: Value, call: Call) -> Value:
+    """`optimizer.minimize(loss, var_list)`, with a function as the loss or with a tape."""
+    loss, sources, recorder = call.get(0, "loss"), call.get(1, "var_list"), call.value(None, "tape")
+    node = call.node
+    if loss and sources and isinstance(recorder, Recorder):
+        tapes.ask(m, recorder.tape, loss, sources, node, "minimize")
+    elif loss and sources and functions.underlying(loss.value):
+        if functions.underlying(sources.value):
+            sources = Argument(calls.call(m, sources.value, Call(node)), sources.expr)
+        tape, result = tapes.record(m, node, lambda tape: calls.call(m, loss.value, Call(node)))
+        tapes.watch(m, tape, sources, node)
+        tapes.ask(m, tape, Argument(result, loss.expr), sources, node, "minimize")
+    elif not isinstance(optimizer, Instance):
+        return unresolved.call(m, optimizer, call)
+    return m.given(node)
+
+
+@handles(
+    "tensorflow_probability.math.value_and_gradient", "tensorflow_probability.python.math.value_and_gradient"
+)
+def _value_and_gradient(m: Machine, call: Call) -> Value | None:
+    node, function = call.node, call.value(0, "f")
+    if function is None or len(call.positional) < 2:
+        return None
+    given = call.positional[1:]
+    listed = len(given) == 1 and isinstance(given[0].value, Sequence) and given[0].value.items.exact
+    if listed and isinstance(given[0].value, Sequence):
+        given = list(map(Argument, given[0].value.items.values))
+    points = [_as_tensor(m, value, node, False).shaped(value.rank, None) for value, _ in given]
+    sources = m.sequence(node, points, True)
+
+    def forward(tape: Tape) -> Value:
+        tapes.watch(m, tape, Argument(sources), node)
+        return calls.call(m, function, Call.of(node, *points))
+
+    tape, value = tapes.record(m, node, forward)
+    query = tapes.ask(
+        m, tape, Argument(value, call.positional[0].expr), Argument(sources), node, "value_and_gradient"
+    )
+    query.sources_name = "its arguments"
+    gradients = tapes.gradients(m, query, sources if listed or len(points) > 1 else points[0])
+    return m.sequence(node, [value, gradients], True, "tuple")
+
+
+@handles("tensorflow_probability.math.minimize")
+def _minimize_steps(m: Machine, call: Call) -> Value | None:
+    loss = call.get(0, "loss_fn")
+    if loss is None:
+        return None
+    tape, result = tapes.record(m, call.node, lambda tape: calls.call(m, loss.value, Call(call.node)))
+    tapes.ask(
+        m, tape, Argument(result, loss.expr), call.get(None, "trainable_variables"), call.node, "minimize"
+    )
+    return m.given(call.node)
+
+
+def is_loss(m: Machine, value: Value) -> bool:
+    """Whether an object is a Keras loss."""
+    return isinstance(value, Instance) and keras_layers.role(value) == "loss"

@@ -1,0 +1,68 @@
+"""Which weights a model, a layer or an unknown object has."""
+
+from __future__ import annotations
+
+from tapefix.flow import containers
+from tapefix.flow.machine import Machine
+from tapefix.flow.objects import Instance
+from tapefix.flow.values import Context, Kind, Op, Value
+
+KERAS = frozenset({"keras"})
+_MOST = 400
+_WEIGHTED = ("Dense", "Conv", "LSTM", "GRU", "RNN", "Embedding", "Normalization", "Attention", "PReLU")
+
+
+def own(m: Machine, holder: Value) -> Value:
+    """The one value that stands for the weights of an object that are not seen one by one."""
+    if holder.weights is None:
+        weights = holder.weights = Value(Kind.VARIABLE, Op.WEIGHTS, (), holder.node, holder.frame, Context())
+        weights.owner = holder
+        if isinstance(holder, Instance) and holder.library.startswith("keras."):
+            weights.tags, weights.dtype = KERAS, dtype_of(m, holder)
+    return holder.weights
+
+
+def dtype_of(m: Machine, layer: Instance) -> str | None:
+    """The dtype in which a layer computes."""
+    chosen = layer.made.const(None, "dtype")
+    return (
+        m.floatx if chosen is None else chosen if isinstance(chosen, str) and "mixed" not in chosen else None
+    )
+
+
+def _owns_weights(instance: Instance) -> bool:
+    name = instance.library.rpartition(".")[2]
+    builtin_layer = instance.cls is None and ".layers." in instance.library
+    return not builtin_layer or (name != "Normalization" and any(part in name for part in _WEIGHTED))
+
+
+def _is_frozen(value: Value) -> bool:
+    if not isinstance(value, Instance):
+        return not value.trainable
+    flag = value.fields.get("trainable") or value.made.value(None, "trainable")
+    return flag is not None and flag.const is False
+
+
+def of(m: Machine, holder: Value, trainable: bool = False) -> list[Value]:
+    """Every variable of an object and of its sub-layers, or only those that are not frozen."""
+    found: dict[Value, None] = {}
+    pending, seen = [holder], {holder}
+    while pending and len(seen) < _MOST:
+        value = pending.pop()
+        inner: list[Value] = []
+        if trainable and value is not holder and _is_frozen(value):
+            continue
+        if value.kind is Kind.VARIABLE:
+            found[value] = None
+        elif isinstance(value, Instance) and (value.library or value is holder):
+            if _owns_weights(value):
+                found[own(m, value)] = None
+            parts = [part for key, part in value.parts.items() if key in ("layers", "added", "shared")]
+            inner = [leaf for part in (*value.fields.values(), *parts) for leaf in containers.leaves(part)]
+        elif value.kind is Kind.UNKNOWN and (value is holder or value.weights is not None):
+            found[own(m, value)] = None
+            adopted = value.attributes.get("__instance__") if value.attributes else None
+            inner = [adopted] if adopted else []
+        pending += [part for part in reversed(inner) if part not in seen]
+        seen.update(inner)
+    return list(found)

@@ -1,0 +1,100 @@
+"""Calls of code outside the project, as the mapping describes them."""
+
+from __future__ import annotations
+
+from tapefix.flow import containers, functions, keras_layers, unresolved
+from tapefix.flow.machine import Machine
+from tapefix.flow.objects import Argument, Call, Library
+from tapefix.flow.registry import HANDLERS
+from tapefix.flow.values import HOST, KINDS, Edge, Kind, Op, Value
+from tapefix.mapping import Entry
+from tapefix.mapping.operands import UNKNOWN, Effect, Operand
+
+_INERT = (*HOST, Kind.CONSTANT)
+
+
+def call(m: Machine, callee: Library, given: Call) -> Value:
+    """The result of calling a library's function or class."""
+    handler = HANDLERS.get(callee.name)
+    result = handler(m, given) if handler else None
+    if result is None and callee.name.startswith("keras."):
+        result = keras_layers.construct(m, callee.name, given)
+    if result is not None:
+        return result
+    entry = m.table.lookup(callee.name)
+    return unresolved.call(m, callee, given) if entry is None else apply(m, entry, given)
+
+
+def is_numeric(entry: Entry) -> bool:
+    """Whether a call is NumPy's, or of a library that gives arrays as NumPy does."""
+    return entry.host and entry.name.startswith(("numpy.", "math.", "scipy.special."))
+
+
+def bind(m: Machine, entry: Entry, given: Call) -> tuple[list[Edge], Operand]:
+    """The edges of a library call, and what it gives."""
+    binding = entry.bind(len(given.positional), tuple(given.keywords))
+    arguments = given.arguments
+    names = [*binding.names, "*"][: len(arguments)]
+    values = [containers.pack(m, value) for value, _ in arguments]
+    operands = {name: _operand(value) for name, value in zip(names, values, strict=True)}
+    edges = []
+    for name, value, (_, expr) in zip(names, values, arguments, strict=True):
+        effect = entry.effect(name, operands)
+        if effect is Effect.CUT and value.kind in _INERT:
+            effect = Effect.LIVE  # the gradient was lost before, or there never was one
+        edges.append(Edge(value, effect, name, expr, entry.is_label(name)))
+    result = entry.result(operands)
+    return edges, result if given.spread is None else Operand(result.kind.replace("sequence", "unknown"))  # type: ignore[arg-type]
+
+
+def _operand(value: Value) -> Operand:
+    if isinstance(value, Library) and value.const is UNKNOWN:
+        dtype = {"builtins.float": "float64", "builtins.int": "int", "builtins.bool": "bool"}.get(value.name)
+        return Operand("other", const=dtype) if dtype else Operand()
+    return Operand("other", const=value.const) if isinstance(value, Library) else value.operand()
+
+
+def apply(m: Machine, entry: Entry, given: Call) -> Value:
+    """The value of a call that the mapping describes."""
+    edges, result = bind(m, entry, given)
+    effect = entry.effect("*", {})
+    edges += [
+        Edge(value, effect)
+        for value in unresolved.run_callbacks(m, given, Kind.ARRAY if entry.host else None)
+    ]
+    kind = KINDS[result.kind]
+    if entry.host and not is_numeric(entry) and kind is Kind.UNKNOWN:
+        kind = Kind.FOREIGN
+    value = m.make(Kind.UNKNOWN if kind is Kind.SEQUENCE else kind, Op.CALL, given.node, edges)
+    value.entry, value.tags, value.name = entry, entry.tags, entry.name
+    if entry.host:
+        m.note_escape(value)
+    if "mutates" in entry.tags and edges and edges[0].value.kind is Kind.ARRAY:
+        target = edges[0].value
+        value.kind, value.same, target.origin.changed = Kind.ARRAY, target.origin, value
+        return value.shaped(target.rank, target.dtype)
+    if kind is not Kind.SEQUENCE:
+        return value.shaped(result.rank, result.dtype)
+    parts = [containers.part(m, Argument(value), given.node) for _ in result.items or (None,)]
+    for part, item in zip(parts, result.items, strict=False):
+        part.kind = Kind.UNKNOWN if item.kind == "sequence" else KINDS[item.kind]
+        part.shaped(item.rank, item.dtype)
+    value.length = len(parts)
+    return m.sequence(given.node, parts, result.length == len(parts), "tuple")
+
+
+def call_foreign(m: Machine, callee: Value, given: Call) -> Value:
+    """The result of calling an object of a foreign library, or one of its methods."""
+    effect = callee.entry.effect("*", {}) if callee.entry else Effect.FOREIGN
+    effect = effect if effect is Effect.FLAT else Effect.FOREIGN
+    inputs = [*given.arguments, *map(Argument, unresolved.run_callbacks(m, given, Kind.ARRAY))]
+    edges = [Edge(callee), *(Edge(containers.pack(m, value), effect, "", expr) for value, expr in inputs)]
+    value = m.make(Kind.FOREIGN, Op.OPAQUE, given.node, edges)
+    value.entry, value.callee = callee.entry, callee
+    return value
+
+
+def call_named(m: Machine, name: str, given: Call) -> Value:
+    """The result of a call as the mapping alone describes it."""
+    entry = m.table.lookup(name)
+    return apply(m, entry, given) if entry else functions.call_bare(m, m.given(given.node), given.node)

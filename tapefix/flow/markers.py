@@ -1,0 +1,24 @@
+"""The words without which a file can hold no tape, so that most files are never parsed."""
+
+from __future__ import annotations
+
+import re
+
+_LOSS_CLASS = r"class \w+\([\w.]*\bLoss\)"
+TAPE = re.compile(rf"GradientTape|value_and_gradient\(|\.minimize\(|\.compile\(|{_LOSS_CLASS}")
+EAGER = re.compile(r"run_functions_eagerly\((?!False)")
+
+_COMPILE = re.compile(rb"(?<!\bre)(?<!torch)\.compile\(")
+_MINIMIZE = re.compile(rb"\.minimize\((?:[^)]*(?:lambda|var_list|trainable)|\s*[\w.]+, *[\[\w])")
+_LOSS = re.compile(_LOSS_CLASS.encode())
+
+
+def may_hold_tape(data: bytes) -> bool:
+    """Whether a file's bytes could open a tape, or have a framework open one."""
+    if b"GradientTape" in data or b"value_and_gradient(" in data:
+        return True
+    if b".compile(" in data and _COMPILE.search(data) and (b"loss" in data or b"keras" in data):
+        return True
+    if b".minimize(" in data and b"tensorflow" in data and _MINIMIZE.search(data):
+        return True
+    return b"Loss)" in data and _LOSS.search(data) is not None

@@ -1,0 +1,85 @@
+"""Scopes, call frames, and the ways in which a statement can end."""
+
+from __future__ import annotations
+
+import ast
+import enum
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from tapefix.flow.values import Context, Value
+from tapefix.project import Module
+
+if TYPE_CHECKING:
+    from tapefix.flow.objects import Function
+
+
+class Flow(enum.IntEnum):
+    """Where control goes after a statement, from the nearest to the farthest."""
+
+    NEXT = 0
+    CONTINUE = 1
+    BREAK = 2
+    RETURN = 3
+    RAISE = 4
+
+
+class OutOfBudget(Exception):
+    """The interpreter has taken all the steps that one entry point may."""
+
+
+@dataclass(eq=False, slots=True)
+class Scope:
+    """The names of a function, or with no parent of a module.
+
+    A module that is `running` is read from top to bottom as a script. Any other has its globals
+    made one at a time, when something asks for them.
+    """
+
+    module: Module
+    parent: Scope | None = None
+    names: dict[object, Value] = field(default_factory=dict)
+    outer: dict[str, Scope] = field(default_factory=dict)
+    running: bool = False
+    tried: set[str] = field(default_factory=set)
+
+    @property
+    def top(self) -> Scope:
+        """The module's own scope."""
+        scope = self
+        while scope.parent is not None:
+            scope = scope.parent
+        return scope
+
+
+@dataclass(eq=False, slots=True)
+class Frame:
+    """One call of a function, or a module's top level.
+
+    `guess` names the assumption under which the call was followed, if it took one.
+    """
+
+    module: Module
+    scope: Scope
+    function: Function | None = None
+    caller: Frame | None = None
+    site: ast.AST | None = None
+    receiver: Value | None = None
+    guess: str = ""
+    depth: int = 0
+    returned: list[Value] = field(default_factory=list)
+    yielded: list[Value] = field(default_factory=list)
+    yield_context: Context | None = None
+
+    def chain(self) -> Iterator[Frame]:
+        """This frame and its callers."""
+        frame: Frame | None = self
+        while frame is not None:
+            yield frame
+            frame = frame.caller
+
+    @property
+    def name(self) -> str:
+        """The function's name, for a message."""
+        return self.function.name if self.function else self.module.path.stem

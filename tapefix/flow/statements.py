@@ -1,0 +1,203 @@
+"""Statements."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from tapefix.flow import (
+    attributes,
+    containers,
+    expressions,
+    functions,
+    indexing,
+    loops,
+    names,
+    operators,
+    tapes,
+)
+from tapefix.flow.branches import branch, haunt, truth
+from tapefix.flow.machine import Machine
+from tapefix.flow.markers import TAPE
+from tapefix.flow.objects import Argument, Class, Deferred
+from tapefix.flow.state import Flow, OutOfBudget
+from tapefix.flow.values import Value
+from tapefix.mapping.operands import UNKNOWN
+
+
+def run_block(m: Machine, body: Iterable[ast.stmt]) -> Flow:
+    """Run statements until one leaves the block."""
+    for statement in body:
+        m.steps -= 1
+        if m.steps < 0:
+            raise OutOfBudget
+        run = _STATEMENTS.get(type(statement))
+        flow = run(m, statement) if run else None
+        if flow:
+            return flow
+    return Flow.NEXT
+
+
+def assign(m: Machine, target: ast.expr, given: Argument, statement: ast.AST) -> None:
+    """Bind a value to the left side of an assignment."""
+    if isinstance(target, ast.Name):
+        names.bind(m, target.id, given.value)
+    elif isinstance(target, ast.Attribute):
+        attributes.store(m, expressions.evaluate(m, target.value), target.attr, given)
+    elif isinstance(target, ast.Subscript):
+        indexing.store(m, target, given, statement)
+    elif isinstance(target, (ast.Tuple, ast.List)):
+        star = next((i for i, part in enumerate(target.elts) if isinstance(part, ast.Starred)), None)
+        parts = containers.unpack(m, given, len(target.elts), star, target)
+        for part, value in zip(target.elts, parts, strict=True):
+            assign(m, part.value if isinstance(part, ast.Starred) else part, Argument(value), statement)
+
+
+def _assign(m: Machine, statement: ast.Assign | ast.AnnAssign) -> None:
+    if statement.value is None:
+        return
+    value = expressions.evaluate(m, statement.value)
+    for target in statement.targets if isinstance(statement, ast.Assign) else [statement.target]:
+        assign(m, target, Argument(value, statement.value), statement)
+
+
+def _augment(m: Machine, statement: ast.AugAssign) -> None:
+    left = Argument(expressions.evaluate(m, statement.target), statement.target)
+    right = Argument(expressions.evaluate(m, statement.value), statement.value)
+    if isinstance(statement.op, ast.Add) and containers.extend_in_place(m, left.value, right, statement):
+        return
+    if isinstance(statement.target, ast.Subscript) and indexing.augment(m, statement, left.value, right):
+        return
+    result = operators.binary(m, statement, statement.op, left, right)
+    if result is not left.value and result is not right.value:
+        # A counter is seen for a step or two, but the program runs it for many.
+        result.const = UNKNOWN
+    assign(m, statement.target, Argument(result), statement)
+
+
+def _if(m: Machine, statement: ast.If) -> Flow:
+    condition = expressions.evaluate(m, statement.test)
+    taken = truth(condition)
+    arms = [partial(run_block, m, statement.body), partial(run_block, m, statement.orelse)]
+    skipped = statement.orelse if taken else statement.body
+    # A tape behind a flag that is off today is still checked.
+    if taken is None or any(m.frame.module.holds(inner, TAPE) for inner in skipped):
+        return branch(m, statement, arms, condition)
+    haunt(m, arms[taken])
+    return arms[not taken]()
+
+
+def _try(m: Machine, statement: ast.Try) -> Flow:
+    flow = run_block(m, statement.body) or run_block(m, statement.orelse)
+
+    def handle(handler: ast.ExceptHandler) -> Flow:
+        if handler.name:
+            names.bind(m, handler.name, m.given(handler))
+        return run_block(m, handler.body)
+
+    handlers = [partial(handle, handler) for handler in statement.handlers]
+    if flow is Flow.RAISE and handlers:
+        flow = branch(m, statement, handlers)
+    else:
+        for handler in handlers:
+            haunt(m, handler)
+    return run_block(m, statement.finalbody) or flow
+
+
+def _match(m: Machine, statement: ast.Match) -> Flow:
+    subject = expressions.evaluate(m, statement.subject)
+
+    def arm(case: ast.match_case) -> Flow:
+        for pattern in ast.walk(case.pattern):
+            if isinstance(pattern, (ast.MatchAs, ast.MatchStar)) and pattern.name:
+                part = (
+                    subject if pattern is case.pattern else containers.element(m, Argument(subject), pattern)
+                )
+                names.bind(m, pattern.name, part)
+        return run_block(m, case.body)
+
+    arms: list[Callable[[], Flow]] = []
+    for case in statement.cases:
+        literal = case.pattern.value if isinstance(case.pattern, ast.MatchValue) else None
+        decided = isinstance(literal, ast.Constant) and subject.const is not UNKNOWN
+        if isinstance(literal, ast.Constant) and decided and literal.value != subject.const:
+            haunt(m, partial(arm, case))
+            continue
+        arms.append(partial(arm, case))
+        if case.guard is None and (
+            decided or isinstance(case.pattern, ast.MatchAs) and not case.pattern.pattern
+        ):
+            return branch(m, statement, arms)
+    return branch(m, statement, [*arms, lambda: Flow.NEXT])
+
+
+def _return(m: Machine, statement: ast.Return) -> Flow:
+    if statement.value is None:
+        m.frame.returned.append(m.constant(statement, None))
+    else:
+        value = expressions.evaluate(m, statement.value)
+        m.frame.returned.append(containers.hold(m, Argument(value, statement.value), "returned"))
+        tapes.note_returned(m, value, statement.value)
+    return Flow.RETURN
+
+
+def _define(m: Machine, statement: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> None:
+    scope = m.frame.scope
+
+    def make() -> Value:
+        if isinstance(statement, ast.ClassDef):
+            return Class(m, statement, scope)
+        return functions.define(m, statement, scope, None)
+
+    names.bind(m, statement.name, Deferred(m, statement, make))
+
+
+def _declare(m: Machine, statement: ast.Global | ast.Nonlocal) -> None:
+    scope = m.frame.scope
+    for name in statement.names:
+        home = scope.parent or scope
+        while home.parent is not None and (isinstance(statement, ast.Global) or name not in home.names):
+            home = home.parent
+        scope.outer[name] = home
+
+
+def _evaluate(m: Machine, statement: ast.Expr | ast.Assert) -> None:
+    expressions.evaluate(m, statement.value if isinstance(statement, ast.Expr) else statement.test)
+
+
+def _delete(m: Machine, statement: ast.Delete) -> None:
+    for target in statement.targets:
+        if isinstance(target, ast.Subscript):
+            containers.loosen(m, expressions.evaluate(m, target.value))
+
+
+_STATEMENTS: dict[type[ast.stmt], Callable[[Machine, Any], Flow | None]] = {
+    ast.Assign: _assign,
+    ast.AnnAssign: _assign,
+    ast.AugAssign: _augment,
+    ast.Expr: _evaluate,
+    ast.Assert: _evaluate,
+    ast.Delete: _delete,
+    ast.If: _if,
+    ast.Try: _try,
+    ast.TryStar: _try,
+    ast.Match: _match,
+    ast.Return: _return,
+    ast.FunctionDef: _define,
+    ast.AsyncFunctionDef: _define,
+    ast.ClassDef: _define,
+    ast.Global: _declare,
+    ast.Nonlocal: _declare,
+    ast.Import: lambda m, statement: names.run_import(m, statement),
+    ast.ImportFrom: lambda m, statement: names.run_import(m, statement),
+    ast.For: lambda m, statement: loops.run_for(m, statement),
+    ast.AsyncFor: lambda m, statement: loops.run_for(m, statement),
+    ast.While: lambda m, statement: loops.run_while(m, statement),
+    ast.With: lambda m, statement: tapes.run_with(m, statement),
+    ast.AsyncWith: lambda m, statement: tapes.run_with(m, statement),
+    ast.Raise: lambda m, statement: Flow.RAISE,
+    ast.Break: lambda m, statement: Flow.BREAK,
+    ast.Continue: lambda m, statement: Flow.CONTINUE,
+}

@@ -1,0 +1,271 @@
+"""TensorFlow's calls that take or make functions, variables and tensors."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from functools import partial
+
+from tapefix.flow import calls, containers, keras_layers, library, tensors
+from tapefix.flow.branches import choose, truth
+from tapefix.flow.machine import Machine
+from tapefix.flow.objects import Argument, Call, Dictionary, Native, Sequence
+from tapefix.flow.registry import handles
+from tapefix.flow.values import HOST, TENSORS, Edge, Kind, Op, Value
+from tapefix.mapping.operands import Effect
+
+
+def _wrapping(m: Machine, call: Call, run: Callable[[Value, Call], Value]) -> Value:
+    """The result of a decorator that may be given options first."""
+    function = call.value(0, "func", "f")
+    if function is None or function.const is None:
+        return Native(m, call.node, lambda later: _wrapping(m, later, run))
+    return Native(m, call.node, partial(run, function), function, getattr(function, "binding", "instance"))
+
+
+@handles("tensorflow.function")
+def _function(m: Machine, call: Call) -> Value:
+    def run(function: Value, given: Call) -> Value:
+        if not m.traces:
+            return calls.call(m, function, given)
+        with m.tracing(True):
+            positional = [
+                Argument(keras_layers.enter(m, each, given.node, None)) for each in given.positional
+            ]
+            keywords = {
+                key: Argument(keras_layers.enter(m, each, given.node, None))
+                for key, each in given.keywords.items()
+            }
+            result = calls.call(m, function, Call(given.node, positional, keywords, given.spread))
+        return _as_tensors(m, result, given.node)
+
+    return _wrapping(m, call, run)
+
+
+def _as_tensors(m: Machine, value: Value, node: ast.AST) -> Value:
+    if type(value) is Sequence and not value.fields and len(value.items.values) < 16:
+        items = [_as_tensors(m, item, node) if item.kind in HOST else item for item in value.items.values]
+        return m.sequence(node, items, value.items.exact, value.name)
+    if value.kind not in HOST:
+        return value
+    tensor = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(value)]).shaped(value.rank, None)
+    tensor.tags = containers.RESHAPES
+    return tensor
+
+
+@handles("tensorflow.custom_gradient")
+def _custom_gradient(m: Machine, call: Call) -> Value:
+    def run(function: Value, given: Call) -> Value:
+        edges = [Edge(containers.pack(m, value), Effect.LIVE, "", expr) for value, expr in given.arguments]
+        value = m.make(Kind.UNKNOWN, Op.OPAQUE, given.node, edges)
+        value.callee, value.tags = function, frozenset({"custom"})
+        return value
+
+    return _wrapping(m, call, run)
+
+
+@handles("tensorflow.recompute_grad", "tensorflow.autograph.experimental.do_not_convert")
+def _unchanged(m: Machine, call: Call) -> Value | None:
+    return call.value(0)
+
+
+def _outputs(m: Machine, call: Call, result: Value) -> Value:
+    types = call.value(2, "Tout")
+    if not isinstance(types, Sequence):
+        return result
+    parts = [containers.part(m, Argument(result), call.node) for _ in types.items.values]
+    return m.sequence(call.node, parts, types.items.exact)
+
+
+def _inputs(m: Machine, call: Call) -> tuple[Value, ...]:
+    given = call.get(1, "inp")
+    return containers.contents(m, given, call.node).values if given else ()
+
+
+@handles("tensorflow.numpy_function", "tensorflow.py_func")
+def _numpy_function(m: Machine, call: Call) -> Value | None:
+    function, node = call.value(0, "func"), call.node
+    if function is None:
+        return None
+
+    def leave(values: list[Value], kind: Kind) -> Value:
+        value = m.make(
+            kind, Op.OPAQUE, node, [Edge(containers.pack(m, each), Effect.FOREIGN) for each in values]
+        )
+        value.tags = frozenset({"numpy_function"})
+        return value
+
+    with m.tracing(False):
+        arrays = [leave([value], Kind.ARRAY) for value in _inputs(m, call)]
+        result = calls.call(m, function, Call.of(node, *arrays))
+    return _outputs(m, call, leave([result, *arrays], Kind.TENSOR))
+
+
+@handles("tensorflow.py_function")
+def _py_function(m: Machine, call: Call) -> Value | None:
+    function, node = call.value(0, "func"), call.node
+    if function is None:
+        return None
+    with m.tracing(False):
+        eager = [keras_layers.enter(m, Argument(value), node, None) for value in _inputs(m, call)]
+        result = containers.pack(m, calls.call(m, function, Call.of(node, *eager)))
+    tensor = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(result)])
+    tensor.tags = containers.RESHAPES
+    return _outputs(m, call, tensor)
+
+
+def _convert(name: str, m: Machine, call: Call) -> Value | None:
+    entry = m.table.lookup("tensorflow.constant" if name == "Variable" else name)
+    given = call.get(0, "value", "initial_value", "x")
+    if entry is None or given is None:
+        return m.given(call.node, Kind.VARIABLE) if name == "Variable" else None
+    dtype = call.get(None if name == "Variable" else 1, "dtype")
+    plain = Call(call.node, [given], {"dtype": dtype} if dtype else {})
+    edges, result = library.bind(m, entry, plain)
+    value = edges[0].value
+    reshaped = name.endswith("constant") and call.get(2, "shape") is not None
+    copies = name.endswith("constant") and (reshaped or value.kind in (Kind.VARIABLE, Kind.SEQUENCE))
+    copies = copies or (name in ("Variable", "keras.backend.variable") and value.kind not in HOST)
+    effect = Effect.CUT if copies else Effect.LIVE
+    edges[0] = edges[0]._replace(effect=effect, parameter="value")
+    if "ariable" in name:
+        # A variable made beforehand merely starts from that value.
+        made = m.make(Kind.VARIABLE, Op.WRAP, call.node, edges if m.context.recording else ())
+        made.trainable = call.const(1 if name == "Variable" else None, "trainable") is not False
+    else:
+        made = m.make(Kind.TENSOR, Op.WRAP, call.node, edges)
+        if value.kind is Kind.TENSOR and not copies:
+            made.same = value
+    made.name, made.tags = name.rpartition(".")[2], containers.RESHAPES
+    if made.edges and not m.context.ghost:
+        m.graph.conversions.setdefault(call.node, []).append(made)
+        for tape in m.context.recording:
+            tape.conversions[call.node] = None
+    floatx = m.floatx if name.startswith("keras.backend") and dtype is None else None
+    return made.shaped(None if reshaped else result.rank, floatx or result.dtype)
+
+
+for _name in (
+    "tensorflow.convert_to_tensor",
+    "tensorflow.constant",
+    "keras.backend.constant",
+    "keras.ops.convert_to_tensor",
+):
+    handles(_name)(partial(_convert, _name))
+handles("tensorflow.Variable", "keras.Variable", "keras.backend.variable")(partial(_convert, "Variable"))
+
+
+@handles("keras.backend.set_value", "tensorflow.assign", "keras.backend.update")
+def _set_value(m: Machine, call: Call) -> Value | None:
+    variable = call.value(0)
+    return tensors.assign(m, variable, call.get(1, "value"), call.node) if variable else None
+
+
+@handles("keras.backend.set_floatx", "keras.config.set_floatx")
+def _set_floatx(m: Machine, call: Call) -> Value:
+    chosen = call.const(0, "value")
+    m.floatx = chosen if isinstance(chosen, str) else m.floatx
+    return m.constant(call.node, None)
+
+
+@handles("tensorflow.config.run_functions_eagerly", "tensorflow.config.experimental_run_functions_eagerly")
+def _run_eagerly(m: Machine, call: Call) -> Value:
+    m.traces = m.traces and call.const(0, "run_eagerly") is False
+    return m.constant(call.node, None)
+
+
+@handles("tensorflow.executing_eagerly")
+def _executing_eagerly(m: Machine, call: Call) -> Value:
+    return m.truth(call.node, not m.context.traced)
+
+
+@handles("tensorflow.is_tensor", "keras.ops.is_tensor")
+def _is_tensor(m: Machine, call: Call) -> Value:
+    value = call.value(0)
+    return m.truth(call.node, is_tensor(m, value) if value else None)
+
+
+def is_tensor(m: Machine, value: Value) -> bool | None:
+    """Whether a value is a tensor. What unknown code computes under a tape is taken to be one."""
+    if value.kind is not Kind.UNKNOWN:
+        return value.kind in TENSORS
+    watched = any(watch.value is value for tape in m.context.recording for watch in tape.watched)
+    return True if watched or (value.edges and value.context.recording) else None
+
+
+@handles("tensorflow.cond", "keras.ops.cond")
+def _cond(m: Machine, call: Call) -> Value | None:
+    condition, arms = call.value(0, "pred"), [call.value(1, "true_fn"), call.value(2, "false_fn")]
+    if condition is None or None in arms:
+        return None
+    taken = truth(condition)
+    ways = [partial(calls.call, m, arm, Call(call.node)) for arm in arms if arm]
+    return choose(m, call.node, ways if taken is None else [ways[not taken]], condition)
+
+
+@handles("tensorflow.while_loop")
+def _while_loop(m: Machine, call: Call) -> Value | None:
+    body, state = call.value(1, "body"), call.value(2, "loop_vars")
+    if body is None or not isinstance(state, Sequence) or not state.items.exact:
+        return None
+    for _ in range(2):
+        if isinstance(state, Sequence) and state.items.exact:
+            entered = [_as_tensors(m, value, call.node) for value in state.items.values]
+            state = calls.call(m, body, Call.of(call.node, *entered))
+    return state
+
+
+@handles("tensorflow.map_fn", "tensorflow.vectorized_map")
+def _map_fn(m: Machine, call: Call) -> Value | None:
+    function, given, node = call.value(0, "fn"), call.get(1, "elems"), call.node
+    if function is None or given is None:
+        return None
+
+    def row(whole: Value) -> Value:
+        return containers.part(m, Argument(_as_tensors(m, whole, node)), node)
+
+    def stacked(value: Value) -> Value:
+        if isinstance(value, Sequence):
+            return m.sequence(node, map(stacked, value.items.values), value.items.exact, "tuple")
+        result = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(containers.pack(m, value))])
+        result.tags = containers.RESHAPES
+        return result.shaped(None, value.dtype if value.kind is Kind.TENSOR else None)
+
+    whole = given.value
+    each = (
+        m.sequence(node, map(row, whole.items.values), whole.items.exact)
+        if isinstance(whole, Sequence)
+        else row(whole)
+    )
+    return stacked(calls.call(m, function, Call.of(node, each)))
+
+
+@handles("tensorflow.nest.flatten")
+def _flatten(m: Machine, call: Call) -> Value | None:
+    value = call.value(0, "structure")
+    return m.sequence(call.node, containers.leaves(value), value.kind in TENSORS) if value else None
+
+
+@handles("tensorflow.nest.map_structure", "tree.map_structure")
+def _map_structure(m: Machine, call: Call) -> Value | None:
+    if len(call.positional) < 2 or call.spread:
+        return None
+    function, node = call.positional[0].value, call.node
+
+    def mapped(values: list[Value], depth: int) -> Value:
+        first = values[0]
+        if depth < 4 and isinstance(first, Sequence):
+            count = len(first.items.values)
+            columns = [containers.unpack(m, Argument(value), count, None, node) for value in values[1:]]
+            rows = zip(first.items.values, *columns, strict=True)
+            result = m.sequence(
+                node, [mapped(list(row), depth + 1) for row in rows], first.items.exact, first.name
+            )
+            result.fields, result.cls = first.fields, first.cls
+            return result
+        if depth < 4 and isinstance(first, Dictionary):
+            others = [containers.element(m, Argument(value), node) for value in values[1:]]
+            return Dictionary(m, node, {k: mapped([v, *others], depth + 1) for k, v in first.entries.items()})
+        return calls.call(m, function, Call.of(node, *values))
+
+    return mapped([value for value, _ in call.positional[1:]], 0)

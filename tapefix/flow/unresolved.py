@@ -1,0 +1,197 @@
+"""Calls whose callee is not known: they pass the gradient on, and are not blamed."""
+
+from __future__ import annotations
+
+import ast
+
+from tapefix.flow import attributes, calls, classes, containers, functions, keras_weights, names
+from tapefix.flow.machine import Machine
+from tapefix.flow.markers import TAPE
+from tapefix.flow.objects import Call, Class, Instance, Library, Recorder
+from tapefix.flow.values import Edge, Kind, Op, Value
+from tapefix.mapping.operands import Effect
+
+# Names that so many library objects have that a namesake in the project proves nothing.
+_COMMON = frozenset(
+    [
+        "add",
+        "append",
+        "apply",
+        "apply_gradients",
+        "build",
+        "call",
+        "close",
+        "compile",
+        "copy",
+        "decode",
+        "encode",
+        "entropy",
+        "evaluate",
+        "extend",
+        "fit",
+        "format",
+        "get",
+        "items",
+        "join",
+        "keys",
+        "load",
+        "log_prob",
+        "max",
+        "mean",
+        "min",
+        "mode",
+        "pop",
+        "prob",
+        "read",
+        "render",
+        "reset",
+        "reshape",
+        "result",
+        "run",
+        "sample",
+        "save",
+        "split",
+        "stddev",
+        "step",
+        "sum",
+        "transform",
+        "update",
+        "update_state",
+        "values",
+        "variance",
+        "watch",
+        "write",
+    ]
+)
+_WRAPPERS = (Op.GIVEN, Op.UNDEFINED, Op.INDEX, Op.ELEMENT, Op.ATTRIBUTE, Op.OPAQUE)
+
+
+def call(m: Machine, callee: Value, given: Call) -> Value:
+    """The result of a call that cannot be followed. It may use the weights of what is called."""
+    edges = [Edge(containers.pack(m, value), Effect.LIVE, "", expr) for value, expr in given.arguments]
+    for value, _ in given.arguments:
+        if isinstance(value, Recorder):
+            value.tape.escaped = True
+        elif isinstance(value, Instance) and m.context.recording:
+            edges += [Edge(weights, parameter="weights") for weights in keras_weights.of(m, value)]
+    edges += map(Edge, run_callbacks(m, given, None))
+    if callee.edges:
+        edges.append(Edge(callee, parameter="callee"))
+    if not isinstance(callee, Library):
+        edges += [Edge(weights, parameter="weights") for weights in _weights_behind(m, callee, given)]
+    value = m.make(Kind.UNKNOWN, Op.OPAQUE, given.node, edges)
+    value.callee = callee
+    if callee.kind is Kind.UNKNOWN and callee.op in _WRAPPERS and given.arguments:
+        value.tags = _FORWARD
+    return value
+
+
+_FORWARD = frozenset({"forward"})
+
+
+def _weights_behind(m: Machine, callee: Value, given: Call) -> list[Value]:
+    found: list[Value] = []
+    holder: Value | None = callee
+    for _ in range(4 if m.context.recording else 2 if given.positional else 0):
+        if holder is None or holder.kind not in (Kind.UNKNOWN, Kind.OBJECT):
+            break
+        if holder.kind is Kind.UNKNOWN or (isinstance(holder, Instance) and holder.cls is None):
+            found += keras_weights.of(m, holder)
+        elif isinstance(holder, Instance) and holder.library and m.context.recording:
+            found.append(keras_weights.own(m, holder))
+        holder = holder.owner
+    return found
+
+
+def run_callbacks(m: Machine, given: Call, kind: Kind | None) -> list[Value]:
+    """Interpret the functions that are handed to code which is not followed, and give their results."""
+    results = []
+    for value, _ in given.arguments:
+        function = functions.underlying(value) if value.kind is Kind.OBJECT else None
+        if function and (m.context.recording or function.scope.module.holds(function.definition, TAPE)):
+            node = given.node
+            data = [Edge(containers.pack(m, other)) for other, _ in given.arguments if other is not value]
+            spread = m.make(kind or Kind.UNKNOWN, Op.OPAQUE, node, data if m.context.recording else ())
+            with m.tracing(m.context.traced and kind is None):
+                results.append(containers.pack(m, calls.call(m, value, Call(node, spread=spread))))
+    return results
+
+
+def call_guessing(m: Machine, callee: Value, given: Call) -> Value:
+    """Call a method of an unknown object, in the class that an annotation or its name points to."""
+    receiver = callee.owner if callee.op is not Op.INDEX and callee.op is not Op.ELEMENT else None
+    if callee.name == "run" and receiver is not None and functions.underlying(given.value(0, "fn")):
+        return _run_replica(m, given)
+    if m.context.recording and not m.context.ghost and callee.kind is Kind.UNKNOWN:
+        if (cls := _annotated(m, callee)) is not None:
+            return calls.call(m, _adopt(m, callee, cls), given)
+        if receiver is not None and receiver.kind is Kind.UNKNOWN:
+            annotated = _annotated(m, receiver)
+            cls = annotated or _only_class_with(m, receiver, callee.name)
+            found = attributes.method(m, _adopt(m, receiver, cls), callee.name, given.node) if cls else None
+            if cls and found:
+                m.guess = "" if annotated else f"that `{callee.name}` is the method of `{cls.name}`"
+                try:
+                    return calls.call(m, found, given)
+                finally:
+                    m.guess = ""
+    return call(m, callee, given)
+
+
+def _run_replica(m: Machine, given: Call) -> Value:
+    """`strategy.run(step, args=...)`."""
+    function, arguments = given.value(0, "fn"), given.get(1, "args")
+    assert function is not None
+    values, exact = containers.contents(m, arguments, given.node) if arguments else ((), True)
+    return calls.call(
+        m, function, Call.of(given.node, *values) if exact else Call(given.node, spread=m.given(given.node))
+    )
+
+
+def _annotated(m: Machine, value: Value) -> Class | None:
+    holder = value.owner if value.op in (Op.ELEMENT, Op.INDEX) and value.owner else value
+    noted = holder.attributes.get("__class__") if holder.attributes else None
+    cls = names.force(m, noted) if noted else None
+    return cls if isinstance(cls, Class) else None
+
+
+def _adopt(m: Machine, value: Value, cls: Class) -> Instance:
+    """An instance to stand for an unknown object, whose weights are then that object's."""
+    instance = classes.specimen(m, cls)
+    if value.attributes is None:
+        value.attributes = {}
+    value.attributes["__instance__"] = instance
+    return instance
+
+
+def _only_class_with(m: Machine, receiver: Value, name: str) -> Class | None:
+    if name in _COMMON or name.startswith("__") or receiver.op not in _WRAPPERS:
+        return None
+    if receiver.op is Op.OPAQUE and receiver.context.recording:
+        return None
+    paths = m.project.defining(name, m.frame.module.path)
+    if not 1 <= len(paths) <= 3:
+        return None
+    candidates = [
+        (module, statement)
+        for module in filter(None, map(m.project.module, paths))
+        for statement in module.tree.body
+        if isinstance(statement, ast.ClassDef)
+        if any(isinstance(inner, ast.FunctionDef) and inner.name == name for inner in statement.body)
+    ]
+    # A method does not hand its own work to another object of its own class.
+    own = m.frame.function.cls.definition if m.frame.function and m.frame.function.cls else None
+    candidates = [(module, statement) for module, statement in candidates if statement is not own]
+    found = [
+        names.global_name(m, m.scope_of(module), statement.name, statement)
+        for module, statement in candidates
+    ]
+    fitting = [cls for cls in found if isinstance(cls, Class)]
+    if len(fitting) > 1:
+        used = [key for key in receiver.attributes or () if isinstance(key, str) and not key.startswith("__")]
+        fitting = [cls for cls in fitting if all(_has(m, cls, key) for key in used)]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _has(m: Machine, cls: Class, name: str) -> bool:
+    return classes.member(m, cls, name) is not None or name in classes.specimen(m, cls).fields

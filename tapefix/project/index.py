@@ -1,0 +1,228 @@
+"""The project: which file an import means, and which files mention a name."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from tapefix.config import Config
+from tapefix.project.modules import Module
+from tapefix.sources import Source, Unreadable, Workspace
+
+# A file of the user's with one of these names is far more often a namesake than the library itself.
+_LIBRARIES = frozenset({"tensorflow", "numpy", "keras", "tf_keras", "scipy", "math", "sklearn"})
+_METHOD = re.compile(rb" def (\w+)\(")
+_IMPORTED = re.compile(rb"import [^\n(]*(?:\([^)]*\))?")
+_WORD = re.compile(rb"\w+")
+
+
+class Project:
+    """The code below one root. With `lone`, only that file and what it imports belong to it."""
+
+    def __init__(self, root: Path, workspace: Workspace, config: Config, lone: Path | None = None) -> None:
+        self.root = root
+        self.workspace = workspace
+        self.config = config
+        self.lone = lone
+        self.touched: dict[Path, Source | Unreadable] = {}
+        self._modules: dict[Path, Module | Unreadable] = {}
+        self._located: dict[tuple[Path, str], Path | None] = {}
+        self._areas: dict[Path, Path] = {}
+        self._files: dict[Path, Sequence[Path]] = {}
+        self._methods: dict[Path, dict[Path, frozenset[bytes]]] = {}
+        self._definers: dict[tuple[Path, str], list[Path]] = {}
+        self._satisfied: dict[Path, bool] = {}
+        self._seen: dict[Path, bytes] = {}
+        self._mentions: dict[tuple[Path, str], list[Path]] = {}
+
+    @cached_property
+    def files(self) -> Sequence[Path]:
+        """Every Python file and notebook of the project."""
+        return [self.lone] if self.lone else self.workspace.files(self.root, self.config)
+
+    def refresh(self, workspace: Workspace) -> list[Path] | None:
+        """Move to a newer workspace. Gives the files that differ, or None if files have come or gone."""
+        files = [self.lone] if self.lone else workspace.files(self.root, self.config)
+        if files is not self.files and files != self.files:
+            return None
+        self.workspace = workspace
+        current = {path: workspace.data(path) for path in (*files, *self._modules)}
+        changed = [
+            path
+            for path, data in current.items()
+            if data != self._seen.get(path, data) or path in self._modules and self._is_stale(path)
+        ]
+        self._seen = current
+        for path in changed:
+            data = current[path]
+            self._modules.pop(path, None)
+            self._satisfied.pop(path, None)
+            for (area, word), paths in self._mentions.items():
+                mentions = path.is_relative_to(area) and word.encode() in data
+                paths[:] = [other for other in paths if other != path] + [path] * mentions
+            for area, index in self._methods.items():
+                if path.is_relative_to(area):
+                    index[path] = _method_names(data)
+            self._definers.clear()
+        return changed
+
+    def _is_stale(self, path: Path) -> bool:
+        known = self._modules[path]
+        try:
+            return (
+                not isinstance(known, Module)
+                and path in self.workspace.overlays
+                or (isinstance(known, Module) and known.source is not self.workspace.source(path))
+            )
+        except Unreadable:
+            return True
+
+    def satisfies(self, path: Path, test: Callable[[bytes], bool]) -> bool:
+        """Whether a file's bytes pass the one test that the project is searched with."""
+        if path not in self._satisfied:
+            self._satisfied[path] = test(self.workspace.data(path))
+        return self._satisfied[path]
+
+    def is_exported(self, path: Path, name: str) -> bool:
+        """Whether another file may take a name from a module, such as `np` through a star import."""
+        stem, word = re.escape(path.stem), re.escape(name)
+        taken = re.compile(rf"\b{stem} import (?:\*|\(?[\w\s,]*\b{word}\b)|\b{stem}\.{word}\b".encode())
+        return any(
+            other != path and taken.search(self.workspace.data(other))
+            for other in self.mentioning(path.stem, path)
+        )
+
+    def module(self, path: Path) -> Module | None:
+        """A parsed file, or None if it cannot be read. Either way it is noted in `touched`."""
+        if path not in self._modules:
+            try:
+                self._modules[path] = Module(self.workspace.source(path))
+            except Unreadable as problem:
+                self._modules[path] = problem
+        found = self._modules[path]
+        self.touched[path] = found.source if isinstance(found, Module) else found
+        return found if isinstance(found, Module) else None
+
+    def locate(self, importer: Path, name: str, level: int = 0) -> Path | None:
+        """The file or folder that a top-level or relative import means, if it is the project's."""
+        if level:
+            folder = importer.parents[min(level, len(importer.parents)) - 1]
+            return self.submodule(folder, name) if name else folder
+        key = importer.parent, name
+        if key not in self._located:
+            self._located[key] = None if name in _LIBRARIES else self._search(importer.parent, name)
+        return self._located[key]
+
+    def submodule(self, folder: Path, name: str) -> Path | None:
+        """The package, module or namespace package of that name in a folder."""
+        package, file = folder / name, folder / f"{name}.py"
+        if self.workspace.is_file(package / "__init__.py"):
+            return package
+        if self.workspace.is_file(file):
+            return file
+        return package if self.workspace.is_dir(package) else None
+
+    def _search(self, folder: Path, name: str) -> Path | None:
+        standard = name in sys.stdlib_module_names
+        top = self._import_root(folder)
+        places = [top] if standard else [top, *self.config.source_roots, folder]
+        if not standard:
+            places += [above for above in folder.parents if above.is_relative_to(self.root)]
+            places += [self.root / "src", self.root.parent] if name == self.root.name else [self.root / "src"]
+        for place in places:
+            found = self.submodule(place, name)
+            # A folder of data must not hide an installed library of the same name.
+            if found and (found.suffix == ".py" or self._files_below(found)):
+                return found
+        if standard or self.lone:
+            return None
+        # Scripts reach their neighbours through `sys.path`; a name that occurs once can mean only that.
+        namesakes = self._top_level_names.get(name, [])
+        return namesakes[0] if len(namesakes) == 1 and top == folder else None
+
+    @cached_property
+    def _top_level_names(self) -> dict[str, list[Path]]:
+        packages = {path.parent for path in self.files if path.name == "__init__.py"}
+        names: dict[str, list[Path]] = {}
+        for path in (*packages, *(path for path in self.files if path.suffix == ".py")):
+            if path.parent not in packages:
+                names.setdefault(path.stem, []).append(path)
+        return names
+
+    def _import_root(self, folder: Path) -> Path:
+        while self.workspace.is_file(folder / "__init__.py") and folder != folder.parent:
+            folder = folder.parent
+        return folder
+
+    def _files_below(self, folder: Path) -> Sequence[Path]:
+        if folder not in self._files:
+            if self.lone or not folder.is_relative_to(self.root):
+                self._files[folder] = self.workspace.files(folder, self.config)
+            else:
+                prefix = str(folder / "_")[:-1]
+                self._files[folder] = [path for path in self.files if str(path).startswith(prefix)]
+        return self._files[folder]
+
+    def _area(self, path: Path) -> Path:
+        """The folder whose code may plausibly use a file: its distribution's, or else the root."""
+        folder = path.parent
+        if folder not in self._areas:
+            top = self._import_root(folder)
+            own = top != folder and top.is_relative_to(self.root) and top.name != "src"
+            self._areas[folder] = top if own else self.root
+        return self._areas[folder]
+
+    def neighbours(self, path: Path) -> Sequence[Path]:
+        """The files that may use a file, or whose objects it may be given."""
+        return [self.lone, *self.touched] if self.lone else self._files_below(self._area(path))
+
+    def mentioning(self, word: str, near: Path) -> list[Path]:
+        """The neighbours of a file whose bytes hold a word, the nearest first."""
+        key = self._area(near), word
+        if key not in self._mentions or self.lone:
+            needle, data = word.encode(), self.workspace.data
+            self._mentions[key] = [
+                path for path in dict.fromkeys(self.neighbours(near)) if needle in data(path)
+            ]
+        return sorted(self._mentions[key], key=lambda path: _distance(near, path))
+
+    def importers(self, path: Path, name: str) -> Iterator[Path]:
+        """Other files that mention `name` and seem to import the module at `path`, or a package of it."""
+        words = {path.stem.encode(), name.encode(), path.parent.name.encode()}
+        for other in self.mentioning(name, path):
+            data = self.workspace.data(other)
+            stem = (path.parent if path.stem == "__init__" else path).stem.encode()
+            imported = (word for line in _IMPORTED.findall(data) for word in _WORD.findall(line))
+            if other != path and (stem + b" import" in data or not words.isdisjoint(imported)):
+                yield other
+
+    def defining(self, method: str, near: Path) -> list[Path]:
+        """The nearest files that define a method of that name; several if they are equally near."""
+        area = self._area(near)
+        if area not in self._methods or self.lone:
+            self._methods[area] = {
+                path: _method_names(self.workspace.data(path)) for path in self.neighbours(near)
+            }
+        if (area, method) not in self._definers or self.lone:
+            name = method.encode()
+            self._definers[area, method] = [
+                path for path, names in self._methods[area].items() if name in names
+            ]
+        found = self._definers[area, method]
+        nearest = min((_distance(near, path)[0] for path in found), default=0)
+        return [path for path in found if _distance(near, path)[0] == nearest]
+
+
+def _method_names(data: bytes) -> frozenset[bytes]:
+    return frozenset(_METHOD.findall(data))
+
+
+def _distance(origin: Path, path: Path) -> tuple[int, int, bool]:
+    """Folders up from `origin`, folders down from there, and whether it is another file."""
+    ours, theirs = origin.parts[:-1], path.parts[:-1]
+    shared = next((i for i, pair in enumerate(zip(ours, theirs, strict=False)) if pair[0] != pair[1]), None)
+    shared = min(len(ours), len(theirs)) if shared is None else shared
+    return len(ours) - shared, len(theirs) - shared, path != origin

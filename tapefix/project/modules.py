@@ -1,0 +1,115 @@
+"""One parsed file, and the indexes over it that are built when first asked for."""
+
+from __future__ import annotations
+
+import ast
+import bisect
+import itertools
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from tapefix.project import scopes
+from tapefix.sources import Source
+
+_LINE_END = re.compile(r"\r\n?|\n")
+
+
+class Module:
+    """A source file as Python sees it. Raises `Unreadable` if it does not parse."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.path = source.path
+        self.tree = source.tree
+        self._carried: dict[ast.stmt, set[str]] = {}
+        self._rows: dict[re.Pattern[str], list[int]] = {}
+
+    @cached_property
+    def bindings(self) -> dict[str, list[ast.stmt]]:
+        """For each global name, the top-level statements that an import would run to make it."""
+        found: dict[str, list[ast.stmt]] = {}
+        for statement in self.tree.body:
+            if scopes.is_main_guard(statement):
+                continue
+            for name in dict.fromkeys(scopes.bound_names([statement])):
+                found.setdefault(name, []).append(statement)
+            match statement:
+                case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "add" | "append"))) if name in found:
+                    found[name].append(statement)
+        return found
+
+    @cached_property
+    def star_imports(self) -> list[ast.ImportFrom]:
+        """The module's `from ... import *` statements, the one that wins first."""
+        statements = scopes.own_statements(self.bindings.get("*", ()))
+        return [s for s in statements if isinstance(s, ast.ImportFrom) and s.names[0].name == "*"][::-1]
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        """Each node's parent."""
+        return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        """The nodes around a node, from the nearest."""
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def statement_of(self, node: ast.AST) -> ast.stmt:
+        """The nearest statement that holds a node, or the node if it is one."""
+        return next(n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt))
+
+    def siblings(self, statement: ast.stmt) -> list[ast.stmt]:
+        """The block that a statement stands in."""
+        blocks = (value for _, value in ast.iter_fields(self.parents[statement]))
+        return next(block for block in blocks if isinstance(block, list) and statement in block)
+
+    def rows(self, pattern: re.Pattern[str]) -> list[int]:
+        """The lines on which a pattern occurs, in order."""
+        if pattern not in self._rows:
+            text, row, at = self.source.text, 1, 0
+            rows = self._rows[pattern] = []
+            for match in pattern.finditer(text):
+                if "\r" in text:
+                    row += len(_LINE_END.findall(text, at, match.start()))
+                else:
+                    row += text.count("\n", at, match.start())
+                at = match.start()
+                rows.append(row)
+        return self._rows[pattern]
+
+    def holds(self, node: ast.stmt | ast.expr, pattern: re.Pattern[str]) -> bool:
+        """Whether a pattern occurs on any of a node's lines."""
+        rows = self.rows(pattern)
+        at = bisect.bisect_left(rows, node.lineno)
+        return at < len(rows) and rows[at] <= (node.end_lineno or node.lineno)
+
+    def statements_at(self, row: int) -> list[ast.stmt]:
+        """The statements that span a line, from the outermost."""
+        chain: list[ast.stmt] = []
+        block = self.tree.body
+        while (at := bisect.bisect_right(block, row, key=lambda s: s.lineno)) and row <= (
+            block[at - 1].end_lineno or 0
+        ):
+            chain.append(block[at - 1])
+            block = sorted(scopes.inner_statements(chain[-1]), key=lambda s: s.lineno)
+        return chain
+
+    def carried_names(self, loop: ast.For | ast.AsyncFor | ast.While) -> set[str]:
+        """The names that one turn of a loop may hand to the next."""
+        if loop not in self._carried:
+            self._carried[loop] = scopes.carried_names(loop.body)
+        return self._carried[loop]
+
+    def free_name(self, stem: str) -> str:
+        """A name that the file's code does not use."""
+        used = {
+            getattr(node, field, None) for node in self.parents for field in ("id", "attr", "name", "arg")
+        }
+        return next(name for n in itertools.count(1) if (name := f"{stem}{n if n > 1 else ''}") not in used)
+
+    def code(self, node: ast.AST, limit: int = 48) -> str:
+        """A node's code on one line, shortened for a message."""
+        text = ast.unparse(node).partition("\n")[0]
+        return text if len(text) <= limit else text[: limit - 3] + "..."

@@ -1,0 +1,111 @@
+"""Questions about names that syntax alone answers."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+def inner_statements(statement: ast.stmt) -> Iterator[ast.stmt]:
+    """The statements directly inside a compound statement."""
+    for name in ("body", "orelse", "finalbody"):
+        yield from getattr(statement, name, ())
+    for clause in (*getattr(statement, "handlers", ()), *getattr(statement, "cases", ())):
+        yield from clause.body
+
+
+def own_statements(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    """Every statement of a scope, without those of the functions and classes that it defines."""
+    for statement in body:
+        yield statement
+        if not isinstance(statement, DEFINITIONS):
+            yield from own_statements(inner_statements(statement))
+
+
+def targets_of(statement: ast.stmt) -> Iterator[ast.expr]:
+    """The names, attributes and subscripts that a statement assigns to, with tuples taken apart."""
+    pending: list[ast.expr] = []
+    if isinstance(statement, ast.Assign):
+        pending = list(statement.targets)
+    elif isinstance(statement, (ast.AugAssign, ast.For, ast.AsyncFor)) or (
+        isinstance(statement, ast.AnnAssign) and statement.value
+    ):
+        pending = [statement.target]
+    elif isinstance(statement, (ast.With, ast.AsyncWith)):
+        pending = [item.optional_vars for item in statement.items if item.optional_vars]
+    while pending:
+        target = pending.pop()
+        if isinstance(target, (ast.Tuple, ast.List)):
+            pending += target.elts
+        elif isinstance(target, ast.Starred):
+            pending.append(target.value)
+        else:
+            yield target
+
+
+def bound_names(body: Iterable[ast.stmt]) -> Iterator[str]:
+    """The names that statements bind in their scope. A star import binds `*`."""
+    for statement in own_statements(body):
+        if isinstance(statement, DEFINITIONS):
+            yield statement.name
+        elif isinstance(statement, (ast.Import, ast.ImportFrom)):
+            yield from (alias.asname or alias.name.partition(".")[0] for alias in statement.names)
+        else:
+            yield from (target.id for target in targets_of(statement) if isinstance(target, ast.Name))
+
+
+def assigned_attributes(method: FunctionNode) -> set[str]:
+    """The attributes that a method sets on its first parameter."""
+    parameters = [*method.args.posonlyargs, *method.args.args]
+    return {
+        target.attr
+        for statement in own_statements(method.body)
+        for target in targets_of(statement)
+        if isinstance(target, ast.Attribute) and isinstance(target.value, ast.Name)
+        if parameters and target.value.id == parameters[0].arg
+    }
+
+
+def carried_names(body: list[ast.stmt]) -> set[str]:
+    """The names and attributes that one turn of a loop may hand to the next."""
+    read: set[str] = set()
+    written: set[str] = set()
+    carried: set[str] = set()
+    for statement in own_statements(body):
+        if isinstance(statement, DEFINITIONS):
+            continue
+        for part in ast.iter_child_nodes(statement):
+            if isinstance(part, (ast.expr, ast.withitem)):
+                for node in ast.walk(part):
+                    if isinstance(getattr(node, "ctx", None), ast.Load):
+                        name = _root_name(node)
+                        if name not in written:
+                            read.add(name)
+        for target in targets_of(statement):
+            name = _root_name(target)
+            if name in read or (isinstance(statement, ast.AugAssign) and name not in written):
+                carried.add(name)
+            written.add(name)
+    return carried - {""}
+
+
+def _root_name(node: ast.AST) -> str:
+    while isinstance(node, ast.Subscript):
+        node = node.value
+    if isinstance(node, ast.Attribute):
+        return "." + node.attr
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def last_name(node: ast.AST) -> str:
+    """The final identifier of a name or an attribute, or nothing."""
+    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+
+
+def is_main_guard(statement: ast.stmt) -> bool:
+    """Whether this is `if __name__ == "__main__":`."""
+    test = statement.test if isinstance(statement, ast.If) else None
+    return isinstance(test, ast.Compare) and last_name(test.left) == "__name__"

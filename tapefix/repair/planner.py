@@ -1,0 +1,161 @@
+"""Grouping diagnoses into plans. A plan covers every cause on the way to its targets, or does not exist."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from tapefix.flow.values import HOST, Value
+from tapefix.mapping import Table
+from tapefix.project import Module, Project
+from tapefix.repair import tape_edits
+from tapefix.repair.changes import Change, Wrap
+from tapefix.repair.retyped import NoRepair
+from tapefix.repair.retyping import Retyping
+from tapefix.repair.scene import Scene, Stage
+from tapefix.repair.sharing import Sharing
+from tapefix.verdicts.breaks import Harm
+from tapefix.verdicts.diagnosis import Diagnosis, Remedy, spelled
+from tapefix.verdicts.judgement import Judgement
+
+_OTHER_FLOATS = ("set_floatx", "set_global_policy", "set_dtype_policy")
+_EDITORS: dict[Remedy, Callable[[Diagnosis], tape_edits.Edits]] = {
+    Remedy.WATCH: tape_edits.watch,
+    Remedy.MOVE: tape_edits.move,
+    Remedy.REATTACH: tape_edits.reattach,
+    Remedy.UNWRAP: tape_edits.unwrap,
+    Remedy.UNWATCH: lambda diagnosis: tape_edits.unwatch(diagnosis.judgement.query),
+}
+_GUESSES = {
+    Remedy.MOVE: "that the computation is meant to be differentiated",
+    Remedy.REATTACH: "which tensor was meant as the source",
+}
+_SUMMARIES = {
+    Remedy.RESTORE: "Compute it with TensorFlow ops",
+    Remedy.WATCH: "Watch the source",
+    Remedy.MOVE: "Move the computation into the tape's block",
+    Remedy.REATTACH: "Differentiate by the tensor that the target comes from",
+    Remedy.UNWRAP: "Remove the conversion",
+    Remedy.UNWATCH: "Remove the watch",
+}
+
+
+@dataclass(eq=False)
+class Plan:
+    """The changes that repair some diagnoses, or with `refusal` the reason why there are none.
+
+    `guesses` make it unsafe. `detaching` are further changes that keep the cut values constant.
+    """
+
+    diagnoses: list[Diagnosis]
+    changes: list[tuple[Module, Change]] = field(default_factory=list)
+    detaching: list[tuple[Module, Change]] = field(default_factory=list)
+    guesses: list[str] = field(default_factory=list)
+    refusal: str = ""
+
+    @property
+    def summary(self) -> str:
+        """What the plan does, and what it guesses."""
+        text = _SUMMARIES[min((each.remedy for each in self.diagnoses), key=lambda remedy: remedy.value)]
+        return f"{text}, which guesses {' and '.join(dict.fromkeys(self.guesses))}" if self.guesses else text
+
+
+def plan(diagnoses: list[Diagnosis], project: Project, table: Table) -> list[Plan]:
+    """A plan for each group of diagnoses that must be repaired together."""
+    by_query: dict[Judgement, list[Diagnosis]] = {}
+    tidying: dict[ast.AST, list[Diagnosis]] = {}
+    for diagnosis in diagnoses:
+        if diagnosis.harm >= Harm.PARTIAL and not (
+            diagnosis.broken and diagnosis.broken.kept and diagnosis.remedy is Remedy.NONE
+        ):
+            by_query.setdefault(diagnosis.judgement, []).append(diagnosis)
+        elif diagnosis.remedy is not Remedy.NONE:
+            tidying.setdefault(diagnosis.node, []).append(diagnosis)
+    near = diagnoses[0].frame.module.path
+    doubts = any(project.mentioning(word, near) for word in _OTHER_FLOATS) if by_query else False
+    stage = Stage({diagnosis.judgement.graph: None for diagnosis in diagnoses}, doubts)
+    plans, repairable = [], []
+    for group in by_query.values():
+        blocker = next((each for each in group if each.remedy is Remedy.NONE), None)
+        others = [each for each in group if each.remedy is not Remedy.NONE]
+        if blocker is None:
+            repairable.append(group)
+        elif others:
+            plans.append(Plan(others, refusal=f"repairing this alone would not help while {blocker.message}"))
+    for group in (*_connected(repairable), *tidying.values()):
+        plans.append(_attempt(Plan(group), stage, project, table))
+    return plans
+
+
+def _connected(groups: list[list[Diagnosis]]) -> Iterable[list[Diagnosis]]:
+    """Merge the groups whose repairs would edit the same code, keeping errors apart from mere warnings."""
+    merged: dict[object, list[Diagnosis]] = {}
+    keys_of: dict[int, set[object]] = {}
+    for group in groups:
+        severe = any(each.harm > Harm.PARTIAL for each in group)
+        keys = {(severe, node) for each in group for node in _code_of(each)}
+        for other in {id(merged[key]): merged[key] for key in keys if key in merged}.values():
+            other += group
+            group, keys = other, keys | keys_of.pop(id(other))
+        keys_of[id(group)] = set(keys)
+        merged.update(dict.fromkeys(keys, group))
+    return {id(group): group for group in merged.values()}.values()
+
+
+def _code_of(diagnosis: Diagnosis) -> Iterator[ast.AST]:
+    yield diagnosis.node
+    if diagnosis.broken is not None and diagnosis.remedy is Remedy.RESTORE:
+        yield from (value.node for value in diagnosis.broken.region if value.kind in HOST)
+
+
+def _attempt(result: Plan, stage: Stage, project: Project, table: Table) -> Plan:
+    try:
+        restoring = [each for each in result.diagnoses if each.remedy is Remedy.RESTORE]
+        if restoring:
+            _restore(result, Scene(stage, {each.judgement: None for each in restoring}), project, table)
+        for diagnosis in result.diagnoses:
+            if diagnosis.remedy in _EDITORS:
+                result.changes += _EDITORS[diagnosis.remedy](diagnosis)
+                result.guesses += [_GUESSES[diagnosis.remedy]] if diagnosis.remedy in _GUESSES else []
+            if diagnosis.harm >= Harm.PARTIAL:
+                result.changes += tape_edits.unwatch(diagnosis.judgement.query)
+    except NoRepair as refusal:
+        result.refusal = _explained(refusal, result)
+    if all(each.harm is Harm.PARTIAL for each in result.diagnoses):
+        result.guesses.insert(0, "that the value is not meant as a constant")
+        cuts = {each.node: each.frame.module for each in result.diagnoses}
+        result.detaching = [
+            (m, Wrap(node, "tf.stop_gradient({it})"))
+            for node, m in cuts.items()
+            if isinstance(node, ast.expr)
+        ]
+    return result
+
+
+def _explained(refusal: NoRepair, result: Plan) -> str:
+    step: Value | None = refusal.value
+    if step is None or all(step.node is each.node for each in result.diagnoses):
+        return refusal.reason
+    span = step.frame.module.source.span(step.node)
+    place = (
+        f"{span.path.name}:{span.start.row}"
+        if span.cell is None
+        else f"cell {span.cell}, line {span.start.row}"
+    )
+    return f"for {spelled(step)} ({place}) {refusal.reason}, and rewriting the other steps would only move the cut"
+
+
+def _restore(result: Plan, scene: Scene, project: Project, table: Table) -> None:
+    sharing = Sharing(scene, project)
+    trial = Retyping(scene, table, sharing.is_ours)
+    trial.solve()
+    sharing.decide(trial)
+    final = Retyping(scene, table, sharing.takes_part)
+    final.solve()
+    result.changes += sharing.changes()
+    result.guesses += sharing.guesses
+    for value, rewrite in final.rewrites.values():
+        result.changes += [(value.frame.module, change) for change in rewrite.changes]
+        result.guesses += [rewrite.guess] if rewrite.guess else []
+        result.guesses += [frame.guess for frame in value.frame.chain() if frame.guess and rewrite.changes]

@@ -1,0 +1,152 @@
+"""The terms in which one step of a repair is decided: its operands' types before and after."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tapefix.flow.values import Edge, Value
+from tapefix.mapping.operands import UNKNOWN, Operand
+from tapefix.repair.changes import Change, Wrap
+
+HOST_KINDS = ("array", "number")
+TENSOR_KINDS = ("tensor", "variable")
+FLOATS = ("float16", "bfloat16", "float32", "float64", "complex64", "complex128")
+
+
+class NoRepair(Exception):
+    """A plan cannot be made. `reason` is a clause about the step `value`, if there is one."""
+
+    def __init__(self, reason: str, value: Value | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.value = value
+
+
+class Retyped(NamedTuple):
+    """What a value is after the repair. `strays` are the arrays and numbers that it may still be."""
+
+    now: Operand
+    strays: tuple[Operand, ...] = ()
+
+
+@dataclass(frozen=True)
+class Input:
+    """One operand of a step, as it was and as it will be."""
+
+    edge: Edge
+    was: Operand
+    now: Operand
+    changed: bool
+    strays: tuple[Operand, ...] = ()
+
+    @property
+    def expr(self) -> ast.expr | None:
+        """The code that gives it."""
+        return self.edge.expr
+
+    @property
+    def is_tensor(self) -> bool:
+        """Whether it will be a tensor or a variable."""
+        return self.now.kind in TENSOR_KINDS
+
+    @property
+    def promoted(self) -> bool:
+        """Whether it was surely an array or a number, and will be a tensor."""
+        return self.changed and self.was.kind in HOST_KINDS and self.is_tensor
+
+
+@dataclass
+class Rewrite:
+    """What one step needs. `result` is None if the step gives what it gave."""
+
+    changes: list[Change] = field(default_factory=list)
+    result: Retyped | None = None
+    guess: str = ""
+
+
+def tensor(value: Value, dtype: str | None, strays: tuple[Operand, ...] = ()) -> Retyped:
+    """A value as a tensor of the same rank."""
+    return Retyped(Operand("tensor", value.rank, dtype), strays)
+
+
+def is_repeatable(code: ast.AST | None) -> bool:
+    """Whether some code is short, and may be evaluated twice."""
+    while isinstance(code, ast.Attribute):
+        code = code.value
+    return isinstance(code, ast.Name) or is_literal(code)
+
+
+def is_literal(code: ast.AST | None) -> bool:
+    """Whether some code is its own value."""
+    if isinstance(code, (ast.Tuple, ast.List)):
+        return all(map(is_literal, code.elts))
+    return isinstance(code.operand if isinstance(code, ast.UnaryOp) else code, ast.Constant)
+
+
+def dtype_template(anchor: Input, holes: dict[str, ast.expr]) -> str:
+    """Code for the dtype of an operand, which may add to `holes`."""
+    if anchor.now.repeatable and anchor.expr is not None and anchor.now.kind == "tensor":
+        holes["anchor"] = anchor.expr
+        return "{anchor}.dtype"
+    if anchor.now.dtype in FLOATS:
+        return f"tf.{anchor.now.dtype}"
+    if anchor.now.dtype_code is None:
+        raise NoRepair("the dtype to compute in cannot be named here, so give its operand a name")
+    return anchor.now.dtype_code
+
+
+def cast(operand: Input, anchor: Input) -> Wrap:
+    """The change that gives an operand the dtype of another."""
+    if operand.expr is None:
+        raise NoRepair("one of its operands needs a cast, but is not written out here")
+    holes: dict[str, ast.expr] = {}
+    dtype = dtype_template(anchor, holes)
+    # `tf.cast` takes a Python float through float32.
+    if anchor.now.dtype == "float64" and operand.now.kind in ("unknown", "number", "sequence"):
+        return Wrap(
+            operand.expr, f"tf.cast(tf.convert_to_tensor({{it}}, dtype_hint={dtype}), {dtype})", holes
+        )
+    return Wrap(operand.expr, f"tf.cast({{it}}, {dtype})", holes)
+
+
+def common(operands: Sequence[Operand]) -> Operand:
+    """What is true of all of some operands."""
+    first = operands[0]
+
+    def agreed(values: Iterable[object]) -> bool:
+        return len({repr(value) for value in values}) == 1
+
+    kinds = {operand.kind for operand in operands}
+    same_length = agreed(operand.length for operand in operands)
+    items = first.items
+    if not agreed(operand.items for operand in operands):
+        columns = zip(*(operand.items for operand in operands), strict=False)
+        every = tuple(dict.fromkeys(item for operand in operands for item in operand.items))
+        items = tuple(map(common, columns)) if same_length and first.length is not None else every
+    return first._replace(
+        kind=first.kind if len(kinds) == 1 else "variable" if kinds == set(TENSOR_KINDS) else "unknown",
+        rank=first.rank if agreed(operand.rank for operand in operands) else None,
+        dtype=first.dtype if agreed(operand.dtype for operand in operands) else None,
+        const=first.const if agreed(operand.const for operand in operands) else UNKNOWN,
+        items=items,
+        length=first.length if same_length else None,
+        carries=any(operand.carries for operand in operands),
+        repeatable=all(operand.repeatable for operand in operands),
+        dtype_code=first.dtype_code if agreed(operand.dtype_code for operand in operands) else None,
+    )
+
+
+def either(options: Sequence[Retyped]) -> Retyped:
+    """A value that is one of several. If some are tensors, the others are its strays."""
+    tensors = [option.now for option in options if option.now.kind in TENSOR_KINDS]
+    strays = [stray for option in options for stray in option.strays]
+    if not tensors:
+        return Retyped(common([option.now for option in options]))
+    strays += [option.now for option in options if option.now.kind not in (*TENSOR_KINDS, "other")]
+    now = common(tensors)
+    if any(stray.kind != "number" and stray.rank != now.rank for stray in strays):
+        now = now._replace(rank=None)
+    return Retyped(now._replace(repeatable=now.repeatable and not strays), tuple(dict.fromkeys(strays)))

@@ -1,0 +1,179 @@
+"""Carrying the change of type through the graph, until each piece of code has one rewrite."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from tapefix.flow.state import Frame
+from tapefix.flow.values import Edge, Kind, Op, Value
+from tapefix.mapping import Table
+from tapefix.mapping.operands import UNKNOWN, Effect, Operand
+from tapefix.repair import steps
+from tapefix.repair.retyped import (
+    FLOATS,
+    Input,
+    NoRepair,
+    Retyped,
+    Rewrite,
+    common,
+    either,
+    is_literal,
+    is_repeatable,
+)
+from tapefix.repair.scene import Place, Scene, place_of
+
+_MOST_ROUNDS = 8
+
+
+@dataclass
+class _Visit:
+    value: Value
+    inputs: list[Input]
+    rewrite: Rewrite | NoRepair
+
+
+@dataclass
+class Retyping:
+    """The rewrites that make a scene's path compute in TensorFlow, and keep its other users working.
+
+    One piece of code may run many times with different operands. Where those would need different
+    rewrites, it gets the one that is right for what they have in common.
+    """
+
+    scene: Scene
+    table: Table
+    takes_part: Callable[[Frame], bool]
+    after: dict[Value, Retyped] = field(default_factory=dict)
+    rewrites: dict[Place, tuple[Value, Rewrite]] = field(default_factory=dict)
+    _edited: set[Place] = field(default_factory=set)
+    _merged: dict[Place, list[Input]] = field(default_factory=dict)
+
+    def solve(self) -> None:
+        """Fill in `after` and `rewrites`, or raise `NoRepair`."""
+        values = [value for value in self.scene.values if self.takes_part(value.frame)]
+        for _ in range(_MOST_ROUNDS):
+            visits = self._sweep(values)
+            if not self._reconcile(visits):
+                break
+        else:
+            raise NoRepair("the types of the values on the way do not settle")
+        for place, group in visits.items():
+            for visit in group:
+                if isinstance(visit.rewrite, NoRepair):
+                    raise NoRepair(visit.rewrite.reason, visit.rewrite.value or visit.value)
+                if place in self.rewrites and self.rewrites[place][1].changes != visit.rewrite.changes:
+                    raise NoRepair("it runs in ways that need different rewrites", visit.value)
+                self.rewrites.setdefault(place, (visit.value, visit.rewrite))
+
+    def _sweep(self, values: Iterable[Value]) -> dict[Place, list[_Visit]]:
+        after = self.after = {}
+        visits: dict[Place, list[_Visit]] = {}
+        for value in values:
+            place = place_of(value)
+            touched = any(edge.value in after for edge in value.edges)
+            if not (touched or value in self.scene.seeds or place in self._edited):
+                continue
+            inputs = [self._input(value, edge) for edge in value.edges]
+            merged = self._merged.get(place)
+            fitting = merged if merged is not None and len(merged) == len(inputs) else None
+            rewrite = self._attempt(value, fitting or inputs)
+            visits.setdefault(place, []).append(_Visit(value, inputs, rewrite))
+            if isinstance(rewrite, NoRepair):
+                continue
+            result = rewrite.result
+            if fitting and not rewrite.changes:
+                own = self._attempt(value, inputs)
+                result = own.result if isinstance(own, Rewrite) and touched else None
+            if result is not None:
+                known = result.now._replace(rank=result.now.rank if value.rank is None else value.rank)
+                after[value] = result._replace(now=known)
+        return visits
+
+    def _attempt(self, value: Value, inputs: list[Input]) -> Rewrite | NoRepair:
+        try:
+            return steps.rewrite(self.scene, self.table, value, inputs)
+        except NoRepair as refusal:
+            return refusal
+
+    def _reconcile(self, visits: dict[Place, list[_Visit]]) -> bool:
+        """Note which places are edited, and merge those that disagree. Whether anything was new."""
+        new = False
+        for place, group in visits.items():
+            changes = [
+                visit.rewrite.changes if isinstance(visit.rewrite, Rewrite) else None for visit in group
+            ]
+            if any(changes) and place not in self._edited:
+                self._edited.add(place)
+                new = new or self.scene.evaluations[place] > len(group)
+            if place in self._merged or any(each != changes[0] for each in changes):
+                alike = [visit.inputs for visit in group if len(visit.inputs) == len(group[0].inputs)]
+                merged = [_merge(list(column)) for column in zip(*alike, strict=True)]
+                new = new or self._merged.get(place) != merged
+                self._merged[place] = merged
+        return new
+
+    def _input(self, user: Value, edge: Edge) -> Input:
+        value, code = edge.value, edge.expr
+        was = self._operand(value, before=True)
+        retyped = self.after.get(value)
+        now = retyped.now if retyped and value.op is not Op.PACK else self._operand(value, before=False)
+        strays = retyped.strays if retyped else ()
+        # A name's value may be another when this code is called from elsewhere, unless it is a global.
+        fixed = is_literal(code) or edge.effect is Effect.SHAPE
+        now = now._replace(
+            carries=self.scene.carries(value),
+            const=now.const if fixed or self.scene.is_global(value) else UNKNOWN,
+            literal=is_literal(code),
+            repeatable=is_repeatable(code) and not strays,
+        )
+        if now.carries and now.dtype not in FLOATS and not now.repeatable:
+            now = now._replace(dtype_code=self._dtype_code(user, value))
+        return Input(edge, was, now, retyped is not None, strays)
+
+    def _operand(self, value: Value, before: bool) -> Operand:
+        if not before and value in self.after and value.op is not Op.PACK:
+            return self.after[value].now._replace(carries=self.scene.carries(value))
+        operand = value.operand()
+        if value.kind is Kind.OBJECT:
+            const = {"builtins.float": "float", "builtins.int": "int"}.get(value.name, value.const)
+            return operand if const is UNKNOWN else Operand("other", const=const)
+        if self.scene.doubts_float32 and operand.dtype == "float32" and value.kind is not Kind.ARRAY:
+            operand = operand._replace(dtype=None)
+        if before:
+            return operand
+        carries = self.scene.carries(value)
+        if value.op is Op.PACK:
+            items = tuple(self._operand(edge.value, before) for edge in value.edges)
+            dtypes = {item.dtype for item in items if item.carries}
+            dtype = operand.dtype if not dtypes else dtypes.pop() if len(dtypes) == 1 else None
+            sample = items if len(items) <= 16 else tuple(dict.fromkeys(items))
+            length = operand.length if sample is items else None
+            return operand._replace(items=sample, length=length, dtype=dtype, carries=carries)
+        return operand._replace(
+            kind="tensor" if carries and operand.kind == "unknown" else operand.kind, carries=carries
+        )
+
+    def _dtype_code(self, user: Value, value: Value) -> str | None:
+        """The dtype of a name within an operand that the operand surely has the dtype of."""
+        pending = [value]
+        while pending:
+            current = pending.pop()
+            for edge in current.edges:
+                inner = edge.value
+                if not self.scene.carries(inner) or inner.op is Op.PACK or edge.expr is None:
+                    continue
+                settled = inner not in self.after or not self.after[inner].strays
+                if isinstance(edge.expr, ast.Name) and settled and current.frame is user.frame:
+                    return f"{edge.expr.id}.dtype"
+                if inner.node is edge.expr and inner.op in (Op.CALL, Op.OPERATOR, Op.INDEX, Op.DETACH):
+                    pending.append(inner)
+        return None
+
+
+def _merge(inputs: list[Input]) -> Input:
+    changed = [each for each in inputs if each.changed] or inputs
+    now, strays = either([Retyped(each.now, each.strays) for each in inputs])
+    was = common([each.was for each in changed])
+    return Input(changed[0].edge, was, now, any(each.changed for each in inputs), strays)

@@ -1,0 +1,44 @@
+"""`tape.watch` is given a Keras model's trainable variables.
+
+The tape follows them anyway, and on Keras 3, whose weights are not tensors, the call raises.
+
+```python
+with tf.GradientTape() as tape:
+    tape.watch(model.trainable_variables)
+    loss = loss_fn(y, model(x))
+```
+
+The line is removed with any repair of its tape, and mentioned beside any finding on it. It is reported
+on its own only under `--strict`. With `watch_accessed_variables=False` it is needed, and stays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tapefix.verdicts import sources
+from tapefix.verdicts.breaks import Harm
+from tapefix.verdicts.diagnosis import Diagnosis, Remedy
+from tapefix.verdicts.judgement import Judgement
+
+MESSAGE = "watching a Keras model's weights raises on Keras 3"
+
+
+def check(judgement: Judgement) -> Iterator[Diagnosis]:
+    """Such calls, under `--strict`."""
+    needless = judgement.query.tape.watches_variables
+    for watch in sources.keras_watches(judgement.query) if judgement.strict else ():
+        advice = "Remove the call." if needless else "On Keras 3, watch each weight's `.value`."
+        remedy = Remedy.UNWATCH if needless else Remedy.NONE
+        yield Diagnosis(
+            "keras-watch",
+            "warning",
+            MESSAGE,
+            watch.node,
+            watch.frame,
+            judgement,
+            Harm.NONE,
+            advice,
+            "",
+            remedy,
+        )

@@ -1,0 +1,53 @@
+"""Every path from a source to the target, or to one of its terms, crosses a step with no gradient.
+
+`argmax`, rounding, comparisons, sorting indices, histograms, sampling and accuracy are flat: a small
+change of the input changes nothing. TensorFlow's own versions are just as flat, so there is no repair.
+
+```python
+loss = tf.reduce_mean(tf.cast(tf.argmax(logits, 1) != labels, tf.float32))
+```
+
+Use instead a smooth stand-in, which is another loss and so the author's choice:
+
+```python
+loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
+```
+
+A mask or an index is no finding while a live path is left.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tapefix.flow.values import Op, Value
+from tapefix.verdicts.breaks import Harm
+from tapefix.verdicts.diagnosis import Diagnosis, first_obstacles, obstacle, spelled, target_of
+from tapefix.verdicts.judgement import Judgement
+from tapefix.verdicts.paths import Step
+
+
+def check(judgement: Judgement) -> Iterator[Diagnosis]:
+    """Flat steps that leave no live path."""
+    for broken in first_obstacles(judgement, Step.FLAT, Step.INDEX):
+        value = broken.value
+        victim = f"{'one term of ' if broken.harm is Harm.TERM else ''}{target_of(judgement)}"
+        step = "the choice between these branches" if value.op is Op.JOIN else spelled(value)
+        message = f"{step} has no useful gradient, so {victim} has none"
+        yield obstacle(
+            judgement, broken, "not-differentiable", message, "no gradient passes here", _advice(value)
+        )
+
+
+def _advice(value: Value) -> str:
+    if value.entry is not None and value.entry.advice:
+        return value.entry.advice
+    if "metric" in value.tags:
+        return (
+            "A metric keeps its total in variables. Train on the loss itself, and feed the metric afterwards."
+        )
+    if value.name == "compare" or value.op is Op.JOIN:
+        return "A threshold is flat. Use the values themselves, or a steep `tf.sigmoid` in place of the comparison."
+    if value.op is Op.MODEL:
+        return "An embedding looks its input up. Take the gradient by the embedded vectors instead."
+    return "Rewriting it in TensorFlow would not help. Use a smooth stand-in, such as a softmax for a hard choice."

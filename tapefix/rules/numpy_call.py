@@ -1,0 +1,36 @@
+"""A NumPy, SciPy or `math` function, or an ndarray method, is applied to a value that the tape follows.
+
+NumPy reads the tensor's numbers and returns an array that the tape knows nothing of. The gradient is
+then None, or silently lacks a term. Under `tf.function` the same call raises.
+
+```python
+loss = tf.convert_to_tensor(np.linalg.norm(y - model(x)))
+```
+
+Use instead:
+
+```python
+loss = tf.norm(y - model(x))
+```
+
+The repair is safe, and covers every step from the source to the target. It is withheld if one step
+has no faithful form in the [mapping](mapping.md). NumPy on labels, masks, indices, shapes and logged
+values is left alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tapefix.flow.values import Op
+from tapefix.verdicts.diagnosis import Diagnosis, cut, errors
+from tapefix.verdicts.judgement import Judgement
+
+
+def check(judgement: Judgement) -> Iterator[Diagnosis]:
+    """Cuts at a library call that computes something."""
+    for broken, later in errors(judgement):
+        value = broken.value
+        if value.op is Op.CALL and "convert" not in value.tags:
+            advice = (value.entry.advice if value.entry else "") or "Compute this step with TensorFlow ops."
+            yield cut(judgement, broken, later, "numpy-call", "leaves TensorFlow here", advice)

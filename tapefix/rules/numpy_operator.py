@@ -1,0 +1,37 @@
+"""NumPy carries out an operator, or a tensor is stored into an array.
+
+A tensor and an array can be mixed freely, because the tensor takes charge. A *list* of tensors cannot
+take charge, nor can a weight of Keras 3 on the right of an array, nor a tensor in `@` with a vector.
+Storing into an array copies the number alone.
+
+```python
+residuals = [loss_fn(a, b) for a, b in pairs] - noise
+```
+
+Use instead:
+
+```python
+residuals = tf.stack([loss_fn(a, b) for a, b in pairs]) - noise
+```
+
+The repair is safe. A buffer that a loop fills becomes a list that is stacked, or a scatter.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tapefix.flow.values import Op
+from tapefix.verdicts.diagnosis import Diagnosis, cut, errors
+from tapefix.verdicts.judgement import Judgement
+
+
+def check(judgement: Judgement) -> Iterator[Diagnosis]:
+    """Cuts at an operator or an item assignment."""
+    for broken, later in errors(judgement):
+        if broken.value.op is Op.OPERATOR:
+            advice = "Make the operand a tensor first, with `tf.stack` or `tf.convert_to_tensor`."
+            yield cut(judgement, broken, later, "numpy-operator", "NumPy computes this", advice)
+        elif broken.value.op is Op.STORE:
+            advice = "Collect the tensors in a list and `tf.stack` it, or use `tf.tensor_scatter_nd_update`."
+            yield cut(judgement, broken, later, "numpy-operator", "the array keeps only the number", advice)

@@ -1,0 +1,32 @@
+"""Keras's `predict` or `predict_on_batch` stands between a source and the target.
+
+Both return arrays. A project's own differentiable `predict` is not reported.
+
+```python
+scores = model.predict(images)
+```
+
+Use instead:
+
+```python
+scores = model(images, training=False)
+```
+
+The repair is safe when the object is known to be a Keras model. The call then runs in one batch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tapefix.flow.values import Op
+from tapefix.verdicts.diagnosis import Diagnosis, cut, errors
+from tapefix.verdicts.judgement import Judgement
+
+
+def check(judgement: Judgement) -> Iterator[Diagnosis]:
+    """Cuts at `predict`."""
+    for broken, later in errors(judgement):
+        if broken.value.op is Op.PREDICT:
+            advice = "Call the model itself, with `training=False`."
+            yield cut(judgement, broken, later, "predict-call", "returns an array", advice)

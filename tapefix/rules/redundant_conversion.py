@@ -1,0 +1,39 @@
+"""`tf.convert_to_tensor` is given what is a tensor already.
+
+It does nothing, and suggests that it could restore a gradient, which it cannot.
+
+```python
+loss = tf.convert_to_tensor(tf.reduce_mean(errors))
+```
+
+It is removed within any repair, and reported on its own only under `--strict`. Converting a function's
+parameter is left alone, since other callers may pass an array.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tapefix.verdicts import sources
+from tapefix.verdicts.breaks import Harm
+from tapefix.verdicts.diagnosis import Diagnosis, Remedy
+from tapefix.verdicts.judgement import Judgement
+
+
+def check(judgement: Judgement) -> Iterator[Diagnosis]:
+    """Such conversions, under `--strict`."""
+    for node, wraps in sources.conversions(judgement).items() if judgement.strict else ():
+        if all(map(sources.converts_nothing, wraps)):
+            yield Diagnosis(
+                "redundant-conversion",
+                "warning",
+                "this is a tensor already",
+                node,
+                wraps[0].frame,
+                judgement,
+                Harm.NONE,
+                "Remove the conversion.",
+                "",
+                Remedy.UNWRAP,
+                wraps,
+            )

@@ -1,0 +1,40 @@
+"""A tensor is turned into an array, a number or a new variable on its way to the target.
+
+`.numpy()`, `float()`, `np.array`, `K.eval` and `get_weights()` copy the numbers and drop their
+history. `tf.convert_to_tensor`, `tf.constant` and `tf.Variable` cannot bring it back.
+
+```python
+loss = tf.constant(error.numpy() ** 2)
+```
+
+Use instead:
+
+```python
+loss = error**2
+```
+
+The repair is safe. Code that logs or stores the former array gets an array still.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tapefix.flow.values import Op
+from tapefix.verdicts.diagnosis import Diagnosis, cut, errors
+from tapefix.verdicts.judgement import Judgement
+
+_ADVICE = {
+    "Variable": "A new variable has no history. Keep the tensor, and build a changed copy with `tf.concat`, "
+    "`tf.where` or `tf.tensor_scatter_nd_update` instead of assigning into it.",
+    "get_weights": "Compute with the model's `weights` themselves, which the tape follows.",
+}
+
+
+def check(judgement: Judgement) -> Iterator[Diagnosis]:
+    """Cuts at a conversion."""
+    for broken, later in errors(judgement):
+        value = broken.value
+        if value.op in (Op.DETACH, Op.WRAP) or (value.op is Op.CALL and "convert" in value.tags):
+            advice = _ADVICE.get(value.name, "Keep the tensor, and compute what follows with TensorFlow ops.")
+            yield cut(judgement, broken, later, "round-trip", "the copy has no history", advice)
