@@ -52,7 +52,7 @@ def choose_precision(operands: Mapping[str, Operand], takes: str) -> Precision:
     ]
     floats = [(name, leaf) for name, leaf in tensors if leaf.dtype not in ("int", "bool")]
     every = [leaf for operand in operands.values() for leaf in leaves(operand)]
-    if floats:
+    if floats and not _may_truncate([leaf for _, leaf in floats], every):
         name, leaf = max(floats, key=lambda pair: _standing(pair[1], operands[pair[0]]))
         wanted = [each.dtype for each in every if each.dtype in COMPLEX]
         if wanted and leaf.dtype not in COMPLEX:
@@ -71,7 +71,13 @@ def choose_precision(operands: Mapping[str, Operand], takes: str) -> Precision:
     return Precision("int", "tf.int64", None)
 
 
-def _standing(leaf: Operand, operand: Operand) -> tuple[bool, ...] | tuple[int, ...]:
+def _may_truncate(candidates: list[Operand], every: list[Operand]) -> bool:
+    """A tensor with no gradient may hold integers, and would silently cut other operands down to them."""
+    doubtful = not any(each.carries or each.dtype for each in candidates)
+    return doubtful and sum(each.kind != "number" for each in every) > 1
+
+
+def _standing(leaf: Operand, operand: Operand) -> tuple[int, ...]:
     named = operand.repeatable and operand.kind != "sequence"
     return leaf.dtype in COMPLEX, leaf.carries, _WIDTH.get(leaf.dtype or "", 0), named, bool(leaf.dtype_code)
 
@@ -100,8 +106,7 @@ def prepared(name: str, operand: Operand, mode: str, precision: Precision) -> st
     """
     hole = f"{{{name}}}"
     if operand.kind == "sequence" and holds_tensor(operand):
-        items = parts(name, operand, "parts", precision)
-        return f"tf.stack({items})"
+        return f"tf.stack({_joinable(name, operand, 'parts', precision)})"
     if holds_tensor(operand):
         return hole if _agrees(name, operand, precision) else f"tf.cast({hole}, {precision.code})"
     if precision.anchor is None and operand.kind != "number":
@@ -155,30 +160,43 @@ def parts(name: str, operand: Operand, mode: str, precision: Precision) -> str:
         return f"tf.unstack({prepared(name, operand, '', precision)})"
     if operand.kind != "sequence":
         return f"list({hole})"
-    items = list(leaves(operand))
-    misfits = [item for item in items if not _joins(item, mode, precision, len(items))]
-    nested = any(item.kind == "sequence" for item in operand.items)
-    if misfits and all(item.kind in ("tensor", "variable", "array") for item in items):
-        each = f"tf.cast(part, {precision.code})"
-    elif misfits:
-        each = _converted("part", Operand(), precision)
-    elif any(item.kind == "variable" for item in items):
-        # A Keras variable is not converted when it is inside a list.
-        only = all(item.kind in ("tensor", "variable") for item in items)
-        each = "tf.convert_to_tensor(part)" if only else f"tf.convert_to_tensor(part, {precision.code})"
-    else:
+    if any(item.kind == "sequence" and holds_tensor(item) for item in operand.items):
+        return f"[tf.stack(part) for part in {_joinable(name, operand, 'tensors', precision)}]"
+    return _joinable(name, operand, mode, precision)
+
+
+def _joinable(name: str, operand: Operand, mode: str, precision: Precision) -> str:
+    hole, items = f"{{{name}}}", list(_members(operand))
+    alone = name == precision.anchor and len(items) == 1
+    if not alone and not all(_joins(item, mode, precision) for item in items):
+        exact = all(item.kind in ("tensor", "variable", "array") for item in items)
+        each = f"tf.cast(part, {precision.code})" if exact else _converted("part", Operand(), precision)
+    elif all(item.kind != "variable" for item in items):
         return hole
-    if nested and any(item.kind == "sequence" and holds_tensor(item) for item in operand.items):
+    elif all(item.kind in ("tensor", "variable") for item in items):
+        # A Keras variable is not converted when it is inside a list.
+        each = "tf.convert_to_tensor(part)"
+    else:
+        each = f"tf.convert_to_tensor(part, {precision.code})"
+    if any(item.kind == "sequence" and holds_tensor(item) for item in operand.items):
         return f"tf.nest.map_structure(lambda part: {each}, {hole})"
     return f"[{each} for part in {hole}]"
 
 
-def _joins(item: Operand, mode: str, precision: Precision, among: int) -> bool:
+def _members(operand: Operand) -> Iterator[Operand]:
+    """What a list holds, looking into inner lists only where they have tensors."""
+    for item in operand.items:
+        yield from _members(item) if item.items and holds_tensor(item) else [item]
+
+
+def _joins(item: Operand, mode: str, precision: Precision) -> bool:
     if holds_tensor(item):
         if item.dtype is None:
-            return among == 1 or (item.carries and precision.dtype != "float64")
+            return item.carries and precision.anchor is not None and precision.dtype in (None, "float32")
         return item.dtype == precision.dtype and (item.dtype != "int" or precision.anchor is not None)
     if item.kind == "array" and item.dtype in _WIDTH and item.dtype == precision.dtype:
         return True
-    known = item.kind == "array" or (item.kind == "number" and item.dtype != "bool")
+    known = item.kind == "array" or all(
+        leaf.kind == "number" and leaf.dtype != "bool" for leaf in leaves(item)
+    )
     return mode == "parts" and precision.anchor is not None and known

@@ -53,7 +53,7 @@ class Entry:
     @cached_property
     def forms(self) -> tuple[Form, ...]:
         """The TensorFlow forms, in the order in which they are tried."""
-        operation = self.fields.get("op", "")
+        operation = self.fields.get("op")
         return tuple(
             parse_form(each, operation, self.signature) for each in _listed(self.fields.get("forms"))
         )

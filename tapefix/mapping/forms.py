@@ -13,6 +13,7 @@ from tapefix.mapping.signature import Signature
 MODES = ("", "cast", "tensor", "parts", "tensors", "raw", "bool", "list", "dtype")
 
 _PIECE = re.compile(r"(, \w+=)?\{(\w+)(?::(\w+))?(\?)?\}|\{=([^{}]+)\}|(\$dtype)")
+_BEFORE_HOLE, _AFTER_HOLE = re.compile(r"[-+*/%<>=] $"), re.compile(r" [-+*/%<>=]")
 
 
 class Hole(NamedTuple):
@@ -22,6 +23,7 @@ class Hole(NamedTuple):
     mode: str
     keyword: str
     optional: bool
+    beside_operator: bool
 
 
 class AnchorDtype:
@@ -48,10 +50,12 @@ class Form(NamedTuple):
         return {name for expression in expressions for name in expression.reads}
 
 
-def parse_form(spec: str | Mapping[str, str], operation: str, signature: Signature) -> Form:
+def parse_form(spec: str | Mapping[str, str], operation: str | None, signature: Signature) -> Form:
     """The form that one item of `forms` describes. Raises ValueError if it names what does not exist."""
     fields = {"to": spec} if isinstance(spec, str) else spec
-    text = fields["to"].replace("$op", operation)
+    if operation is None and "$op" in fields["to"]:
+        raise ValueError("a form has `$op`, and the entry has no `op`")
+    text = fields["to"].replace("$op", operation or "")
     code = re.sub(r"\btnp\.", "tf.experimental.numpy.", text)
     pieces: list[str | Hole | Expression | AnchorDtype] = []
     position = 0
@@ -70,7 +74,8 @@ def parse_form(spec: str | Mapping[str, str], operation: str, signature: Signatu
         elif optional and not keyword:
             raise ValueError(f"`{match.group()}` can be left out only as `, keyword={match.group()}`")
         else:
-            pieces.append(Hole(parameter, mode, keyword, bool(optional)))
+            beside = _BEFORE_HOLE.search(code[: match.start()]) or _AFTER_HOLE.match(code, match.end())
+            pieces.append(Hole(parameter, mode, keyword, bool(optional), bool(beside)))
     pieces.append(code[position:])
     when, dtype = (
         compile_expression(str(fields[key]), signature.parameters) if key in fields else None

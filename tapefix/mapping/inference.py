@@ -173,8 +173,9 @@ def converted(*operands: Operand) -> object:
     (only,) = present
     if only.kind == "sequence" and holds_tensor(only):
         return converted(*only.items) if only.items else UNKNOWN
-    if only.kind == "sequence" and only.dtype in FLOATS and item_of(only).kind != "array":
-        return UNKNOWN
+    if only.kind == "sequence" and only.dtype in FLOATS:
+        item = item_of(only)
+        return item.dtype if only.items and item.kind == "array" and item.dtype else UNKNOWN
     return "float32" if only.dtype == "float" else only.dtype or UNKNOWN
 
 

@@ -2,7 +2,7 @@
 # form of each call that has a faithful one. docs/mapping.md explains the format and the names in examples.
 format: 1
 
-# ---------------------------------------------------------------- conversions
+# ---------------------------------------------------------------- Conversions
 
 numpy.array:
   also: .asarray .asanyarray
@@ -20,7 +20,7 @@ numpy.array:
     - when: dtype is None or (named(dtype) == a.dtype and a.dtype != int and a.kind != sequence)
       to: "{a:tensor}"
     - when: dtype is not None or dtype.kind == other
-      to: tf.cast({a}, {dtype:dtype})
+      to: tf.cast({a:tensor}, {dtype:dtype})
       dtype: named(dtype)
   examples:
     - np.array(x)
@@ -45,7 +45,7 @@ numpy.float32:
   forms:
     - when: a.dtype == float32 and a.kind == tensor
       to: "{a}"
-    - to: tf.cast({a}, tf.float32)
+    - to: tf.cast({a:tensor}, tf.float32)
       dtype: float32
   examples: np.float32(x)
 
@@ -56,7 +56,7 @@ numpy.float64:
   forms:
     - when: a.dtype == float64 and a.kind == tensor
       to: "{a}"
-    - to: tf.cast({a}, tf.float64)
+    - to: tf.cast({a:tensor}, tf.float64)
       dtype: float64
   examples: np.float64(x)
 
@@ -64,7 +64,7 @@ numpy.float16:
   like: numpy.float32
   dtype: float16
   forms:
-    - to: tf.cast({a}, tf.float16)
+    - to: tf.cast({a:tensor}, tf.float16)
       dtype: float16
   examples: np.float16(x)
 
@@ -159,7 +159,7 @@ builtins.round:
   advice: Rounding has no gradient. Round only the copy that you print or log.
   examples: ["round(2.5)", "round(2.25, 1)"]
 
-# ---------------------------------------------------------------- reductions
+# ---------------------------------------------------------------- Reductions
 
 _reduction:
   signature: a, axis=None, dtype=None, out=None, keepdims=False
@@ -276,7 +276,7 @@ numpy.average:
   labels: weights
   kind: sequence if returned else array
   rank: reduced(a, axis, keepdims)
-  dtype: floating(a, weights)
+  dtype: floating(a, weights) if not sure(a.rank == 0) and not sure(weights.rank == 0) else unknown
   forms:
     - when: weights is None
       to: tf.reduce_mean({a}, axis={axis?}, keepdims={keepdims?})
@@ -429,7 +429,7 @@ numpy.nan_to_num:
     arising, with `tf.math.divide_no_nan`, `tf.math.xlogy` or a clipped argument.
   examples: np.nan_to_num(x)
 
-# ---------------------------------------------------------------- elementwise, one operand
+# ---------------------------------------------------------------- Elementwise, one operand
 
 _unary:
   signature: x, out=None
@@ -656,7 +656,7 @@ numpy.angle:
   dtype: real(floating(x))
   examples: np.angle(c)
 
-# ---------------------------------------------------------------- elementwise, several operands
+# ---------------------------------------------------------------- Elementwise, several operands
 
 # Operators convert an ndarray or a number on either side, which tf.add and its like do not.
 _binary:
@@ -701,7 +701,7 @@ numpy.power:
   forms:
     - when: not x1.tensor
       to: "{x1} ** {x2}"
-    - tf.pow({x1}, {x2})
+    - tf.pow({x1:tensor}, {x2})
   examples: ["np.power(x, 2)", "np.power(big, y)", "np.power(10, x)", "np.power([p, q], 0.5)"]
 
 numpy.float_power:
@@ -835,7 +835,7 @@ numpy.polyval:
   signature: p, x
   rank: x.rank if p.rank == 1 else unknown
   forms: tf.math.polyval(tf.unstack({p:tensor}), {x:tensor})
-  examples: ["np.polyval(v, x)", "np.polyval([2, 0, 1], x)", "np.polyval([s, t, 1.0], v)"]
+  examples: ["np.polyval(u, x)", "np.polyval([2, 0, 1], x)", "np.polyval([s, t, 1.0], v)"]
 
 numpy.convolve:
   signature: a, v, mode='full'
@@ -867,7 +867,7 @@ numpy.correlate:
       to: tf.nn.conv1d(tf.pad({a:cast}, [[tf.nn.relu(tf.size({v:cast}) - tf.size({a:cast}))] * 2])[None, :, None], {v:cast}[:, None, None], 1, "VALID")[0, :, 0]
   examples: ["np.correlate(v, u)", "np.correlate(u, v)", "np.correlate(u, v, 'full')"]
 
-# ---------------------------------------------------------------- products and linear algebra
+# ---------------------------------------------------------------- Products and linear algebra
 
 numpy.linalg.norm:
   signature: x, ord=None, axis=None, keepdims=False
@@ -1006,7 +1006,7 @@ numpy.cross:
   rank: broadcast(a, b) if a.length == 3 or b.length == 3 else unknown
   dtype: promoted(a, b)
   forms: tnp.cross({a:tensor}, {b:tensor})
-  examples: ["np.cross(u, [s, t, 1.0])", "np.cross(points, u)"]
+  examples: ["np.cross(u, [s, t, 1.0])", "np.cross(batch, u)", "np.cross(batch, points)"]
 
 numpy.kron:
   like: numpy.inner
@@ -1041,7 +1041,7 @@ numpy.diag:
       to: tf.linalg.diag({v}, k={k?})
     - when: v.rank == 2
       to: tf.linalg.diag_part({v}, k={k?})
-    - tnp.diag({v:tensor}, k={k?})
+    - (tf.linalg.diag if len({v}.shape) == 1 else tf.linalg.diag_part)({v}, k={k?})
   examples: [np.diag(v), np.diag(M), "np.diag(v, 1)", "np.diag(A, k=-1)"]
 
 numpy.diagonal:
@@ -1220,7 +1220,7 @@ scipy.linalg.sqrtm:
     `tf.linalg.sqrtm`.
   effect: cut
 
-# ---------------------------------------------------------------- shapes
+# ---------------------------------------------------------------- Shapes
 
 _moving:
   tags: reshapes
@@ -1461,7 +1461,7 @@ numpy.sort:
       to: tf.sort({a}, axis={axis?})
   examples: [np.sort(x), "np.sort(M, axis=0)", "np.sort(M, None)"]
 
-# ---------------------------------------------------------------- joining, splitting and indexing
+# ---------------------------------------------------------------- Joining, splitting and indexing
 
 numpy.stack:
   signature: arrays, axis=0, out=None
@@ -1470,7 +1470,7 @@ numpy.stack:
   rank: arrays.item.rank + 1
   dtype: promoted(arrays)
   forms: tf.stack({arrays:parts}, axis={axis?})
-  examples: ["np.stack([x, y])", "np.stack((v, w, v), axis=-1)", "np.stack([s, 1.0, 2])", "np.stack(M, 1)"]
+  examples: ["np.stack([x, y])", "np.stack((v, w, v), axis=-1)", "np.stack([s, 1.0, 2])", "np.stack(points, 1)"]
 
 numpy.concatenate:
   aliases: .concat
@@ -1487,7 +1487,7 @@ numpy.concatenate:
     - np.concatenate([M, v], None)
     - np.concatenate([[0.0], v])
     - np.concatenate([[s, t], v])
-    - np.concatenate(M)
+    - np.concatenate(points)
 
 numpy.vstack:
   aliases: .row_stack
@@ -1603,7 +1603,7 @@ numpy.take_along_axis:
   forms:
     - when: axis is not None
       to: tnp.take_along_axis({a:tensor}, tf.cast({indices}, tf.int32) % tf.shape({a})[{axis}], {axis})
-  examples: ["np.take_along_axis(M, [[1], [0], [-1]], axis=1)", "np.take_along_axis(v, i, 0)"]
+  examples: ["np.take_along_axis(M, picks, axis=1)", "np.take_along_axis(v, i, 0)"]
 
 numpy.delete:
   also: .insert .compress .extract .choose .select .piecewise .partition .block .resize .rot90 .rollaxis .vander
@@ -1676,7 +1676,7 @@ numpy.fft.irfft:
       dtype: real(a.dtype)
     - to: tf.signal.irfft(tf.cast({a}, tf.complex128))
       dtype: float64
-  examples: np.fft.irfft(c)
+  examples: [np.fft.irfft(c), np.fft.irfft(v)]
 
 numpy.fft.fftshift:
   also: scipy.fft.fftshift
@@ -1699,7 +1699,7 @@ numpy.fft.fftfreq:
   dtype: float64 if d.kind == number else unknown
   examples: np.fft.fftfreq(4, 0.1)
 
-# ---------------------------------------------------------------- creating arrays
+# ---------------------------------------------------------------- Creating arrays
 
 numpy.zeros:
   also: .ones .empty
@@ -1795,7 +1795,7 @@ numpy.logspace:
   rank: broadcast(start, stop) + 1
   examples: np.logspace(0, 1, 3)
 
-# ---------------------------------------------------------------- shapes as values
+# ---------------------------------------------------------------- Shapes as values
 
 numpy.shape:
   signature: a
@@ -1809,6 +1809,7 @@ numpy.ndarray.shape:
   like: numpy.shape
   tags: attribute
   forms: "{a}.shape"
+  examples: M.shape
 
 numpy.ndim:
   signature: a
@@ -1856,7 +1857,7 @@ numpy.isscalar:
   effect: shape
   kind: unknown
 
-# ---------------------------------------------------------------- in place, and output
+# ---------------------------------------------------------------- In place, and output
 
 numpy.fill_diagonal:
   also: .copyto .put .putmask .place .put_along_axis numpy.add.at numpy.ndarray.fill .sort .put .resize .partition
@@ -1872,7 +1873,7 @@ numpy.save:
   kind: other
   advice: No gradient passes through a file or a string. Keep the tensor.
 
-# ---------------------------------------------------------------- steps with no useful gradient
+# ---------------------------------------------------------------- Steps with no useful gradient
 
 numpy.argmax:
   also: numpy.ndarray.argmax
@@ -2135,7 +2136,7 @@ numpy.histogram2d:
   signature: "*operands"
   kind: unknown
 
-# ---------------------------------------------------------------- sampling
+# ---------------------------------------------------------------- Sampling
 
 numpy.random.*:
   effect: flat
@@ -2394,7 +2395,7 @@ math.atan2:
 math.hypot:
   like: _math
   signature: "*operands"
-  forms: tf.norm(tf.stack([{operands:cast}]))
+  forms: tf.norm(tf.stack([{operands:tensor}]))
   examples: ["math.hypot(s, t)", "math.hypot(s, 1, t)"]
 
 math.dist:
@@ -2865,7 +2866,7 @@ sklearn.metrics.log_loss:
   advice: scikit-learn computes outside TensorFlow. Use the Keras cross-entropy that fits the labels, which is
     `binary_crossentropy`, `categorical_crossentropy` or `sparse_categorical_crossentropy`.
 
-# ---------------------------------------------------------------- namespaces
+# ---------------------------------------------------------------- Everything else in a library
 
 numpy.*:
   library: NumPy

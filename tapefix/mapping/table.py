@@ -38,7 +38,7 @@ class Table:
         if name not in self._canonical:
             spelled = names.respell(name)
             module, _, last = spelled.rpartition(".")
-            if module == "tensorflow.math" and f"tensorflow.{last}" in self._owners:
+            if module == "tensorflow.math" and last != "*" and f"tensorflow.{last}" in self._owners:
                 spelled = f"tensorflow.{last}"
             elif module == "pylab":
                 homes = [home for home in names.PYLAB if last in self.exports(home)]
@@ -84,7 +84,7 @@ class Table:
         fields = merged = file.fields(file.keys[name])
         seen = {id(fields)}
         while parent := fields.get("like"):
-            parent = self._aliases.get(parent, parent)
+            parent = parent if parent in file.keys else self._aliases.get(parent, parent)
             if parent not in self._owners:
                 raise ValueError(f"`like: {parent}` names no entry")
             file = file if parent in file.keys else self._owners[parent]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tapefix.mapping.entry import words
+from tapefix.mapping.names import respell
 
 Fields = dict[str, Any]
 
@@ -61,7 +62,8 @@ class TableFile:
         table = cls(path)
         table._fields = entries
         for key, fields in entries.items():
-            table._index(key, {field: words(fields.get(field)) for field in ("aliases", "also")})
+            others = {field: full_names(key, words(fields.get(field))) for field in ("aliases", "also")}
+            table._index(key, {field: [respell(name) for name in names] for field, names in others.items()})
         return table
 
     def _index(self, key: str, others: dict[str, list[str]]) -> None:

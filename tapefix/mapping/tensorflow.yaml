@@ -53,6 +53,7 @@ keras.ops.convert_to_tensor:
   signature: x, dtype=None
   tags: reshapes
   effects: {x: flat if is_whole(dtype) else live}
+  kind: unknown if sure(x.kind == variable) else tensor
   rank: x.rank
   dtype: named(dtype, converted(x))
   examples: [f(x), "f(x, dtype='float32')"]
@@ -71,15 +72,16 @@ keras.backend.constant:
   examples: [f(v), "f([1.0, 2.0], dtype='float64')"]
 
 tensorflow.cast:
-  also: .saturate_cast keras.backend.cast keras.ops.cast
+  also: keras.backend.cast keras.ops.cast
   signature: x, dtype, name=None
   tags: reshapes
   effects: {x: flat if is_whole(dtype) else live}
+  kind: (variable if named(dtype) == x.dtype else tensor) if sure(x.kind == variable) else tensor
   rank: x.rank
   dtype: named(dtype)
   advice: A cast to integers or booleans has no gradient. Keep the value in floats, or pass the gradient
     straight through with `x + tf.stop_gradient(tf.round(x) - x)`.
-  examples: ["f(x, 'float64')", "f(x, 'int32')"]
+  examples: ["f(x, 'float64')", "f(x, 'float32')", "f(x, 'int32')"]
 
 tensorflow.identity:
   signature: input, name=None
@@ -102,7 +104,7 @@ tensorflow.stop_gradient:
   signature: input, name=None
   effect: stopped
   kind: unknown if sure(input.kind == sequence) else tensor
-  rank: input.rank
+  rank: unknown if sure(input.kind == sequence) else input.rank
   dtype: converted(input)
   examples: f(x)
 
@@ -161,11 +163,17 @@ _elementwise:
 tensorflow.square:
   also: .sqrt .sin .cos .tan .asin .acos .atan .sinh .cosh .tanh .asinh .atanh .sigmoid .log .log1p .expm1
     .rsqrt .reciprocal .erf .erfc .lgamma .digamma .log_sigmoid tensorflow.nn.softplus .softsign .relu .relu6
-    .elu .selu .silu .swish .gelu .leaky_relu keras.backend.square .sqrt .sin .cos .tanh .sigmoid .log .softplus
+    .elu .selu .silu .swish .gelu keras.backend.square .sqrt .sin .cos .tanh .sigmoid .log .softplus
     .relu keras.ops.square .sqrt .sin .cos .tanh .sigmoid .log .log1p .softplus .relu
     keras.activations.relu .sigmoid .tanh .softplus
   like: _elementwise
   examples: f(p)
+
+tensorflow.nn.leaky_relu:
+  signature: x, alpha=0.2, name=None
+  like: _elementwise
+  dtype: unknown if converted(x) == int else converted(x)
+  examples: f(x)
 
 tensorflow.exp:
   also: keras.backend.exp keras.ops.exp
@@ -488,7 +496,7 @@ tensorflow.shape:
   examples: f(x)
 
 tensorflow.size:
-  also: .rank keras.ops.size
+  also: .rank
   like: tensorflow.shape
   rank: 0
   examples: f(x)
@@ -506,6 +514,7 @@ tensorflow.is_tensor:
   also: .TensorShape .TensorSpec .as_dtype .shape_n .type_spec_from_value .broadcast_static_shape
     .broadcast_dynamic_shape .executing_eagerly tensorflow.compat.dimension_value tensorflow.nest.is_nested
     .assert_same_structure keras.backend.ndim .dtype .is_keras_tensor .count_params keras.ops.ndim .is_tensor .dtype
+    .size
   effect: shape
   kind: unknown
 
@@ -977,7 +986,6 @@ tensorflow.nn.compute_average_loss:
   tags: sum
   labels: sample_weight
   rank: 0
-  dtype: converted(per_example_loss)
   examples: f(v)
 
 keras.losses.mean_squared_error:

@@ -16,7 +16,6 @@ from tapefix.mapping.signature import Arguments
 
 _AS_WRITTEN = ("raw", "bool", "list", "dtype")
 _LONGEST_LAMBDA = 240
-_AFTER_OPERATOR = re.compile(r"[-+*/%@<>=] $")
 
 
 class _Unfit(Exception):
@@ -85,15 +84,17 @@ def _spoken(name: str) -> str:
 
 
 def _no_form_applies(entry: Entry, arguments: Arguments) -> str:
-    conditions = [form.when for form in entry.forms if form.when]
-    for condition in conditions:
-        if condition.evaluate(arguments) is not UNKNOWN:
-            continue
-        for name, operand in arguments.operands.items():
-            if name in condition.reads and operand.const is UNKNOWN:
-                return f"its TensorFlow form depends on the value of `{name}`, which is not known here"
-            if f"{name}.rank" in condition.text and operand.rank is None:
-                return f"its TensorFlow form depends on the rank of `{name}`, which is not known here"
+    open_questions = [f.when for f in entry.forms if f.when and f.when.evaluate(arguments) is UNKNOWN]
+    for name, operand in arguments.operands.items():
+        if (
+            operand.const is UNKNOWN
+            and not holds_tensor(operand)
+            and any(name in q.reads for q in open_questions)
+        ):
+            return f"its TensorFlow form depends on the value of `{name}`, which is not known here"
+    for name, operand in arguments.operands.items():
+        if operand.rank is None and any(f"{name}.rank" in question.text for question in open_questions):
+            return f"its TensorFlow form depends on the rank of `{name}`, which is not known here"
     return "no TensorFlow form is faithful to it with these arguments"
 
 
@@ -140,7 +141,7 @@ class _Filling:
         template = ""
         for piece in self.form.pieces:
             if isinstance(piece, Hole):
-                template += self.fill(piece, template)
+                template += self.fill(piece)
             elif isinstance(piece, Expression):
                 value = piece.evaluate(self.arguments)
                 if value is UNKNOWN:
@@ -180,12 +181,12 @@ class _Filling:
         if used != once:
             raise NeedsName(once[-1])
 
-    def fill(self, hole: Hole, before: str) -> str:
+    def fill(self, hole: Hole) -> str:
         if hole.parameter in self.members:
             names = self.members[hole.parameter]
-            return hole.keyword + ", ".join(self.argument(name, hole, "") for name in names)
+            return hole.keyword + ", ".join(self.argument(name, hole) for name in names)
         if hole.parameter in self.given:
-            return hole.keyword + self.argument(hole.parameter, hole, before)
+            return hole.keyword + self.argument(hole.parameter, hole)
         if hole.optional:
             return ""
         default = self.arguments.operands[hole.parameter].const
@@ -196,7 +197,7 @@ class _Filling:
             )
         return hole.keyword + _literal((default,) if hole.mode == "list" else default)
 
-    def argument(self, name: str, hole: Hole, before: str) -> str:
+    def argument(self, name: str, hole: Hole) -> str:
         operand, code = self.given[name], f"{{{name}}}"
         if name not in self.data or not self.is_data(hole):
             return _setting(code, operand, hole.mode)
@@ -206,9 +207,10 @@ class _Filling:
         if self.entry.fields.get("scalars") and operand.rank:
             return f"tf.squeeze({text})"
         if operand.kind == "variable" and text == code:
-            # NumPy takes over an operator that has an ndarray on its left and a Keras variable on its right.
-            arrays = any(each.kind == "array" for each in self.data.values())
-            if hole.mode == "tensor" or (arrays and _AFTER_OPERATOR.search(before)):
+            # A Keras variable's operators promote as NumPy does, and yield to an ndarray on their left.
+            loose = {"array"} if self.precision.dtype == "float32" else {"array", "number"}
+            mixed = any(each.kind in loose for each in self.data.values())
+            if hole.mode == "tensor" or (mixed and hole.beside_operator):
                 return f"tf.convert_to_tensor({code})"
         return text
 

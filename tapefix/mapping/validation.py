@@ -12,9 +12,10 @@ from typing import Any
 import yaml
 
 from tapefix.findings import TapefixError
-from tapefix.mapping.conditions import Expression
 from tapefix.mapping.entry import Entry, words
 from tapefix.mapping.forms import Form, Hole
+from tapefix.mapping.names import respell
+from tapefix.mapping.operands import Effect
 from tapefix.mapping.tablefile import TableFile
 
 FORMAT = 1
@@ -69,7 +70,7 @@ def read_table(path: Path) -> TableFile:
             _check_shape(key, fields)
         except ValueError as error:
             raise _fault(path, key, error) from None
-    return TableFile.parsed(path, document)
+    return TableFile.parsed(path, {respell(key): fields for key, fields in document.items()})
 
 
 def _document(path: Path) -> object:
@@ -116,6 +117,8 @@ def _check_shape(key: object, fields: object) -> None:
             raise ValueError(f"every item of `{field}` must be text")
     _check_known("a tag", words(fields.get("tags")), TAGS)
     _check_known("a choice for `takes`", [fields.get("takes", "floats")], ("floats", "numbers", "anything"))
+    if fields.get("mirrors", "numpy") != "numpy" or ("mirrors" in fields and key.startswith("numpy.")):
+        raise ValueError("`mirrors` can only name `numpy`, from another package")
     if not all(isinstance(effect, str) for effect in fields.get("effects", {}).values()):
         raise ValueError("every value in `effects` must be text")
     for item in fields.get("returns", ()):
@@ -152,10 +155,10 @@ def _check_entry(entry: Entry) -> None:
     parameters = sorted(entry.signature.parameters)
     named = [*fields.get("effects", ()), *words(fields.get("labels")), *words(fields.get("ignores"))]
     _check_known("a parameter", named, parameters)
+    effects = [fields.get("effect", "cut"), *fields.get("effects", {}).values()]
+    _check_known("an effect", [each for each in effects if " if " not in each], (e.value for e in Effect))
     for parameter in (*parameters, ""):
-        rule = entry.effect_rule(parameter)
-        if isinstance(rule, Expression) and " if " not in rule.text:
-            raise ValueError(f"`{rule.text}` is not an effect")
+        entry.effect_rule(parameter)
     for spec in (fields, *fields.get("returns", ())):
         for key in _RESULT:
             if spec.get(key) is not None:

@@ -1,0 +1,63 @@
+"""The list of functions in docs/mapping.md: `python -m tapefix.mapping.manual docs/mapping.md`."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from tapefix.mapping.entry import Entry
+from tapefix.mapping.forms import Form
+from tapefix.mapping.table import Table, load_table
+from tapefix.mapping.tablefile import TableFile
+
+MARKER = "<!-- What follows is generated: python -m tapefix.mapping.manual docs/mapping.md -->"
+
+
+def updated(page: str) -> str:
+    """The page with everything after its marker made afresh from the table."""
+    table = load_table()
+    lines = [line for file in table.files[1:] for line in _listing(table, file)]
+    return page.partition(MARKER)[0] + MARKER + "\n" + "\n".join(lines) + "\n"
+
+
+def _listing(table: Table, file: TableFile) -> Iterator[str]:
+    sections = re.split(r"\n# -{10,} (.+)\n", file.path.read_text(encoding="utf-8"))
+    for title, text in zip(sections[1::2], sections[2::2], strict=True):
+        entries = [table.lookup(key) for key in re.findall(r"^([a-zA-Z]\S*):$", text, re.MULTILINE)]
+        yield from (
+            "",
+            f"### {title}",
+            "",
+            "| Function | When | TensorFlow form, or advice |",
+            "|---|---|---|",
+        )
+        for entry in filter(None, entries):
+            names = [name for name, key in (file.keys | file.aliases).items() if key == entry.name]
+            label = ", ".join(f"`{re.sub(r'^numpy[.]', 'np.', name)}`" for name in names)
+            for when, what in _rows(entry):
+                yield f"| {label} | {when} | {what} |".replace("|  |", "| |").replace("|  |", "| |")
+                label = ""
+
+
+def _rows(entry: Entry) -> Iterator[tuple[str, str]]:
+    effect = entry.fields.get("effect")
+    if effect == "flat" or not entry.forms:
+        fallback = {"shape": "Reads only a shape.", "live": "Keeps the gradient."}.get(
+            effect or "", "No form."
+        )
+        yield "", entry.advice or fallback
+    for form in entry.forms:
+        when = [f"`{form.when.text}`"] if form.when else []
+        yield " and ".join(when + ["traced"] * (effect in ("flat", "shape"))), f"`{_plain(form)}`"
+
+
+def _plain(form: Form) -> str:
+    """A template as one would read it, without the marks on its holes."""
+    return re.sub(r"\{=?([^{}:?]+)(?::\w+)?\??\}", r"\1", form.text).replace("$dtype", "dtype")
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[1])
+    path.write_text(updated(path.read_text(encoding="utf-8")), encoding="utf-8")
