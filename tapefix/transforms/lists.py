@@ -78,6 +78,8 @@ def relaid_arguments(old: str, new: Sequence[tuple[str | None, int | None]], val
     layout = _Layout(
         call.whitespace_before_args, [a.comma for a in call.args], call.args[-1].whitespace_after_arg
     )
+    # In `x.reshape(1,)` the comma is there to look like a tuple, not for the layout.
+    has_last_comma = layout.has_last_comma and (len(call.args) > 1 or len(new) == 1 or "\n" in old)
     arguments = []
     for index, ((keyword, origin), value) in enumerate(zip(new, values, strict=True)):
         argument = cst.Arg(_Verbatim(value))
@@ -88,7 +90,7 @@ def relaid_arguments(old: str, new: Sequence[tuple[str | None, int | None]], val
             argument = argument.with_changes(keyword=cst.Name(keyword), equal=equal)
         if index < len(new) - 1:
             argument = argument.with_changes(comma=layout.comma(origin))
-        elif layout.has_last_comma:
+        elif has_last_comma:
             argument = argument.with_changes(comma=cst.Comma(whitespace_after=layout.closing(origin)))
         else:
             argument = argument.with_changes(whitespace_after_arg=layout.closing(origin))

@@ -180,6 +180,11 @@ def test_spacing_between_arguments_survives():
     assert file.after(file.replace("g(a, b)", "f({a},  axis={b})", a="a", b="b")) == "z = f( a,axis=b )\n"
 
 
+def test_the_comma_of_a_lone_argument_goes_when_it_gets_company():
+    file = File("z = x.reshape(1,)\n")
+    assert file.after(file.replace("x.reshape(1)", "f({a}, [{b}])", a="x", b="1")) == "z = f(x, [1])\n"
+
+
 def test_aligned_lines_move_with_their_bracket():
     file = File("z = np.mean(p\n            + g(q,\n                r))\n")
     changes = [
