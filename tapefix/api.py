@@ -30,7 +30,7 @@ def fix(*paths: _Path, config: Config | None = None, unsafe: bool = False) -> Re
 
 
 def check_text(text: str, filename: _Path = _UNNAMED, *, config: Config | None = None) -> Report:
-    """The findings in Python text, or in a notebook's JSON if `filename` ends in .ipynb.
+    """The findings in Python text, or in a notebook's JSON.
 
     The text stands in for that file, which need not exist, and so has its project and its imports.
     With no `filename` it is checked alone.

@@ -70,7 +70,7 @@ def check_command(paths: tuple[str, ...], diff: bool, write: bool, **options: An
         raise TapefixError("`-` reads standard input, and cannot be used with other paths")
     if options["stdin_filename"] and "-" not in paths:
         raise TapefixError("--stdin-filename names standard input, so the path must be `-`")
-    if (options["output_file"] or "").endswith((".py", ".ipynb")):
+    if (options["output_file"] or "").lower().endswith((".py", ".ipynb")):
         raise TapefixError(
             f"--output-file would put the report in place of the code in {options['output_file']}"
         )

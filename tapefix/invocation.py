@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from tapefix.report import Repaired, render_report, render_summary
 from tapefix.report.display import count, filename, paint, printable
 from tapefix.report.terminal import emit, is_terminal, progress_line, wants_color
 from tapefix.sources import Source, Workspace, absolute, is_excluded
+from tapefix.sources.encoding import is_notebook
 
 CLEAN, FINDINGS, FAILURE = 0, 1, 2
 
@@ -83,8 +83,8 @@ def _read_stdin(name: str | None) -> Source:
     if sys.stdin is None:
         raise TapefixError("standard input is closed")
     data = sys.stdin.buffer.read()
-    is_notebook = re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', data) and b'"cells"' in data
-    return Source.from_bytes(absolute(name or ("<stdin>.ipynb" if is_notebook else "<stdin>.py")), data)
+    unnamed = "<stdin>.ipynb" if is_notebook(Path(), data) else "<stdin>.py"
+    return Source.from_bytes(absolute(name or unnamed), data)
 
 
 def _existing(invocation: Invocation) -> list[Path]:

@@ -43,17 +43,16 @@ def summary_lines(report: Report, repaired: Repaired | None = None) -> Iterator[
     found = count(cuts, "cut") + (f" and {count(others, 'other finding')}" if others else "")
     tapes = f" in {count(report.tapes, 'tape')}" if report.tapes else ""
     if repaired and repaired.findings:
-        verb = "Repaired" if repaired.written else "The patch repairs"
-        yield f"{verb} {count(repaired.findings, 'finding')} in {count(repaired.files, 'file')}."
-        left = (
-            f"{found[0].upper()}{found[1:]} {'remains' if cuts + others == 1 and cuts else 'remain'}{tapes}."
-        )
+        done = f"{count(repaired.findings, 'finding')} in {count(repaired.files, 'file')}"
+        yield f"Repaired {done}." if repaired.written else f"The patch repairs {done}; --write applies it."
+        remain = ("remain" + "s" * (cuts == 1 and not others)) if repaired.written else "would remain"
+        left = f"{found[0].upper()}{found[1:]} {remain}{tapes}."
     elif report.tapes or cuts + others:
         left = f"Found {found}{tapes}."
     else:
         left = "Found no tapes, so no gradient was checked. If the tape is elsewhere, use --loss FILE:NAME."
     yield " ".join([left, *_repairable(report, repaired, cuts)])
-    if not cuts:
+    if not cuts and not (repaired and repaired.findings and not repaired.written):
         yield "If a gradient is still None, `tapefix run SCRIPT` watches the program and says why."
 
 

@@ -88,7 +88,7 @@ def walk(folder: Path, excluded: Sequence[Patterns]) -> Listing:
             is_folder = entry.is_dir(follow_symlinks=False)
             # `.#name.py` is Emacs's lock, and `._name.py` is macOS's metadata.
             if name in NEVER_SEARCHED or not (
-                is_folder or name.endswith(SUFFIXES) and name[:2] not in (".#", "._")
+                is_folder or name.lower().endswith(SUFFIXES) and name[:2] not in (".#", "._")
             ):
                 continue
             if gitignores or excluded:
@@ -105,7 +105,7 @@ def walk(folder: Path, excluded: Sequence[Patterns]) -> Listing:
 
 def is_listed(folder: Path, path: Path, excluded: Sequence[Patterns]) -> bool:
     """Whether `walk` would find a file at `path`, which need not exist."""
-    if not path.name.endswith(SUFFIXES) or not path.is_relative_to(folder):
+    if not path.name.lower().endswith(SUFFIXES) or not path.is_relative_to(folder):
         return False
     excluded = [patterns for patterns in excluded if not patterns.cover(folder)]
     gitignores = tuple(patterns for patterns in _gitignores_above(folder) if not patterns.cover(folder))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 import tokenize
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +20,8 @@ _WIDE = {
     codecs.BOM_UTF16_LE: "UTF-16",
     codecs.BOM_UTF16_BE: "UTF-16",
 }
+_JSON_OBJECT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
+_CELL = re.compile(rb'"cell_type"\s*:')
 
 
 class Splice(NamedTuple):
@@ -36,6 +39,11 @@ def apply_splices(text: str, splices: Sequence[Splice]) -> str:
         pieces += [text[done:start], content]
         done = end
     return "".join([*pieces, text[done:]])
+
+
+def is_notebook(path: Path, data: bytes) -> bool:
+    """Whether a file is a notebook, by its name or, since the JSON would pass for Python, by its contents."""
+    return path.name.lower().endswith(".ipynb") or bool(_JSON_OBJECT.match(data) and _CELL.search(data))
 
 
 def wide_encoding(data: bytes) -> str | None:
@@ -64,7 +72,7 @@ def decode(path: Path, data: bytes, encoding: str | None = None) -> tuple[str, s
     except UnicodeDecodeError as error:
         lines = LINE_END.split(body[: error.start].decode(error.encoding, "replace"))
         advice = "save it as UTF-8" + (
-            "" if path.suffix == ".ipynb" else " or name its encoding in a `coding:` line"
+            "" if is_notebook(path, data) else " or name its encoding in a `coding:` line"
         )
         reason = f"byte 0x{body[error.start]:02x} is not valid {encoding}; {advice}"
         raise Unreadable.at(path, reason, len(lines), len(lines[-1]) + 1) from None

@@ -8,9 +8,9 @@ import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from tapefix.sources.unreadable import MAX_CODE_CHARACTERS, Unreadable
+from tapefix.sources.unreadable import MAX_CODE_CHARACTERS, MAX_DEPTH, Unreadable
 
 # `str.splitlines` also breaks at form feeds and U+2028, which Python's parser does not.
 LINE_END = re.compile(r"\r\n|\r|\n")
@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     | '(?:\\\r\n|\\.|[^\\'\r\n])*'? | "(?:\\\r\n|\\.|[^\\"\r\n])*"?""",
     re.VERBOSE | re.DOTALL,
 )
-_TOO_DEEP = "the code is nested too deeply to parse"
+_TOO_DEEP = "the code is nested too deeply"
 
 
 class Mark(NamedTuple):
@@ -60,7 +60,7 @@ def parse(text: str, path: Path, cell: int | None = None) -> ast.Module:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(text)
+            tree = ast.parse(text)
     except SyntaxError as error:
         row = min(max(error.lineno or 1, 1), max(len(split_lines(text)), 1))
         raise Unreadable.at(path, _explain(error), row, max(error.offset or 1, 1), cell) from None
@@ -68,6 +68,25 @@ def parse(text: str, path: Path, cell: int | None = None) -> ast.Module:
         raise Unreadable.at(path, _TOO_DEEP, cell=cell) from None
     except ValueError as error:
         raise Unreadable.at(path, f"this is not valid text: {error}", cell=cell) from None
+    if row := _too_deep(tree, text):
+        raise Unreadable.at(path, f"{_TOO_DEEP}: the limit is {MAX_DEPTH:,} levels", row, cell=cell)
+    return tree
+
+
+def _too_deep(tree: ast.Module, text: str) -> int | None:
+    """A row where the tree passes our limit. Python's own changes with its version and its stack."""
+    longest = max(map(len, text.split("\n")))
+    level: list[Any] = list(tree.body)
+    for room in range(MAX_DEPTH, 0, -1):
+        # Each level takes a character, so a node on too few lines need not be opened. That is nearly all.
+        rows = room // (longest + 1)
+        level = [
+            node for node in level if not hasattr(node, "lineno") or node.end_lineno - node.lineno >= rows
+        ]
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if not level:
+            return None
+    return next((node.lineno for node in level if hasattr(node, "lineno")), None)
 
 
 def _explain(error: SyntaxError) -> str:

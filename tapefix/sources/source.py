@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tapefix.findings import Edit, Position, Span, TapefixError
-from tapefix.sources.encoding import Splice, declared_encoding, decode, splice_bytes
+from tapefix.sources.encoding import Splice, declared_encoding, decode, is_notebook, splice_bytes
 from tapefix.sources.parsing import LINE_END, parse
 from tapefix.sources.unreadable import Unreadable
 
@@ -42,9 +42,9 @@ class Source:
 
     @classmethod
     def from_bytes(cls, path: Path, data: bytes) -> Source:
-        """A file's contents; a notebook if the name says so. Raises `Unreadable`."""
+        """A file's contents, Python or a notebook. Raises `Unreadable`."""
         path = absolute(path)
-        if path.suffix == ".ipynb":
+        if is_notebook(path, data):
             return cls._from_notebook(path, data)
         text, encoding = decode(path, data)
         return cls(path, text, data, encoding)
@@ -53,7 +53,7 @@ class Source:
     def from_text(cls, path: Path, text: str) -> Source:
         """A file's contents already decoded, as an editor holds them. For a notebook, its JSON."""
         path, data = absolute(path), text.encode("utf-8", "replace")
-        if path.suffix == ".ipynb":
+        if is_notebook(path, data):
             return cls._from_notebook(path, data)
         try:
             encoding = declared_encoding(data)

@@ -9,6 +9,7 @@ from tapefix.findings import Position, Span, TapefixError
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_CODE_CHARACTERS = 8 * 2**20
+MAX_DEPTH = 1000
 
 
 class Unreadable(TapefixError):

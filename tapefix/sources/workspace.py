@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from tapefix.findings import Span
 from tapefix.sources.discovery import BACKUP_FOLDER, Listing, Stamp, is_listed, stamp, walk
-from tapefix.sources.encoding import decode, wide_encoding
+from tapefix.sources.encoding import decode, is_notebook, wide_encoding
 from tapefix.sources.patterns import Patterns
 from tapefix.sources.source import Source
 from tapefix.sources.unreadable import MAX_FILE_BYTES, Unreadable
@@ -180,12 +180,12 @@ def _excluded(folder: Path, config: Config) -> list[Patterns]:
 
 
 def _searchable(path: Path, data: bytes) -> bytes:
-    is_notebook = path.name.endswith(".ipynb")
-    if not is_notebook and data.isascii() and b"\r" not in data:
+    in_cells = is_notebook(path, data)
+    if not in_cells and data.isascii() and b"\r" not in data:
         return data
     try:
-        text = decode(path, data, "utf-8" if is_notebook else None)[0]
-        if is_notebook:
+        text = decode(path, data, "utf-8" if in_cells else None)[0]
+        if in_cells:
             from tapefix.sources.notebook import read_cells
 
             text = "\n".join(filter(None, read_cells(path, text)))

@@ -53,9 +53,11 @@ def test_text_with_no_name_is_checked_alone(project, script):
     assert tapefix.check_text((project / "train.py").read_text()).findings == ()
 
 
-def test_a_notebook_in_memory_is_its_json(project, script):
+def test_a_notebook_in_memory_is_its_json(tmp_path, script):
     document = json.dumps({"cells": [{"cell_type": "code", "source": script}]})
-    assert json.loads(tapefix.fix_text(document, "a.ipynb"))["cells"][0]["source"] == tapefix.fix_text(script)
+    assert json.loads(tapefix.fix_text(document, tmp_path / "a.ipynb"))["cells"][0][
+        "source"
+    ] == tapefix.fix_text(script)
     assert "tf.norm" in tapefix.fix_text(script)
 
 

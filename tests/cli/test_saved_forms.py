@@ -43,6 +43,8 @@ FORMS = {
     "no_suffix": lambda text: ("#!/usr/bin/env python\n" + text).encode(),
     "jupyter.ipynb": lambda text: notebook(text, indent=1, ensure_ascii=False),
     "windows.ipynb": lambda text: notebook(text, indent=2).replace(b"\n", b"\r\n"),
+    "CAPITALS.IPYNB": lambda text: notebook(text, indent=1),
+    "renamed.ipynb.txt": lambda text: notebook(text, indent=1),
     "minified.ipynb": lambda text: notebook(text, separators=(",", ":")),
 }
 
@@ -64,7 +66,7 @@ BROKEN = {
     "binary.py": (f"\0\1{TAPE}", "binary"),
     "wide.py": (f"{TAPE}1\n".encode("utf-16"), "UTF-16"),
     "deep.py": (TAPE + "(" * 9999 + ")" * 9999, "nested too deeply"),
-    "chain.py": (TAPE + "a + " * 50_000 + "a", "nested too deeply"),
+    "chain.py": (TAPE + "a + " * 100_000 + "a", "nested too deeply"),
     "cut_short.ipynb": ('{"cells": [{"source": "tf.GradientTape()', "not valid JSON"),
     "cell.ipynb": (json.dumps({"cells": [{"cell_type": "code", "source": TAPE}]}), "cell 1:2"),
 }
@@ -81,8 +83,8 @@ def test_each_broken_file_gets_one_line_and_the_rest_is_repaired(project, write_
         assert "warning[unreadable-file]" in line and reason in line
 
 
-@pytest.mark.parametrize("nested", ["a + " * 2000, "-" * 2000, "a if b else " * 1500, "lambda: " * 900])
-def test_code_as_deep_as_python_takes_does_not_stop_the_check(project, tapefix, nested):
-    (project / "deep.py").write_text(f"{TAPE}{nested}a\n")
+@pytest.mark.parametrize("nested", ["a + ", "-", "a if b else ", "lambda: "])
+def test_code_just_within_the_limit_of_depth_does_not_stop_the_check(project, tapefix, nested):
+    (project / "deep.py").write_text(f"{TAPE}{nested * 990}a\n")
     done = tapefix()
     assert (done.status, done.err) == (1, "") and "error[numpy-call]" in done.out

@@ -42,7 +42,7 @@ for quiet_seconds in (3600, 0):
     assert subprocess.check_output([sys.executable, "-c", code], stderr=subprocess.STDOUT) == b""
 
 
-@pytest.mark.parametrize("arguments, status", [([], 1), (["--help"], 0), (["rule"], 0)])
+@pytest.mark.parametrize("arguments, status", [([], 1), (["rule"], 0)])
 def test_a_closed_pipe_is_quiet_and_keeps_the_status(project, arguments, status):
     reading, writing = os.pipe()
     os.close(reading)

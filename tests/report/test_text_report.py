@@ -177,9 +177,8 @@ def test_after_repairs_the_summary_says_what_was_withheld(example):
         "1 cut remains in 2 tapes. Withheld 1 unsafe repair; add --unsafe-fixes to include it.",
     ]
     assert summary(example, "", Repaired(1, 2, written=False)) == [
-        "The patch repairs 1 finding in 2 files.",
-        "No cuts remain in 2 tapes.",
-        RUN,
+        "The patch repairs 1 finding in 2 files; --write applies it.",
+        "No cuts would remain in 2 tapes.",
     ]
     assert "outside the given paths" in summary(example, "s", Repaired(0, 0, written=True))[0]
 

@@ -110,6 +110,8 @@ UNREADABLE = {
     "deep brackets": (b"(" * 5000 + b")" * 5000, "nested too deeply", 1),
     "deep operators": (b"-" * 100_000 + b"1", "nested too deeply", 1),
     "long chain": (b"a" + b"+a" * 30_000, "nested too deeply", 1),
+    "just too deep": (b"a\nb = c" + b"[0]" * 1010, "limit is 1,000 levels", 2),
+    "too deep on short lines": (b"(a" + b"\n.b" * 1010 + b")", "limit is 1,000 levels", 1),
     "too large": (b"#" * (MAX_CODE_CHARACTERS + 1), "limit of 8 MiB", 1),
 }
 
@@ -122,6 +124,10 @@ def test_what_cannot_be_read_says_why_in_one_line(name):
     assert reason in raised.value.reason
     assert "\n" not in str(raised.value)
     assert raised.value.span.start.row == row
+
+
+def test_depth_within_the_limit_and_any_breadth_are_read():
+    assert len(Source.from_text(PATH, "a" + "+a" * 990 + "\n[" + "a," * 9000 + "]").tree.body) == 2
 
 
 def test_parsing_prints_no_warning(recwarn):

@@ -21,9 +21,9 @@ def empty(*names):
 
 def test_python_files_and_notebooks_are_listed_in_order(write_files):
     root = write_files(
-        empty("b.py", "a/z.ipynb", "a.py", "a-b/é.py", "c.txt", "d.py/e.py", ".#b.py", "._b.py")
+        empty("b.py", "a/z.ipynb", "a.py", "a-b/é.PY", "c.txt", "d.py/e.py", ".#b.py", "._b.py")
     )
-    assert listed(root) == ["a/z.ipynb", "a-b/é.py", "a.py", "b.py", "d.py/e.py"]
+    assert listed(root) == ["a/z.ipynb", "a-b/é.PY", "a.py", "b.py", "d.py/e.py"]
     assert list(Workspace().files(root, Config())) == sorted(Workspace().files(root, Config()))
 
 
