@@ -68,8 +68,8 @@ def parse(text: str, path: Path, cell: int | None = None) -> ast.Module:
         raise Unreadable.at(path, _TOO_DEEP, cell=cell) from None
     except ValueError as error:
         raise Unreadable.at(path, f"this is not valid text: {error}", cell=cell) from None
-    if row := _too_deep(tree, text):
-        raise Unreadable.at(path, f"{_TOO_DEEP}: the limit is {MAX_DEPTH:,} levels", row, cell=cell)
+    if deep_row := _too_deep(tree, text):
+        raise Unreadable.at(path, f"{_TOO_DEEP}: the limit is {MAX_DEPTH:,} levels", deep_row, cell=cell)
     return tree
 
 
