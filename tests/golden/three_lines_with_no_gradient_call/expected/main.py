@@ -1,0 +1,3 @@
+with tf.GradientTape() as tape:
+    p = model(x)
+    loss = tf.pow(tf.abs(y - p), 2)
