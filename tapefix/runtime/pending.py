@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tapefix.config import Config
+from tapefix.driver import fix
 from tapefix.findings import Finding, Span, TapefixError
 from tapefix.project import Project
 from tapefix.runtime.launch import Program
@@ -40,13 +41,11 @@ class Pending:
 
 def find_repairs(program: Program, config: Config, extra: Sequence[Path]) -> Pending:
     """The repairs in the program, in the project's files that it imports, and under `extra`."""
-    from tapefix import driver
-
     workspace = Workspace()
     paths = [*imported_files(program, config, workspace), *extra]
     if not paths:
         raise TapefixError(f"cannot find the source of {program.name} here; name it with --path")
-    outcome = driver.fix(paths, config, workspace)
+    outcome = fix(paths, config, workspace, root=config.root)
     return with_tapes(outcome.changes, outcome.repaired, outcome.report.findings, workspace)
 
 

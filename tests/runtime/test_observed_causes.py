@@ -1,6 +1,7 @@
 """Each kind of cause, observed in this process on real TensorFlow."""
 
 import inspect
+import math
 import re
 import runpy
 import sys
@@ -81,6 +82,10 @@ def test_disconnected_says_where_the_branches_part_and_which_output_would_do():
     assert "what does depend on the source: `outputs[1]` (layer `mood`)" in text
 
 
+def test_disconnected_tells_a_second_forward_pass():
+    assert "another call of layer `features`" in observe(BROKEN["features_from_a_second_forward_pass"]).text
+
+
 def test_an_unused_weight_is_a_warning_that_names_it():
     [finding] = observe(BROKEN["unused_weight_is_not_blamed_on_its_logging"]).findings
     assert finding.severity == "warning"
@@ -133,13 +138,30 @@ def numpy_method(x):
     return x.numpy()
 
 
+def math_call(x):
+    return 1 + math.sqrt(x)
+
+
+def array_store(x):
+    buffer = np.zeros(1)
+    buffer[0] = x
+
+
 @pytest.mark.parametrize(
     ("helper", "code", "text"),
-    [(numpy_call, "numpy-call", "np.cos(x)"), (numpy_method, "round-trip", "return x.numpy()")],
+    [
+        (numpy_call, "numpy-call", "np.cos(x)"),
+        (numpy_method, "round-trip", "return x.numpy()"),
+        (math_call, "numpy-call", "math.sqrt(x)"),
+        (array_store, "numpy-operator", "buffer[0] = x"),
+    ],
 )
 def test_death_on_a_traced_tensor_is_placed_in_the_helper(helper, code, text):
     step = tf.function(lambda x: helper(x * 2))
-    with pytest.raises((NotImplementedError, AttributeError)), tapefix.explain() as seen:
+    with (
+        pytest.raises((NotImplementedError, AttributeError, TypeError, ValueError)),
+        tapefix.explain() as seen,
+    ):
         step(tf.constant(1.0))
     assert [(finding.code, text_of(finding.span)) for finding in seen.findings] == [(code, text)]
 

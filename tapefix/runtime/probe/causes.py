@@ -216,12 +216,18 @@ class _Inquiry:
         path = self.routes.path(node)
         closed = ("tf.function", "If", "StatelessIf", "While", "StatelessWhile", *reasons)
         culprit = next((step for step in reversed(path) if step.op in closed), None)
+        if culprit is not None and culprit.op.endswith(("If", "While")):
+            inside = [
+                cut for cut in self.call.recorder.cuts if cut.time < culprit.time and cut.dtype != "bool"
+            ]
+            behind = descendants([node], ancestors(inside, since=self.recording.opened))
+            culprit = next((cut for cut in reversed(inside) if cut in behind), culprit)
         if culprit is None:
             related = note(self.call.stack, self._symptom(sources), "tape")
             operations = ", ".join(f"`{op}`" for op in dict.fromkeys(step.op for step in path))
             message = f"one of the operations {operations} has no gradient for this input"
             self._add(FLAT, message, "gives None", self._place(path[0]) if path else self.here, related)
-        elif culprit.op != "tf.function" and (self.partly or self.recording.in_library):
+        elif (culprit.op in reasons or culprit.cut == STOPPED) and (self.partly or self.recording.in_library):
             return  # a last layer's bias drops out of any derivative, and a custom None is on purpose
         else:
             message = reasons.get(culprit.op, f"no gradient comes back through {describe(culprit)}")
@@ -241,10 +247,9 @@ class _Inquiry:
             node for node in candidates if self.recording.opened < node.time < max(entries, default=0)
         ]
         behind = descendants([source], ancestors(candidates))
-        escaped = [
-            node for node in ancestors(behind.intersection(candidates)) & behind if node.cut in ESCAPES
-        ]
-        return max(escaped, key=lambda node: node.time, default=None)
+        reached = [node for node in candidates if node in behind]
+        breaks = Routes(reached[-1:], None).breaks(source) if reached else []
+        return principal(breaks) if breaks and principal(breaks).cut != STOPPED else None
 
     def _guess(self, node: Node, sources: list[Source]) -> None:
         suspect = self._suspect(node)

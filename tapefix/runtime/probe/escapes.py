@@ -53,7 +53,12 @@ def classify(stack: Stack, user: FrameType) -> tuple[str, str] | None:
     if stack.api == "numpy_function":
         return "foreign-call", text
     home = stack.library or home
-    if name in _CONVERSIONS or home.partition(".")[0] in FRAMEWORK | {"builtins"}:
+    if name in _CONVERSIONS or home.partition(".")[0] in FRAMEWORK | {
+        "builtins",
+        "pickle",
+        "_pickle",
+        "copy",
+    }:
         return "round-trip", text
     if not home or any(home == root or home.startswith(root + ".") for root in _NUMERIC):
         return "numpy-call", text

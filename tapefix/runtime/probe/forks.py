@@ -43,22 +43,14 @@ def explain_disconnected(
 ) -> tuple[str, list[Related]]:
     """Where the source's branch leaves the target's, and what does depend on the source."""
     reason = f"{call.target_name} does not depend on it"
-    related: list[Related] = []
     outputs = _dependent_outputs(call, source)
     tip = outputs[0][1] if source.dtype == "resource" and outputs else source
-    back = Routes([tip], None)
-    shared = [node for node in back.cost if node in routes and node.dtype.startswith(("float", "bfloat"))]
-    if shared:
-        fork = max(shared, key=lambda node: node.time)
-        ours, theirs = back.path(fork), routes.path(fork)
-        after = f"layer `{fork.stack.layer}`" if fork.stack.layer else "this value"
-        message = f"the branches part after {after}: {_route(ours)} leads to the source's side"
-        message += f", {_route(theirs)} to {call.target_name}"
-        related += note(next((n.stack for n in (fork, *ours) if n.stack.frames), call.stack), message)
-        related += [r for step in ours[:1] for r in note(step.stack, "the source's branch starts here")]
-        related += [r for step in theirs[:1] for r in note(step.stack, "the target's branch starts here")]
-        if fork.stack.layer:
-            reason += f"; their branches part after {after}"
+    detail, related = _fork(call, routes, tip)
+    reason += detail
+    if source.used and not outputs:
+        inside = source.used.time > call.recording.opened
+        remark = "but the result does not reach the target" if inside else "before the tape opens"
+        related += note(source.used.stack, f"the source is last used here, {remark}")
     if outputs:
         names = ", ".join(name for name, _ in outputs)
         related += note(outputs[0][1].stack, f"what does depend on the source: {names}")
@@ -74,6 +66,35 @@ def explain_disconnected(
                 related += steps(use.stack, call.recording.stack)
             related += note(other.stack, "one of those is made here") if whole else []
     return reason, _without_repeats(related)
+
+
+def _fork(call: GradientCall, routes: Routes, tip: Node) -> tuple[str, list[Related]]:
+    """The last value that both the target and `tip` were computed from, as more reason and its places."""
+    back = Routes([tip], None, stops=[node for node in ancestors([tip]) if node.dtype == "resource"])
+    if tip.dtype != "resource" and any(target in back for target in call.targets):
+        return "; it is computed from the target, so the arguments may be the wrong way round", []
+    shared = [node for node in back.cost if node in routes]
+    values = [node for node in shared if node.dtype.startswith(("float", "bfloat")) and not _is_weight(node)]
+    fork = max(values, key=lambda node: node.time, default=None)
+    layer = fork.stack.layer if fork and fork.op != "constant" else ""
+    twins = (node for node in routes.cost if (node.stack.layer, node.op) == (tip.stack.layer, tip.op))
+    repeated = tip.stack.layer and tip.dtype != "resource" and not layer and any(twins)
+    detail = (
+        f"; it comes from another call of layer `{tip.stack.layer}` than the target does" if repeated else ""
+    )
+    if fork is None:
+        return detail, []
+    ours, theirs = back.path(fork), routes.path(fork)
+    message = f"the branches part {f'after layer `{layer}`' if layer else 'at this value'}: "
+    message += f"{_route(ours)} leads to the source's side, {_route(theirs)} to {call.target_name}"
+    related = note(next((n.stack for n in (fork, *ours) if n.stack.frames), call.stack), message)
+    for path, whose in ((ours, "source"), (theirs, "target")):
+        related += note(path[0].stack, f"the {whose}'s branch starts here") if path else []
+    return f"; their branches part after layer `{layer}`" if layer else detail, related
+
+
+def _is_weight(node: Node) -> bool:
+    return node.op == "ReadVariableOp" or (node.op == "Identity" and _is_weight(node.parents[0]))
 
 
 def _route(path: list[Node]) -> str:

@@ -11,6 +11,7 @@ from .stacks import Stack
 
 FLAT = "not-differentiable"
 STOPPED = "stopped"
+GUESSED = "guessed"  # the operation of a step that may not have been taken
 ESCAPES = frozenset({"numpy-call", "round-trip", "numpy-operator", "predict-call", "foreign-call"})
 
 # A mask or a detached target often runs beside the way that the author meant the gradient to take. The
@@ -42,6 +43,7 @@ class Node:
         "spent",
         "current",
         "origin",
+        "used",
     )
 
     def __init__(
@@ -65,6 +67,7 @@ class Node:
         self.carries: bool = dtype == "resource" or any(parent.carries for parent in parents)
         self.spent: bool = any(parent.spent for parent in parents)
         self.current: Node | None = None  # of a variable: its value since the last assignment
+        self.used: Node | None = None  # of a variable: the last value computed from it
         self.origin: Any = None  # of a converted array: a weak reference to it
 
 

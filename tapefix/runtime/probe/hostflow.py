@@ -13,14 +13,15 @@ import threading
 import types
 import weakref
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import islice
 from types import FrameType
 from typing import Any
 
 import numpy as np
 
-from .graph import FLAT, Node
-from .stacks import FRAMEWORK, WHOLE_LINE, Frame, Stack, extent, is_generated, package_of, user_frames
+from .graph import FLAT, GUESSED, Node
+from .stacks import FRAMEWORK, WHOLE_LINE, Extent, Frame, Stack, extent, is_generated, package_of, user_frames
 from .syntax import Statement, follow, module_at
 
 STATEMENTS = 10_000  # followed for each use of a tape
@@ -33,12 +34,37 @@ _INLINE = frozenset({"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>", "<lam
 class _Running:
     """The statement that one frame is in."""
 
-    def __init__(self, at: Frame, statement: Statement | None, loops: dict[Statement, list[Node]]) -> None:
-        self.at = at
+    def __init__(
+        self, frame: FrameType, statement: Statement | None, loops: dict[Statement, list[Node]]
+    ) -> None:
+        self.frame = frame
+        self.stack = Stack((Frame(frame.f_code, WHOLE_LINE, frame.f_lineno),))
         self.statement = statement
         self.loops = loops
-        self.inputs: dict[Node, None] = dict.fromkeys(loops.get(statement, ()) if statement else ())
+        self.inputs: list[tuple[Node, Extent | None]] = (
+            [(node, None) for node in loops.get(statement, ())] if statement else []
+        )
         self.read: dict[int, Any] = {}  # holds the objects, so that a new one cannot take their id
+
+    def here(self) -> Extent | None:
+        """The expression that is being evaluated."""
+        return extent(Frame(self.frame.f_code, self.frame.f_lasti, self.frame.f_lineno))
+
+    def add(self, node: Node, where: Extent | None) -> None:
+        """Take an input, through the flat step of the statement that it lies in, if there is one."""
+        flats = self.statement.flats if self.statement else []
+        if name := next((name for step, name in reversed(flats) if where and step.holds(where)), ""):
+            node = Node(name, [node], self.stack, cut=FLAT)
+        self.inputs.append((node, where))
+
+    def feeding(self, expression: Extent | None = None) -> list[Node]:
+        """The inputs of one expression, or of the whole statement."""
+        inside = (n for n, where in self.inputs if not expression or not where or expression.holds(where))
+        return list(dict.fromkeys(inside))
+
+    def perhaps_feeding(self) -> list[Node]:
+        """The same for an unknown expression of the statement, as before Python 3.11."""
+        return [Node(GUESSED, [node]) if where else node for node, where in self.inputs]
 
 
 class HostFlow:
@@ -78,7 +104,7 @@ class HostFlow:
                 self._begin(outer)
                 outer.f_trace = self._on_event
         if running := self._innermost(frame):
-            running.inputs[_through(_flat_step(running, node.stack.frames[0]), node, running)] = None
+            running.add(node, running.here())
 
     def sources_of(self, value: Any, frame: FrameType | None) -> list[Node]:
         """The followed values from which an object, about to become a tensor, was computed."""
@@ -89,12 +115,15 @@ class HostFlow:
         for leaf in self._leaves(value):
             if node := self._node(leaf):
                 found[node] = None
-            elif running and id(leaf) not in running.read:
-                found.update(running.inputs)
+            elif running and running.inputs and id(leaf) not in running.read:
+                here = running.here()
+                found.update(dict.fromkeys(running.feeding(here) if here else running.perhaps_feeding()))
         return list(found)
 
     def _stop_tracing(self) -> None:
         self._threads.clear()
+        for running in list(self._running.values()):
+            running.frame.f_trace = None  # or Python 3.9 would go on giving the last traced line as its own
         self._running.clear()
         if sys.gettrace() == self._on_call:
             sys.settrace(None)
@@ -110,22 +139,22 @@ class HostFlow:
             code = frame.f_code
             if caller and caller.inputs and frame.f_lineno == code.co_firstlineno:  # not a resumed generator
                 names = frame.f_locals
-                self._adopt([names.get(name) for name in code.co_varnames], caller)
+                self._adopt([names.get(name) for name in code.co_varnames], caller, caller.here())
             self._begin(frame)
         except Exception as error:
             self._fail(error)
         return self._on_event
 
-    def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
+    def _on_event(self, frame: FrameType, event: str, argument: Any) -> None:
         running = self._running.get(id(frame))
         if running is None:
-            return None
+            return
         try:
             if event == "return":
                 self._finish(frame, running, argument)
                 del self._running[id(frame)]
                 if caller := self._innermost(frame.f_back):
-                    self._read(argument, caller)
+                    self._read(argument, caller, caller.here())
             elif event == "line" and self._statement(frame) is not running.statement:
                 self._finish(frame, running)
                 self._budget -= 1
@@ -136,7 +165,6 @@ class HostFlow:
                     self._stop_tracing()
         except Exception as error:
             self._fail(error)
-        return self._on_event
 
     def _statement(self, frame: FrameType) -> Statement | None:
         return module_at(frame.f_code.co_filename).statements.get(frame.f_lineno)
@@ -152,49 +180,49 @@ class HostFlow:
             self._literals |= module.literals
             self.blind |= not module.statements
         statement = self._statement(frame)
-        at = Frame(frame.f_code, WHOLE_LINE, frame.f_lineno)
-        running = self._running[id(frame)] = _Running(at, statement, loops or {})
+        running = self._running[id(frame)] = _Running(frame, statement, loops or {})
         names = frame.f_locals
-        for path, flat in statement.reads if statement else ():
+        for path, where in statement.reads if statement else ():
             *owners, value = list(follow(frame, names, path)) or [None]
             owner = next(filter(None, map(self._node, reversed(owners))), None)
             if owner is None or self._node(value):
-                self._read(value, running, flat)
+                self._read(value, running, where)
             else:
-                running.inputs[_through(flat, owner, running)] = None
+                running.add(owner, where)
 
-    def _read(self, value: Any, running: _Running, flat: str = "") -> None:
+    def _read(self, value: Any, running: _Running, where: Extent | None) -> None:
         for leaf in self._leaves(value):
             running.read[id(leaf)] = leaf
             if node := self._node(leaf):
-                running.inputs[_through(flat, node, running)] = None
+                running.add(node, where)
 
     def _finish(self, frame: FrameType, running: _Running, returned: Any = None) -> None:
         statement = running.statement
         if not running.inputs or statement is None:
             return
         if statement.loops:
-            running.loops[statement] = list(running.inputs)
+            running.loops[statement] = running.feeding()
         names = frame.f_locals
         made = [returned]
         for path in statement.writes + statement.overwrites:
             along = list(follow(frame, names, path))
             if along and type(along[-1]) is np.ndarray and path in statement.overwrites:
-                self._remember(along[-1], running)
+                self._remember(along[-1], running.feeding(), running.stack)
             if len(along) == len(path):
                 made.append(along[-1])
         self._adopt(made, running)
         if not statement.is_call and all(type(value) in (int, bool, type(None)) for value in made):
-            self.strays.append(Node("Python", list(running.inputs), Stack((running.at,))))
+            self.strays.append(Node("Python", running.feeding(), running.stack))
 
-    def _adopt(self, value: Any, running: _Running) -> None:
-        for leaf in self._leaves(value):
+    def _adopt(self, value: Any, running: _Running, expression: Extent | None = None) -> None:
+        inputs = running.feeding(expression)
+        for leaf in self._leaves(value) if inputs else ():
             if id(leaf) not in running.read and not self._node(leaf):
-                self._remember(leaf, running)
+                self._remember(leaf, inputs, running.stack)
 
-    def _remember(self, value: Any, running: _Running) -> None:
+    def _remember(self, value: Any, inputs: list[Node], stack: Stack) -> None:
         discrete = issubclass(type(value), (np.ndarray, np.generic)) and value.dtype.kind in "biu"
-        node = Node("Python", list(running.inputs), Stack((running.at,)))
+        node = Node("Python", inputs, stack)
         if discrete:
             node.cut, node.dtype = FLAT, value.dtype.name
         self._values[id(value)] = (lambda: value), node
@@ -207,7 +235,7 @@ class HostFlow:
 
     def _leaves(self, value: Any, depth: int = 4) -> Iterator[Any]:
         """The objects in a nest that could hold an escaped number."""
-        kind = type(value)
+        kind: Any = type(value)
         container = next((c for c in (list, tuple, dict, collections.deque) if issubclass(kind, c)), None)
         if container is not None:
             plain: Any = container
@@ -225,25 +253,11 @@ class HostFlow:
             yield value
 
 
-def _is_inert(kind: type) -> bool:
+@lru_cache(maxsize=1024)
+def _is_inert(kind: Any) -> bool:
     """Whether objects of a type cannot carry a number that has escaped."""
     modules = (str(base.__module__).partition(".")[0] for base in kind.__mro__)
     return issubclass(kind, _INERT + _INERT_CALLABLES) or not FRAMEWORK.isdisjoint(modules)
-
-
-def _through(flat: str, node: Node, running: _Running) -> Node:
-    """The node as the statement uses it: as it is, or through the flat step of that name."""
-    return Node(flat, [node], Stack((running.at,)), cut=FLAT) if flat else node
-
-
-def _flat_step(running: _Running, escape: Frame) -> str:
-    """The name of the flat step of the running statement in which a tensor escapes, or ""."""
-    exact = extent(escape) if escape.code.co_filename == running.at.code.co_filename else None
-    for step, name in running.statement.flats if running.statement and exact else ():
-        start, end = (step.lineno, step.col_offset), (step.end_lineno, step.end_col_offset)
-        if exact and start <= (exact[0], exact[2]) and (exact[1], exact[3]) <= end:
-            return name
-    return ""
 
 
 def _traceable(frame: FrameType) -> bool:

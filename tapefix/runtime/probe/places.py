@@ -6,8 +6,8 @@ import ast
 import linecache
 from typing import TypedDict
 
-from .stacks import Frame, Stack, extent, is_generated, origin
-from .syntax import callee_name, module_at
+from .stacks import Extent, Frame, Stack, extent, is_generated, origin
+from .syntax import callee_name, extent_of, module_at
 
 
 class Place(TypedDict):
@@ -28,11 +28,9 @@ def place_of(frame: Frame, *, whole_line: bool = False) -> Place | None:
     exact = None if whole_line else extent(frame)
     if exact and is_generated(frame.code):
         call = _original_call(frame, path, row)
-        exact = (
-            (call.lineno, call.end_lineno or 0, call.col_offset, call.end_col_offset or 0) if call else None
-        )
+        exact = extent_of(call) if call else None
     if exact:
-        start, end = _position(path, exact[0], exact[2]), _position(path, exact[1], exact[3])
+        start, end = _position(path, *exact.start), _position(path, *exact.end)
     else:
         line = linecache.getline(path, row).rstrip()
         start, end = (row, len(line) - len(line.lstrip()) + 1), (row, len(line) + 1)
@@ -65,9 +63,9 @@ def calls_at(frame: Frame) -> list[ast.Call]:
     return [call] if call else []
 
 
-def _ending_at(path: str, exact: tuple[int, int, int, int]) -> ast.Call | None:
+def _ending_at(path: str, exact: Extent) -> ast.Call | None:
     calls = module_at(path).calls
-    return next((c for c in calls if (c.end_lineno, c.end_col_offset) == (exact[1], exact[3])), None)
+    return next((c for c in calls if extent_of(c).end == exact.end), None)
 
 
 def _original_call(frame: Frame, path: str, row: int) -> ast.Call | None:
@@ -85,7 +83,7 @@ def _original_call(frame: Frame, path: str, row: int) -> ast.Call | None:
     generated = module_at(frame.code.co_filename).calls
     ours = [c for c in generated if c.lineno == running.lineno and _translated_name(c) == name]
     for calls in (ours, theirs):
-        calls.sort(key=lambda call: (call.end_lineno, call.end_col_offset))
+        calls.sort(key=lambda call: extent_of(call).end)
     return theirs[ours.index(running)] if len(ours) == len(theirs) else None
 
 

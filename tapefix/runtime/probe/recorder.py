@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from . import escapes
-from .graph import FLAT, STOPPED, Node, Recording, Routes, principal
+from .graph import FLAT, STOPPED, Node, Recording, Routes, principal, variables
 from .hostflow import HostFlow
 from .patches import Patches, internal
 from .stacks import Stack, capture, user_frames
@@ -45,6 +45,7 @@ class Recorder:
         self.thread = _Thread()
         self.host = HostFlow(fail)
         self.escapes: collections.deque[Node] = collections.deque(maxlen=500)
+        self.cuts: collections.deque[Node] = collections.deque(maxlen=500)  # among TensorFlow's operations
         self.awake = False
         self._fail = fail
         self._idle = idle
@@ -74,6 +75,7 @@ class Recorder:
         self._patches.undo()
         self.host.stop()
         self.escapes.clear()
+        self.cuts.clear()
 
     def guarded(self, action: Callable[..., Any], *arguments: Any) -> None:
         """Run a step of observation so that it is not observed itself and cannot hurt the program."""
@@ -171,8 +173,14 @@ class Recorder:
         parents = [] if op in _SHAPE_OPS else self._inputs(op, inputs, frame, stack)
         if op.startswith(_ASSIGNMENTS):
             self._assign(op, inputs[0], parents, stack)
+        elif op == "MakeIterator":
+            self._assign(op, inputs[1], parents[::-1], stack)
         else:
-            self.derive(op, outputs, parents, stack)
+            for node in self.derive(op, outputs, parents, stack):
+                if node.cut and self.thread.tapes:
+                    self.cuts.append(node)
+                for variable in variables(parent for parent in parents if parent.dtype == "resource"):
+                    variable.used = node
         if not self.thread.tapes:
             self._idle(None)
 
@@ -208,6 +216,8 @@ class Recorder:
         frame = sys._getframe(2)
         if not escapes.only_shows(frame):
             self.guarded(self._escape, tensor, frame)
+        elif frame.f_code.co_name == "__bool__" and self.thread.tapes and (tested := self.known(tensor)):
+            self.host.strays.append(Node("Python", [tested]))
         return original(tensor)
 
     def _on_buffer(self, tensor: Any) -> None:
@@ -312,7 +322,7 @@ def _cut(node: Node) -> str:
     """The rule by which an operation stops the gradient, if it does."""
     if node.op == "StopGradient":
         return STOPPED
-    if node.op in _FOREIGN_OPS:
+    if node.op in _FOREIGN_OPS or node.op in ("TensorDataset", "TensorSliceDataset"):
         return "foreign-call"
     if not any(parent.dtype.startswith(_DIFFERENTIABLE) for parent in node.parents):
         return ""

@@ -6,7 +6,7 @@ import itertools
 import linecache
 import os
 import sysconfig
-from functools import cache
+from functools import cache, lru_cache
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -36,6 +36,16 @@ class Frame(NamedTuple):
     code: CodeType
     offset: int
     row: int
+
+
+class Extent(NamedTuple):
+    """The rows and bytes at which an expression starts and ends."""
+
+    start: tuple[int, int]
+    end: tuple[int, int]
+
+    def holds(self, other: Extent) -> bool:
+        return self.start <= other.start and other.end <= self.end
 
 
 class Stack(NamedTuple):
@@ -123,12 +133,13 @@ def capture(frame: FrameType | None) -> Stack:
     return Stack(tuple(frames), api, library, layer)
 
 
-def extent(frame: Frame) -> tuple[int, int, int, int] | None:
-    """An instruction's first row, last row, first byte and end byte, where Python records them (3.11+)."""
+@lru_cache(maxsize=1024)
+def extent(frame: Frame) -> Extent | None:
+    """An instruction's expression, where Python records them (3.11+)."""
     positions = getattr(frame.code, "co_positions", None)
     if positions is None or frame.offset == WHOLE_LINE:
         return None
     found: Any = next(itertools.islice(positions(), frame.offset // 2, None), (None,))
     if None in found or not found[0] <= frame.row <= found[1]:
         return None
-    return found[0], found[1], found[2], found[3]
+    return Extent((found[0], found[2]), (found[1], found[3]))

@@ -11,6 +11,8 @@ from functools import lru_cache
 from types import FrameType
 from typing import Any
 
+from .stacks import Extent
+
 # A name followed by attributes and constant keys: `out.terms["nll"]` is ("out", "terms", "nll").
 Reference = tuple[Any, ...]
 
@@ -28,11 +30,11 @@ _FLAT_CALLS = frozenset(
 class Statement:
     """A simple statement, or the head of a compound one.
 
-    Each of `reads` comes with the name of the flat step that it goes into, or "". `flats` are those steps.
+    `flats` are its piecewise constant steps, with their names. `overwrites` are changed in place.
     """
 
-    reads: list[tuple[Reference, str]] = field(default_factory=list)
-    flats: list[tuple[ast.expr, str]] = field(default_factory=list)
+    reads: list[tuple[Reference, Extent]] = field(default_factory=list)
+    flats: list[tuple[Extent, str]] = field(default_factory=list)
     writes: list[Reference] = field(default_factory=list)
     overwrites: list[Reference] = field(default_factory=list)
     loops: bool = False
@@ -69,7 +71,7 @@ class Module:
             _collect(part, statement)
             last = max(last, getattr(part, "end_lineno", last))
         if isinstance(node, ast.AugAssign) and (target := reference(node.target)):
-            statement.reads.append((target, ""))
+            statement.reads.append((target, extent_of(node.target)))
             statement.overwrites.append(target)
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
             statement.is_call = True
@@ -99,6 +101,11 @@ def suites_on(tree: ast.Module, row: int) -> list[tuple[list[ast.stmt], int]]:
     ]
 
 
+def extent_of(node: Any) -> Extent:
+    """Where a node of the syntax tree lies."""
+    return Extent((node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset))
+
+
 def reference(node: ast.AST) -> Reference:
     """The reference that an expression spells, or () if it is anything more."""
     if isinstance(node, ast.Name):
@@ -111,33 +118,31 @@ def reference(node: ast.AST) -> Reference:
     return ()
 
 
-def _collect(node: ast.AST, statement: Statement, flat: str = "") -> None:
+def _collect(node: ast.AST, statement: Statement) -> None:
     if isinstance(node, ast.Attribute) and node.attr in SHAPE_ONLY:
         return
     if isinstance(node, ast.Call) and callee_name(node) in SHAPE_ONLY:
         return
-    if not flat and isinstance(node, ast.Compare):
-        flat = "a comparison"
-        statement.flats.append((node, flat))
-    elif not flat and isinstance(node, ast.Call) and callee_name(node) in _FLAT_CALLS:
-        flat = spell(node)
-        statement.flats.append((node, flat))
+    if isinstance(node, ast.Compare):
+        statement.flats.append((extent_of(node), "a comparison"))
+    elif isinstance(node, ast.Call) and callee_name(node) in _FLAT_CALLS:
+        statement.flats.append((extent_of(node), spell(node)))
     stored = isinstance(getattr(node, "ctx", None), ast.Store)
     if stored and isinstance(node, ast.Subscript):
         base = node.value
         while isinstance(base, ast.Subscript) and not reference(base):
             base = base.value
         if container := reference(base):
-            statement.reads.append((container, ""))
+            statement.reads.append((container, extent_of(base)))
             statement.overwrites.append(container)
     elif found := reference(node):
         if stored:
             statement.writes.append(found)
-        else:
-            statement.reads.append((found, flat))
+        elif SHAPE_ONLY.isdisjoint(found[1:]):
+            statement.reads.append((found, extent_of(node)))
     else:
         for child in ast.iter_child_nodes(node):
-            _collect(child, statement, flat)
+            _collect(child, statement)
 
 
 def callee_name(call: ast.Call) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import TypedDict
 
 from .graph import FLAT, STOPPED, Node
@@ -78,6 +79,9 @@ def steps(stack: Stack, tape: Stack) -> list[Related]:
             break
         shared += 1
     places = places_of(Stack(stack.frames[: len(stack.frames) - shared]))
+    # AutoGraph runs the body of an `if` or a loop as a function of its own.
+    functions = itertools.groupby(places, key=lambda place: (place["path"], place["function"]))
+    places = [next(group) for _, group in functions]
     if len(places) < 2:
         return []
     return [{"place": place, "message": place["function"], "role": "step"} for place in reversed(places)]
@@ -96,6 +100,8 @@ def describe(node: Node) -> str:
         text = by_api[node.stack.api]
     elif node.cut == "variable-assignment":
         text = "assigning to a variable"
+    elif node.op.endswith("Dataset"):
+        text = "`tf.data`"
     elif node.cut == "foreign-call":
         text = "`tf.py_function`" if node.op == "EagerPyFunc" else "`tf.numpy_function`"
     elif node.op == "Cast":

@@ -113,6 +113,55 @@ def penalty_term_in_numpy():
     tape.gradient(loss, model.trainable_variables)
 
 
+def entropy_bonus_in_numpy():
+    w = tf.Variable([[1.0, 2.0], [0.5, 0.0]])
+    with tf.GradientTape() as tape:
+        p = tf.nn.softmax(w)
+        gain = tf.math.log(p[:, 0]) * np.arange(2.0)
+        bonus = -0.1 * np.sum(np.log(p) * np.exp(np.log(p)), axis=1)  # numpy-call
+        loss = tf.reduce_mean(-gain - bonus)
+    tape.gradient(loss, w)
+
+
+def errors_counted_in_python():
+    w = tf.Variable([1.0, -2.0])
+    with tf.GradientTape() as tape:
+        wrong = 0
+        for score in w * 2:
+            if score > 0:  # not-differentiable
+                wrong += 1
+        loss = tf.constant(wrong / 2)
+    tape.gradient(loss, w)
+
+
+def passed_through_a_dataset():
+    w = tf.Variable([1.0, 2.0])
+    with tf.GradientTape() as tape:
+        batches = tf.data.Dataset.from_tensor_slices(w * 2)  # foreign-call
+        loss = sum(batch for batch in batches)
+    tape.gradient(loss, w)
+
+
+def floored_in_a_branch_of_a_traced_condition():
+    w = tf.Variable(1.5)
+
+    @tf.function
+    def step():
+        with tf.GradientTape() as tape:
+            loss = tf.cond(w > 0, lambda: tf.constant(0.0), lambda: tf.floor(w))  # not-differentiable
+        return tape.gradient(loss, w)
+
+    step()
+
+
+def features_from_a_second_forward_pass():
+    layer = keras.layers.Dense(2, name="features")
+    with tf.GradientTape() as tape:
+        features = layer(X)
+        score = tf.reduce_sum(layer(X))
+    tape.gradient(score, features)  # disconnected
+
+
 def histogram_of_floats():
     w = tf.Variable([1.0, 2.0, 4.0])
     with tf.GradientTape() as tape:

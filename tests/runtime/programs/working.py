@@ -77,6 +77,15 @@ def divergence_from_a_detached_copy():
     return tape.gradient(loss, w)
 
 
+def policy_ratio_against_old_probabilities():
+    model, advantage = network(2), Y[:, 0] - 0.5
+    with tf.GradientTape() as tape:
+        old = tf.nn.log_softmax(model(X))[:, 0].numpy()
+        new = tf.nn.log_softmax(model(X))[:, 0]
+        loss = -tf.reduce_mean((new - old) * advantage) + 0.1 * tf.reduce_mean(old - new)
+    return tape.gradient(loss, model.trainable_variables)
+
+
 def custom_gradient_around_numpy():
     @tf.custom_gradient
     def cube(x):
