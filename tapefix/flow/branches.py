@@ -127,7 +127,8 @@ def join(
         kinds.remove(Kind.NUMBER)
         present = [value for value in present if value.kind is not Kind.NUMBER]
     edges = [Edge(value) for value in options]
-    if condition is not None and condition.edges:
+    # Numbers that are picked by a test of the data depend on that data, though flatly.
+    if condition is not None and condition.edges and kinds <= set(HOST) and condition.dtype == "bool":
         edges.append(Edge(condition, Effect.FLAT, "condition"))
     joined = m.make(kinds.pop() if len(kinds) == 1 else Kind.UNKNOWN, Op.JOIN, node, edges)
     first = present[0]

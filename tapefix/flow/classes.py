@@ -21,7 +21,9 @@ def lineage(m: Machine, cls: Class) -> list[Value]:
         cls.order = [cls]
         with m.beforehand(cls.scope):
             codes = (base.value if isinstance(base, ast.Subscript) else base for base in cls.definition.bases)
+            needed, m.needs_bases = m.needs_bases, True
             bases = [expressions.evaluate(m, code) for code in codes]
+            m.needs_bases = needed
         order: list[Value] = []
         for base in bases:
             if isinstance(base, Class):

@@ -38,18 +38,11 @@ class Explorer:
         self.run_script(module)
         places = dict.fromkeys(filter(None, map(self._tape_address, module.rows(TAPE))))
         for address in places:
-            self._reach(module, address, 2)
+            self._reach(module, address, 0 if m.project.is_large(module.path) else 2)
         for name in losses:
             self._attempt(module, partial(self._check_named_loss, name))
         tapes.ask_unasked(m)
         return m.graph
-
-    def cover(self, module: Module, row: int) -> None:
-        """Interpret the code around a line, unless that has been done."""
-        self.run_script(module)
-        address = _address(module, row)
-        if address and address[-1] not in self.m.entered:
-            self._run_bare(module, address)
 
     def _tape_address(self, row: int) -> Address:
         chain = self.module.statements_at(row)
@@ -126,7 +119,7 @@ class Explorer:
             if other is None:
                 continue
             rows = other.rows(use) or other.rows(re.compile(rf"\b{re.escape(top)}\("))
-            elsewhere = [caller for caller in dict.fromkeys(_address(other, row) for row in rows)]
+            elsewhere = list(dict.fromkeys(_address(other, row) for row in rows))
             yield from (
                 (other, caller)
                 for caller in elsewhere[:3]

@@ -96,7 +96,7 @@ def _conditional(m: Machine, node: ast.IfExp) -> Value:
 
 def _boolean(m: Machine, node: ast.BoolOp) -> Value:
     stops_on = isinstance(node.op, ast.Or)
-    possible = []
+    possible: list[Value] = []
     for code in node.values:
         value = evaluate(m, code)
         holds = truth(value)

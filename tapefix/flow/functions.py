@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from tapefix.flow import calls, classes, containers, expressions, statements, unresolved
+from tapefix.flow import calls, classes, containers, effort, expressions, statements, unresolved
 from tapefix.flow.branches import join
 from tapefix.flow.machine import Machine
 from tapefix.flow.objects import Argument, Call, Class, Deferred, Dictionary, Function, Library, Native
@@ -48,10 +48,9 @@ def underlying(value: Value | None) -> Function | None:
 def follow(m: Machine, function: Function, call: Call) -> Value:
     """Interpret one call of a function."""
     definition, caller = function.definition, m.frame
-    recursion = sum(
-        frame.function is not None and frame.function.definition is definition for frame in caller.chain()
-    )
-    if m.context.ghost or caller.depth >= DEEPEST or recursion >= 3:
+    if m.context.ghost or caller.depth >= DEEPEST or not effort.may_follow(m, function, call):
+        return unresolved.call(m, function, call)
+    if sum(frame.function is not None and frame.function.node is definition for frame in caller.chain()) >= 3:
         return unresolved.call(m, function, call)
     place = call.node, definition
     visits, last = m.visits.get(place, (0, None))

@@ -54,7 +54,7 @@ def unknown_attribute(m: Machine, given: Argument, name: str, node: ast.AST) -> 
     if name not in (*_PREDICTS, "get_weights", "set_weights"):
         return None
     # Many classes have these methods, and the project's own may well be differentiable.
-    if m.project.defining(name, m.frame.module.path):
+    if m.project.mentioning(f" def {name}(", m.frame.module.path):
         return None
     method = _METHODS["model" if name in _PREDICTS else "layer"][name]
     return Native(m, node, lambda call: method(m, holder, call))
@@ -151,7 +151,7 @@ def _call(m: Machine, layer: Instance, call: Call) -> Value:
     return keras_layers.forward(m, layer, call)
 
 
-def _nothing(m: Machine, instance: Instance, call: Call) -> Value:
+def _nothing(m: Machine, model: Instance, call: Call) -> Value:
     return m.given(call.node)
 
 

@@ -39,7 +39,7 @@ def compile_model(m: Machine, model: Instance, call: Call) -> Value:
 
 def compile_unknown(m: Machine, holder: Value, call: Call) -> Value:
     """`compile` on an object of unknown class, which is a Keras model if it is given a loss."""
-    if "loss" in call.keywords:
+    if "loss" in call.keywords and "torch" not in m.frame.module.source.text:
         compile_model(m, Instance(m, None, "keras.Model", Call(call.node)), call)
     return m.given(call.node)
 

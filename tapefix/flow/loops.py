@@ -36,7 +36,7 @@ def run_for(m: Machine, loop: ast.For | ast.AsyncFor) -> Flow:
     def start(value: Value) -> None:
         statements.assign(m, loop.target, Argument(value), loop)
 
-    starts = [partial(start, value) for value in values]
+    starts: list[Callable[[], object]] = [partial(start, value) for value in values]
     if not exact:
         _forget_constants(m, loop)
         starts += starts[-1:] * (_laps_needed(m, loop) - len(starts))

@@ -21,7 +21,12 @@ Journal = dict[tuple[int, object], tuple[Store, object, Any]]
 
 
 class Machine:
-    """One run of a program. `journal` notes what the current branch has overwritten."""
+    """One run of a program.
+
+    `journal` notes what the current branch has overwritten. `steps` counts down from the budget, and
+    `tape_start` has the call depth and the steps left when the outermost tape opened. `unopened` counts
+    the modules that were not worth parsing when a name in them was read.
+    """
 
     def __init__(self, project: Project, table: Table, module: Module) -> None:
         self.project = project
@@ -32,6 +37,9 @@ class Machine:
         self.context = Context()
         self.journal: Journal | None = None
         self.steps = 0
+        self.tape_start: tuple[int, int] | None = None
+        self.needs_bases = False
+        self.unopened = 0
         self.floatx = "float32"
         self.traces = True
         self.guess = ""

@@ -6,12 +6,12 @@ import ast
 import builtins
 from pathlib import Path
 
-from tapefix.flow import attributes, statements
+from tapefix.flow import attributes, effort, statements
 from tapefix.flow.branches import join
 from tapefix.flow.machine import Machine
 from tapefix.flow.objects import Argument, Choice, Deferred, Package
 from tapefix.flow.state import Scope
-from tapefix.flow.values import Op, Value
+from tapefix.flow.values import Kind, Op, Value
 from tapefix.project import scopes
 
 # People paste fragments without their imports.
@@ -75,8 +75,11 @@ def force(m: Machine, value: Value) -> Value:
     if type(value) is Deferred:
         if value.made is None:
             value.made = m.given(value.node)  # what a definition that needs itself sees
+            unopened = m.unopened
             with m.beforehand(value.frame.scope):
-                value.made = value.make()
+                made = value.make()
+            value.made = made if m.unopened == unopened or made.kind is Kind.OBJECT else None
+            return made
         return value.made
     if type(value) is Choice and any(type(option) is Deferred for option in value.options):
         options = [force(m, option) for option in value.options]
@@ -90,7 +93,7 @@ def global_name(m: Machine, scope: Scope, name: str, node: ast.AST) -> Value | N
     """A module's global, made now if the module has not been run that far."""
     if name not in scope.names and name not in scope.tried:
         scope.tried.add(name)
-        makers = scope.module.bindings.get(name, [])
+        makers: list[ast.stmt] = scope.module.bindings.get(name, [])
         if scope.running:
             makers = [statement for statement in makers if isinstance(statement, _HOISTED)][:1]
         if makers:
@@ -136,6 +139,9 @@ def member(m: Machine, package: Package, name: str, node: ast.AST) -> Value | No
             return None
     else:
         below = None
+    if not effort.may_open(m, path):
+        m.unopened += 1
+        return Package(m, node, below) if below else m.given(node)
     module = m.project.module(path)
     found = global_name(m, m.scope_of(module), name, node) if module else None
     if below is not None and (found is None or found.op is Op.GIVEN and type(found) is Value):

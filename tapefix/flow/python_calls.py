@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
 from tapefix.flow import attributes, calls, classes, containers, library, tensorflow_calls
 from tapefix.flow.branches import join
 from tapefix.flow.machine import Machine
-from tapefix.flow.objects import Argument, Call, Class, Dictionary, Instance, Library, Native, Sequence, Super
+from tapefix.flow.objects import (
+    Argument,
+    Call,
+    Choice,
+    Class,
+    Dictionary,
+    Instance,
+    Library,
+    Native,
+    Sequence,
+    Super,
+)
 from tapefix.flow.registry import handles
 from tapefix.flow.values import HOST, TENSORS, Edge, Kind, Op, Value
 from tapefix.mapping.operands import Effect
@@ -190,6 +202,7 @@ def _number(name: str, m: Machine, call: Call) -> Value | None:
         cast = m.make(
             value.kind, Op.ENTER, call.node, [Edge(value, Effect.LIVE if name == "float" else Effect.FLAT)]
         )
+        cast.name = name
         return cast.shaped(value.rank, "float32" if name == "float" else "int")
     return library.call_named(m, f"builtins.{name}", call)
 
@@ -206,7 +219,7 @@ def _show(m: Machine, call: Call) -> Value:
     return use
 
 
-_TYPES = {
+_TYPES: dict[str, Callable[[Value], bool | None]] = {
     "builtins.list": lambda value: isinstance(value, Sequence) and value.name == "list",
     "builtins.tuple": lambda value: isinstance(value, Sequence) and value.name == "tuple",
     "builtins.dict": lambda value: isinstance(value, Dictionary),
@@ -223,7 +236,8 @@ def _is_instance(m: Machine, value: Value, cls: Value) -> bool | None:
     if value.kind is Kind.UNKNOWN and cls.name in ("numpy.ndarray", "tensorflow.Tensor"):
         tensor = tensorflow_calls.is_tensor(m, value)
         return None if tensor is None else tensor == (cls.name == "tensorflow.Tensor")
-    if value.kind in (Kind.UNKNOWN, Kind.FOREIGN) or value.op is Op.JOIN or hasattr(value, "options"):
+    mixed = value.op is Op.JOIN and any(edge.value.kind is not value.kind for edge in value.edges)
+    if value.kind in (Kind.UNKNOWN, Kind.FOREIGN) or mixed or isinstance(value, Choice):
         return None
     if isinstance(cls, Class) and isinstance(value, Instance) and value.cls:
         return any(base.node is cls.node for base in classes.lineage(m, value.cls)) or None

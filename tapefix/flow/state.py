@@ -82,4 +82,4 @@ class Frame:
     @property
     def name(self) -> str:
         """The function's name, for a message."""
-        return self.function.name if self.function else self.module.path.stem
+        return self.function.name if self.function else "top level"

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 
-from tapefix.flow import attributes, calls, containers, expressions, statements
+from tapefix.flow import attributes, calls, containers, effort, expressions, statements
 from tapefix.flow.branches import alternatives, join
 from tapefix.flow.graph import Query, Source, Tape, Watch
 from tapefix.flow.machine import Machine
@@ -31,18 +32,14 @@ def _new_tape(m: Machine, call: Call) -> Value:
 
 def run_with(m: Machine, block: ast.With | ast.AsyncWith) -> Flow:
     """Run a `with` block, under whatever tapes it opens or pauses."""
-    before, visits = m.context, m.visits
+    before = m.context
     for item in block.items:
         bound = _enter(m, expressions.evaluate(m, item.context_expr), block)
         if item.optional_vars is not None:
             statements.assign(m, item.optional_vars, Argument(bound), block)
     opened = m.context.recording - before.recording
-    if opened and not before.recording:
-        m.visits = {}  # each tape gets a fresh look at the functions that others have used
-    try:
+    with effort.under_tape(m) if opened else nullcontext():
         flow = statements.run_block(m, block.body)
-    finally:
-        m.visits = visits
     if opened:
         _note_last_assigned(m, block, opened)
     if m.context is not before:
@@ -51,7 +48,7 @@ def run_with(m: Machine, block: ast.With | ast.AsyncWith) -> Flow:
 
 
 def _enter(m: Machine, manager: Value, block: ast.With | ast.AsyncWith) -> Value:
-    bound = []
+    bound: list[Value] = []
     for option in alternatives(manager):
         context = m.context
         if isinstance(option, Recorder) and option.pauses:
@@ -190,10 +187,9 @@ def record(m: Machine, node: ast.AST, compute: Callable[[Tape], Value]) -> tuple
     tape = Tape(node, m.frame, implicit=True, block_frame=m.frame)
     if not m.context.ghost:
         m.graph.tapes.append(tape)
-    before, visits = m.context, m.visits
+    before = m.context
     m.context = before._replace(recording=before.recording | {tape})
-    m.visits = visits if before.recording else {}
-    try:
-        return tape, compute(tape)
-    finally:
-        m.context, m.visits = before, visits
+    with effort.under_tape(m):
+        result = compute(tape)
+    m.context = before
+    return tape, result

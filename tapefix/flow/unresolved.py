@@ -83,6 +83,11 @@ def call(m: Machine, callee: Value, given: Call) -> Value:
     value.callee = callee
     if callee.kind is Kind.UNKNOWN and callee.op in _WRAPPERS and given.arguments:
         value.tags = _FORWARD
+        # What has its weights asked for is a model, whose output has Keras's usual dtype.
+        if callee.name and f"{callee.name}.trainable_".encode() in m.project.workspace.data(
+            callee.frame.module.path
+        ):
+            value.dtype = m.floatx
     return value
 
 
@@ -169,7 +174,8 @@ def _only_class_with(m: Machine, receiver: Value, name: str) -> Class | None:
         return None
     if receiver.op is Op.OPAQUE and receiver.context.recording:
         return None
-    paths = m.project.defining(name, m.frame.module.path)
+    path = m.frame.module.path
+    paths = [] if m.project.is_large(path) else m.project.defining(name, path)
     if not 1 <= len(paths) <= 3:
         return None
     candidates = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +15,7 @@ from tapefix.sources import Source, Unreadable, Workspace
 
 # A file of the user's with one of these names is far more often a namesake than the library itself.
 _LIBRARIES = frozenset({"tensorflow", "numpy", "keras", "tf_keras", "scipy", "math", "sklearn"})
+LARGE = 400_000  # bytes of code, or some 10,000 lines
 _METHOD = re.compile(rb" def (\w+)\(")
 _IMPORTED = re.compile(rb"import [^\n(]*(?:\([^)]*\))?")
 _WORD = re.compile(rb"\w+")
@@ -35,6 +37,8 @@ class Project:
         self._methods: dict[Path, dict[Path, frozenset[bytes]]] = {}
         self._definers: dict[tuple[Path, str], list[Path]] = {}
         self._satisfied: dict[Path, bool] = {}
+        self._large: dict[Path, bool] = {}
+        self._roots: dict[Path, Path] = {}
         self._seen: dict[Path, bytes] = {}
         self._mentions: dict[tuple[Path, str], list[Path]] = {}
 
@@ -153,9 +157,10 @@ class Project:
         return names
 
     def _import_root(self, folder: Path) -> Path:
-        while self.workspace.is_file(folder / "__init__.py") and folder != folder.parent:
-            folder = folder.parent
-        return folder
+        if folder not in self._roots:
+            inside = self.workspace.is_file(folder / "__init__.py") and folder != folder.parent
+            self._roots[folder] = self._import_root(folder.parent) if inside else folder
+        return self._roots[folder]
 
     def _files_below(self, folder: Path) -> Sequence[Path]:
         if folder not in self._files:
@@ -174,6 +179,20 @@ class Project:
             own = top != folder and top.is_relative_to(self.root) and top.name != "src"
             self._areas[folder] = top if own else self.root
         return self._areas[folder]
+
+    def is_large(self, path: Path) -> bool:
+        """Whether a file is part of a package of library size."""
+        if path not in self._large:
+            folder = path.parent
+            top = self._import_root(folder)
+            package = top / path.relative_to(top).parts[0] if top != folder else None
+            if package is not None and package not in self._large:
+                sizes = itertools.accumulate(
+                    len(self.workspace.data(file)) for file in self._files_below(package)
+                )
+                self._large[package] = any(size > LARGE for size in sizes)
+            self._large[path] = package is not None and self._large[package]
+        return self._large[path]
 
     def neighbours(self, path: Path) -> Sequence[Path]:
         """The files that may use a file, or whose objects it may be given."""
