@@ -36,6 +36,7 @@ def run(folder, script=None):
         dense = [tf.convert_to_tensor(x) if isinstance(x, tf.IndexedSlices) else x for x in leaves]
         return [None if x is None else np.asarray(x) for x in dense]
 
+    tf.get_logger().setLevel("ERROR")
     keras.utils.set_random_seed(0)
     with _inside(Path(folder)):
         try:

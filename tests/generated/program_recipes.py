@@ -41,23 +41,28 @@ class Recipe:
 def _stages(steps):
     return st.builds(
         Stage,
-        steps,
+        st.sampled_from(steps),
         st.sampled_from(["inline"] * 3 + PLACES),
         st.sampled_from(["name"] * 3 + CARRIERS),
         st.sampled_from(DETACHERS),
         st.sampled_from(ATTACHERS),
-        st.sampled_from([0] * 18 + list(range(1, 10))),
+        st.sampled_from([0] * 28 + list(range(1, 15))),
     )
 
 
 @st.composite
 def recipes(draw):
-    """About one in five has no cut at all."""
-    works = draw(st.sampled_from([False] * 4 + [True]))
-    steps, reductions = st.sampled_from(TENSORFLOW_STEPS), st.sampled_from(TENSORFLOW_REDUCTIONS)
-    if not works:
-        steps = st.sampled_from(NUMPY_STEPS + TENSORFLOW_STEPS * 2)
-        reductions = st.sampled_from(NUMPY_REDUCTIONS + TENSORFLOW_REDUCTIONS * 3)
+    """Most mix NumPy and TensorFlow freely. Some have no cut, and some only mix cut values into live ones."""
+    style = draw(st.sampled_from(["free"] * 6 + ["partial", "works"]))
+    works = style == "works"
+    steps, reductions = {
+        "free": (NUMPY_STEPS + TENSORFLOW_STEPS * 3, NUMPY_REDUCTIONS + TENSORFLOW_REDUCTIONS * 3),
+        "partial": (
+            [each for each in NUMPY_STEPS if each.gives == "same"] * 4 + TENSORFLOW_STEPS,
+            TENSORFLOW_REDUCTIONS,
+        ),
+        "works": (TENSORFLOW_STEPS, TENSORFLOW_REDUCTIONS),
+    }[style]
     return Recipe(
         (*draw(st.lists(_stages(steps), min_size=1, max_size=4)), draw(_stages(reductions))),
         draw(st.sampled_from(SOURCES)),

@@ -104,6 +104,48 @@ NUMPY_STEPS = [
     _mixed(
         "{x} / (1 + np.linalg.norm({x}, axis=1, keepdims=True))", "{x} / (1 + tf.norm({x}, axis=1)[:, None])"
     ),
+    # Arrays that are changed under another name.
+    _array("out = {x} * 1\nrows = out\nrows += ROWS\nout", "{x} + ROWS"),
+    _array("out = {x} * 1\nrows = out[:2]\nrows *= 2\nout", "{x} * [[2.0], [2.0], [1.0], [1.0]]"),
+    _array("out = {x} * 1\nfor rows in out:\n    rows *= 2\nout", "{x} * 2"),
+    _array("out = {x} * 1\nnp.add(out, ROWS, out=out)\nout", "{x} + ROWS"),
+    _array("out = {x} * 1\nnp.fill_diagonal(out, 0)\nout", "{x} * (1 - np.eye(4, 3))"),
+    _array("out = np.ones((4, 3))\nout[1:] = {x}[:3]\nout", "tf.concat([1 + 0 * {x}[:1], {x}[:3]], 0)"),
+    _array("out = np.ones((4, 3))\nfor i in range(3):\n    out[:, i] += {x}[:, i]\nout", "{x} + 1"),
+    _array("out = np.zeros_like({x})\nout[KEEP] = {x}[KEEP]\nout + 0.1", "{x} * " + _KEEP + " + 0.1"),
+    _array("out = np.zeros((4, 3))\nfor i in range(4):\n    out[3 - i] = {x}[i]\nout", "{x}[::-1]"),
+    _array("out = np.zeros((4, 3))\nout += {x}\nout /= 2\nout", "{x} / 2"),
+    # Integers, booleans and float64 beside the value.
+    _array("SCALE * {x} / SCALE.sum()", "{x} * [1.0, 2.0, 3.0] / 6"),
+    _array("{x} ** SCALE / 8", "{x} ** [1.0, 2.0, 3.0] / 8"),
+    _array("{x} * (1 - KEEP) + {x}", "{x} * (2 - " + _KEEP + ")"),
+    _array("{x} + ({x} > 100) + ~KEEP", "{x} + 1 - " + _KEEP),
+    _array("{x} / ({x} > -100).sum()", "{x} / 12"),
+    _array("{x} * (({x} > -100) & KEEP).astype(int) + {x}", "{x} * (1 + " + _KEEP + ")"),
+    _array("{x} * np.where({x} > -100, 2, 0)", "{x} * 2"),
+    _array("{x} + np.ones({x}.shape, {x}.dtype) / np.prod({x}.shape)", "{x} + 1 / 12"),
+    Step(
+        "tf.cast(tf.add(np.sin({x}) * ROWS, tf.constant(ROWS)), DTYPE)",
+        "tf.sin({x}) * ROWS + ROWS",
+        gives="tensor",
+    ),
+    Step(
+        "tf.cast(tf.matmul(np.sin({x}) * ROWS, MIX), DTYPE)", "(tf.sin({x}) * ROWS) @ " + _MIX, gives="tensor"
+    ),
+    # Indices, and Python's own functions.
+    _array("{x}[-ORDER - 1]", "tf.gather({x}, 3 - ORDER)"),
+    _array("{x}[ORDER, ::-1]", "tf.gather({x}, ORDER)[:, ::-1]"),
+    _array("{x}[{x} > -1000].reshape(-1, 3)", "{x} * 1"),
+    _array("{x} + {x}[ORDER[0]][np.newaxis]", "{x} + {x}[2:3]"),
+    _array("{x} + {x}[np.argmax({x}[:, 0] + 100 * ROWS[:, 0])]", "{x} + {x}[3:]"),
+    _array("abs({x}) + sum({x}) / len({x})", "tf.abs({x}) + tf.reduce_mean({x}, 0)"),
+    _array("np.array({x}.tolist()[::-1])", "{x}[::-1]"),
+    _array("out = {x}\nif out.max() < 1000:\n    out = out / 2\nout", "{x} / 2"),
+    _array("rows, out = np.split({x}, [1])\nnp.r_[out, rows]", "tf.roll({x}, -1, 0)"),
+    Step("np.hstack([{x}[:, 1:], {x}[:, :1]])", "tf.roll({x}, -1, 1)"),
+    Step("np.tile(np.mean({x}, 0), (4, 1)) * ROWS", "tf.reduce_mean({x}, 0)[None] * ROWS"),
+    Step("np.pad({x}, ((1, 0), (0, 0)))[:4] + 0.1", "tf.pad({x}, [[1, 0], [0, 0]])[:4] + 0.1"),
+    _mixed("{x} + 0.5 * np.tanh({x})", "{x} + 0.5 * tf.tanh({x})"),
     _mixed("{x} * np.cos({x})", "{x} * tf.cos({x})"),
 ]
 
@@ -114,6 +156,7 @@ TENSORFLOW_STEPS = [
     _live("tf.gather({x}, ORDER)"),
     _live("{x} @ tf.constant(MIX, dtype=DTYPE)"),
     _live("{x} * tf.constant([0.5, 1.0, 1.5], dtype=DTYPE)"),
+    _live("{x} * tf.tanh(h0)"),  # A second path, beside whatever went before.
     _operator("0.5 * {x} + 0.25"),
     _operator("{x} * ROWS"),
     _operator("ROWS - {x}"),
@@ -146,6 +189,9 @@ NUMPY_REDUCTIONS = [
     ),
     _array("({x} ** 2).mean()", "tf.reduce_mean({x} * {x})"),
     _array("{x}.sum(axis=1).mean().item()", "tf.reduce_sum({x}) / 4"),
+    _array("max({x}.mean(), -1000.0) + min({x}[0] + 100 * SCALE) - 100", "tf.reduce_mean({x}) + {x}[0, 0]"),
+    _array("{x}[0] @ MIX @ {x}[1]", "tf.reduce_sum(({x}[:1] @ " + _MIX + ") * {x}[1])"),
+    _array("np.mean([float(row.sum()) for row in {x}])", "tf.reduce_sum({x}) / 4"),
     _array("{x}[KEEP].sum()", "tf.reduce_sum({x} * " + _KEEP + ")"),
     _array("{x}[np.arange(4), LABELS].mean()", "tf.reduce_mean(tf.gather({x}, LABELS, batch_dims=1))"),
 ]
@@ -165,6 +211,11 @@ USERS = {
         "{x}.max().item()",
         "{x}.copy()",
         "{x}.T",
+        "{x}",
+        "{x}[ORDER]",
+        "{x} * ({x} > 0)",
+        "[row.max() for row in {x}]",
+        "str({x})[0] == '['",
         "isinstance({x}, np.ndarray)",
         'f"{{x}.sum():.3e}".count("e")',
     ],

@@ -113,7 +113,11 @@ def program(recipe, eager=False):
     if recipe.penalty:
         loss += " + 0.1 * " + _fill(recipe.penalty, x=_SOURCES[recipe.source][3])
     frame = "function" if eager and recipe.frame == "graph" else recipe.frame
-    files = {"main.py": _program(recipe, writer.definitions, [*writer.forward, f"loss = {loss}"], frame)}
+    files = {
+        "main.py": _program(
+            recipe, writer.definitions, [*writer.forward, f"loss = {loss}", *writer.afterwards], frame
+        )
+    }
     if writer.elsewhere:
         files["steps.py"] = _module(writer.elsewhere, recipe.dtype)
     return files
@@ -124,7 +128,7 @@ class _Writer:
 
     def __init__(self, recipe):
         self.recipe = recipe
-        self.definitions, self.elsewhere, self.forward = [], [], []
+        self.definitions, self.elsewhere, self.forward, self.afterwards = [], [], [], []
         self.value, self.kind = "h0", "tensor"
 
     def converted(self, kind, stage):
@@ -138,7 +142,11 @@ class _Writer:
         if given != self.value and step.written.count("{x}") > 1:
             self.forward.append(f"a{number} = {given}")
             given = f"a{number}"
-        result = self.value if stage.carrier == "same name" and self.value.isidentifier() else f"h{number}"
+        result = (
+            self.value
+            if stage.carrier == "same name" and re.fullmatch(r"h[1-9]", self.value)
+            else f"h{number}"
+        )
         self._place(number, stage, given, result)
         if step.gives != "same":
             self.kind = step.gives
@@ -148,7 +156,10 @@ class _Writer:
             users = USERS["any"] + ([] if is_last else USERS[self.kind])
             if is_last and self.kind == "array":
                 users = [*users, "round({x}, 6)", "json.dumps(float({x})) > ''"]
-            self.forward.append(f"seen.append({_fill(users[stage.user % len(users)], x=result)})")
+            use = f"seen.append({_fill(users[stage.user % len(users)], x=result)})"
+            # Half of the users come only when the loss is done, unless the name is about to be reused.
+            is_reused = any(each.carrier == "same name" for each in self.recipe.stages)
+            (self.afterwards if (stage.user + number) % 2 and not is_reused else self.forward).append(use)
         if stage.carrier in _CARRIERS:
             lines, self.value, definition = (
                 _fill(each, x=result, n=number) for each in _CARRIERS[stage.carrier]
@@ -158,8 +169,8 @@ class _Writer:
 
     def _place(self, number, stage, given, result):
         # Each stage has temporaries of its own.
-        written = re.sub(r"\b(out|rows|total)\b", rf"\g<1>{number}", stage.step.written)
-        name, place = f"step{number}", stage.place
+        written = re.sub(r"\b(out|rows|total)\b(?!=)", rf"\g<1>{number}", stage.step.written)
+        name, place = f"step{number}", "inline" if "h0" in written and stage.place != "loop" else stage.place
         body = _indent(_ending(_fill(written, x="v"), "return "))
         function = f"def {name}(v):\n{body}"
         inline = _ending(_fill(written, x=given), f"{result} = ")

@@ -65,11 +65,14 @@ class _Trial:
 
         project = self._folder("project", self.files)
         original = run(project) if self.recipe.frame == "graph" else eager
-        # A cut can leave the numbers right by chance, so a program works only if it has none.
-        works = not original.error and agree(original.grads, true.grads) and not has_cut(self.recipe)
+        # A cut can leave the numbers right by chance. Under `tf.function` it raises, or is no cut.
+        is_right = not original.error and agree(original.grads, true.grads)
+        works = is_right and (self.recipe.frame == "graph" or not has_cut(self.recipe))
         try:
             safe = tapefix.fix(project)
-            repairs = safe if safe.changes else tapefix.fix(project, unsafe=True)
+            # While a partial gradient is reported, only the unsafe repair promises the true one.
+            is_safe = safe.changes and all(each.code != "partial-gradient" for each in safe.report.findings)
+            repairs = safe if is_safe else tapefix.fix(project, unsafe=True)
         except Exception as error:
             return Verdict("crashed", f"tapefix raises {_kind(repr(error))}", repr(error))
         left = "".join(f"{each.code}: {each.message}\n  {each.help}\n" for each in repairs.report.findings)
@@ -81,7 +84,7 @@ class _Trial:
             return Verdict("reported" if left else "missed", detail=left)
 
         repaired = run(self._folder("repaired", self.files | changed))
-        outcome = "repaired safely" if safe.changes else "repaired unsafely"
+        outcome = "repaired safely" if is_safe else "repaired unsafely"
         if repaired.error:
             fault = f"raises {_kind(repaired.error)}"
         elif not agree(repaired.loss, eager.loss):
@@ -92,7 +95,7 @@ class _Trial:
             fault = "leaves the gradient wrong"
         else:
             return Verdict(outcome, detail=self._diff(changed))
-        repair = "a safe repair" if safe.changes else "an unsafe repair"
+        repair = "a safe repair" if is_safe else "an unsafe repair"
         return Verdict(outcome, f"{repair} {fault}", f"{self._diff(changed)}{repaired.error}\n{left}")
 
     def _diff(self, changed):
