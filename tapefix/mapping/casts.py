@@ -114,7 +114,10 @@ def prepared(name: str, operand: Operand, mode: str, precision: Precision) -> st
     if operand.kind == "number":
         return _number(hole, operand, mode, precision)
     if operand.kind == "array":
-        fits = mode == "cast" and operand.dtype in _WIDTH and operand.dtype == precision.dtype
+        # NumPy 1 widens a scalar as soon as it meets a Python number.
+        fits = (
+            mode == "cast" and operand.rank and operand.dtype in _WIDTH and operand.dtype == precision.dtype
+        )
         return hole if fits or not mode else f"tf.cast({hole}, {precision.code})"
     return _converted(hole, operand, precision)
 

@@ -310,7 +310,6 @@ numpy.percentile:
   signature: a, q, axis=None, out=None, overwrite_input=False, method='linear', keepdims=False
   op: " / 100"
   rank: reduced(a, axis, keepdims) + q.rank
-  dtype: floating(a) if q.kind == number else unknown
   # Each sorted value is weighted by how near its rank is to the wanted one.
   forms:
     - when: axis is None and q.rank == 0
@@ -746,7 +745,7 @@ numpy.clip:
     # tf.clip_by_value differs when the bounds cross, and does not broadcast its operand.
     - when: a_min.rank == 0 and a_max.rank == 0 and a_min <= a_max
       to: tf.clip_by_value({a:cast}, {a_min}, {a_max})
-    - when: a_min.given and a_max.given and not sure(a_min is None)
+    - when: a_min.given and a_max.given and not sure(a_min is None or a_max is None)
       to: tf.minimum(tf.maximum({a:cast}, {a_min}), {a_max})
   examples:
     - np.clip(x, -0.5, 0.5)
@@ -767,7 +766,7 @@ numpy.ndarray.clip:
       to: tf.maximum({a:cast}, {min})
     - when: min.rank == 0 and max.rank == 0 and min <= max
       to: tf.clip_by_value({a:cast}, {min}, {max})
-    - when: min.given and max.given and not sure(min is None)
+    - when: min.given and max.given and not sure(min is None or max is None)
       to: tf.minimum(tf.maximum({a:cast}, {min}), {max})
   examples: ["x.clip(-0.5, 0.5)", x.clip(min=0), x.clip(max=0), "x.clip(y, p)"]
 
@@ -1005,7 +1004,11 @@ numpy.cross:
   signature: a, b
   rank: broadcast(a, b) if a.length == 3 or b.length == 3 else unknown
   dtype: promoted(a, b)
-  forms: tnp.cross({a:tensor}, {b:tensor})
+  # tnp.cross takes vectors of two as well, but has no gradient in a graph whose batch size is unknown.
+  forms:
+    - when: a.rank == 1 and b.rank == 1
+      to: tnp.cross({a:tensor}, {b:tensor})
+    - "(lambda p, q: tf.roll(p * tf.roll(q, -1, -1) - q * tf.roll(p, -1, -1), -1, -1) if p.shape[-1] == q.shape[-1] == 3 else tnp.cross(p, q))({a:tensor}, {b:tensor})"
   examples: ["np.cross(u, [s, t, 1.0])", "np.cross(batch, u)", "np.cross(batch, points)"]
 
 numpy.kron:
@@ -2669,9 +2672,9 @@ scipy.stats.entropy:
   # SciPy normalises both distributions first.
   forms:
     - when: qk is None and axis.kind == number
-      to: "(lambda p: -tf.reduce_sum(tf.math.xlogy(p, p), axis={=axis}))(tf.linalg.normalize({pk}, ord=1, axis={=axis})[0])"
+      to: "(lambda p: -tf.reduce_sum(tf.math.xlogy(p, p), axis={axis}))(tf.linalg.normalize({pk}, ord=1, axis={axis})[0])"
     - when: qk.given and not sure(qk is None) and axis.kind == number and not sure(pk.rank != qk.rank)
-      to: "(lambda p, q: tf.reduce_sum(tf.math.xlogy(p, p) - tf.math.xlogy(p, q), axis={=axis}))(tf.linalg.normalize({pk:cast}, ord=1, axis={=axis})[0], tf.linalg.normalize({qk:cast}, ord=1, axis={=axis})[0])"
+      to: "(lambda p, q: tf.reduce_sum(tf.math.xlogy(p, p) - tf.math.xlogy(p, q), axis={axis}))(tf.linalg.normalize({pk:cast}, ord=1, axis={axis})[0], tf.linalg.normalize({qk:cast}, ord=1, axis={axis})[0])"
   examples: [scipy.stats.entropy(rates), "scipy.stats.entropy(P, axis=1)", "scipy.stats.entropy(P, Q)"]
 
 scipy.stats.wasserstein_distance:

@@ -136,6 +136,13 @@ tensorflow.get_static_value:
   kind: unknown
   advice: Use the tensor itself where its gradient matters.
 
+keras.utils.img_to_array:
+  also: .array_to_img keras.preprocessing.image.img_to_array .array_to_img tensorflow.make_tensor_proto
+  host: true
+  effect: cut
+  kind: unknown
+  advice: This copies the tensor out of TensorFlow. Use the tensor itself, with `tf.cast` if it needs another dtype.
+
 keras.backend.variable:
   signature: value, dtype=None, name=None, constraint=None
   effect: cut
@@ -808,7 +815,9 @@ tensorflow.linalg.eig:
     .max_pool_with_argmax .fractional_avg_pool .fractional_max_pool .ctc_greedy_decoder .ctc_beam_search_decoder
     .ctc_unique_labels .collapse_repeated .isotonic_regression .approx_max_k .approx_min_k .all_candidate_sampler
     .fixed_unigram_candidate_sampler .learned_unigram_candidate_sampler .compute_accidental_hits
-    .fused_batch_norm .dynamic_rnn .static_rnn .raw_rnn .bidirectional_dynamic_rnn
+    .fused_batch_norm .dynamic_rnn .static_rnn .raw_rnn .bidirectional_dynamic_rnn .static_bidirectional_rnn
+    .static_state_saving_rnn .ctc_beam_search_decoder_v2 .quantized_avg_pool .quantized_conv2d .quantized_max_pool
+    .quantized_relu_x
     tensorflow.math.approx_max_k .approx_min_k tensorflow.image.image_gradients .sample_distorted_bounding_box
     .stateless_sample_distorted_bounding_box .combined_non_max_suppression .non_max_suppression_padded
     .non_max_suppression_with_scores .generate_bounding_box_proposals tensorflow.signal.inverse_stft_window_fn
@@ -933,14 +942,26 @@ tensorflow.random.poisson:
 
 tensorflow.random.shuffle:
   signature: value, seed=None, name=None
+  effect: flat
   rank: value.rank
   dtype: converted(value)
+  advice: TensorFlow defines no gradient for `tf.random.shuffle`. Shuffle the indices instead, as in
+    `tf.gather(x, tf.random.shuffle(tf.range(tf.shape(x)[0])))`.
+  examples: f(M)
 
 tensorflow.image.resize:
   signature: images, size, method='bilinear', preserve_aspect_ratio=False, antialias=False, name=None
   rank: images.rank
   dtype: float32 if images.dtype == float32 else unknown
   examples: f(T, (4, 4))
+
+tensorflow.image.convert_image_dtype:
+  signature: image, dtype, saturate=False, name=None
+  effects: {image: flat if is_whole(dtype) else live}
+  rank: image.rank
+  dtype: named(dtype)
+  advice: An integer image has no gradient. Keep it in floats.
+  examples: ["f(p, 'float64')", "f(p, 'uint8')"]
 
 tensorflow.image.adjust_hue:
   also: .adjust_saturation .random_hue .random_saturation .adjust_jpeg_quality .random_jpeg_quality

@@ -42,18 +42,27 @@ def translate(entry: Entry, operands: Mapping[str, Operand]) -> Translation | De
 def _first_form(
     entry: Entry, operands: Mapping[str, Operand], arguments: Arguments
 ) -> Translation | Declined:
-    """Raises NeedsName if a form would fit but for an argument that can be evaluated only once."""
-    reason, twice = None, None
+    """Raises NeedsName if a form would fit but for an argument that can be evaluated only once.
+
+    A form that keeps a named constant wins over one that builds its present value in.
+    """
+    reason, twice, built_in = None, None, None
     for form in entry.forms:
         verdict = True if form.when is None else form.when.evaluate(arguments)
         if verdict is UNKNOWN or not verdict:
             continue
         try:
-            return _Filling(entry, form, operands, arguments).translation()
+            translation = _Filling(entry, form, operands, arguments).translation()
         except NeedsName as needed:
             twice = twice or needed
         except _Unfit as unfit:
             reason = reason or str(unfit)
+        else:
+            if all(each.literal or f"{{{name}}}" in translation.template for name, each in operands.items()):
+                return translation
+            built_in = built_in or translation
+    if built_in:
+        return built_in
     if twice:
         raise twice
     return Declined(reason or _no_form_applies(entry, arguments))

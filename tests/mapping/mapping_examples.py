@@ -79,7 +79,7 @@ class Variation(NamedTuple):
 CARRIERS = ("variable", "keras", "unstacked", "unknown")
 OTHERS = ("array", "narrow", "integers", "list", "tensor", "wide", "variable", "int-tensor")
 HIDDEN_OTHERS = ("?array", "?list", "?wide", "?integers")
-FACTS = ("rank", "dtype", "const", "repeatable")
+FACTS = ("rank", "dtype", "const", "literal", "repeatable")
 
 
 class Example:
@@ -126,7 +126,8 @@ class Example:
         else:
             share = 0.45 if self.rank == 2 else 0.1
             chosen += [each for each in _single_variations(sides) if rng.random() < share]
-            chosen += [Variation(traced=True), _mixture(sides, rng)][: 2 if self.rank == 2 else 1]
+            chosen += [Variation(traced=True), _mixture(sides, rng)] * (self.rank == 2)
+            chosen = [each for each in chosen if self.rank or not each.traced]
         for variation in chosen:
             vague = variation.carrier == "unknown" or variation.withheld & {"rank", "const"}
             alone = set(self.samples) & set(WHOLE) and (variation.carrier == "none" or not self.candidates)
@@ -169,6 +170,7 @@ def _single_variations(sides):
         yield Variation(carrier="keras", only=side)
         yield Variation(only=side, traced=True)
     yield Variation(traced=True)
+    yield Variation("float64", traced=True)
     yield Variation(traced=True, withheld=frozenset(["rank"]))
 
 
@@ -247,7 +249,7 @@ def _describe(node, givens, withheld):
         operand = _constant(node)
         if "const" in withheld and operand.kind != "other" and operand.literal:
             return _without_constants(operand._replace(literal=False))
-        return operand
+        return operand._replace(literal=False) if "literal" in withheld else operand
     return operand._replace(repeatable="repeatable" not in withheld)
 
 

@@ -197,6 +197,13 @@ def test_a_repair_is_as_plain_as_what_is_known_allows(name, operands, template):
     assert translate(TABLE.lookup(name), operands).template == template
 
 
+def test_a_named_constant_stays_in_the_repair_where_a_form_allows():
+    norm, named = TABLE.lookup("numpy.linalg.norm"), constant_operand(2)
+    kept = translate(norm, {"x": NAMED, "ord": named, "axis": literal(1)})
+    assert kept.template == "tf.norm({x}, ord={ord}, axis={axis})"
+    assert "{ord}" not in translate(norm, {"x": NAMED._replace(rank=2), "ord": named}).template
+
+
 def test_a_mean_of_what_may_be_integers_does_not_truncate():
     template = translate(TABLE.lookup("numpy.mean"), {"a": Operand("tensor")}).template
     assert template == "tf.experimental.numpy.mean({a})"
