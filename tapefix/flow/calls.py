@@ -28,6 +28,7 @@ def call(m: Machine, callee: Value, given: Call) -> Value:
             return call(m, own, given)
         if keras_layers.role(callee):
             return keras_layers.call(m, callee, given)
-    if callee.kind is Kind.FOREIGN:
+    # What NumPy makes to be called, such as a `poly1d`, computes in NumPy.
+    if callee.kind is Kind.FOREIGN or (callee.entry is not None and callee.entry.host):
         return library.call_foreign(m, callee, given)
     return unresolved.call_guessing(m, callee, given)

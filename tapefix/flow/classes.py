@@ -133,7 +133,11 @@ def construct(m: Machine, cls: Class, call: Call) -> Value:
 def _allocate(m: Machine, cls: Class, call: Call) -> Instance:
     outside = [base for base in lineage(m, cls) if not isinstance(base, Class)]
     libraries = [keras_layers.base_name(base) for base in outside]
-    return Instance(m, cls, next((name for name in libraries if name), ""), call)
+    library = next((name for name in libraries if name), "")
+    # A class with a `call`, whose base cannot be found, is a Keras model.
+    if outside and not library and member(m, cls, "call") is not None:
+        library = "keras.Model"
+    return Instance(m, cls, library, call)
 
 
 def _initialise(m: Machine, instance: Instance, call: Call) -> None:

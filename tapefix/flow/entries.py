@@ -20,6 +20,7 @@ from tapefix.project import Module, Project, scopes
 
 STEPS = 60_000
 MOST_CALLER_FILES = 3
+_OPENS = re.compile(r"GradientTape\(")
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Address = tuple[Definition, ...]
 
@@ -31,6 +32,7 @@ class Explorer:
         self.module = module
         self.m = Machine(project, table, module)
         self._ran: set[Module] = set()
+        self._bare: set[ast.AST] = set()
 
     def tapes(self, losses: list[str]) -> Graph:
         """The graph of every tape in the module, and of the functions in it named as losses."""
@@ -39,6 +41,17 @@ class Explorer:
         places = dict.fromkeys(filter(None, map(self._tape_address, module.rows(TAPE))))
         for address in places:
             self._reach(module, address, 0 if m.project.is_large(module.path) else 2)
+        opened = {
+            tape.node.lineno
+            for tape in m.graph.tapes
+            if tape.frame.module is module and isinstance(tape.node, ast.Call)
+        }
+        for address in dict.fromkeys(
+            self._tape_address(row) for row in module.rows(_OPENS) if row not in opened
+        ):
+            # With the arguments that its callers pass, the function returned before it came to its tape.
+            if address and not isinstance(address[-1], ast.ClassDef) and address[-1] not in self._bare:
+                self._run_bare(module, address)
         for name in losses:
             self._attempt(module, partial(self._check_named_loss, name))
         tapes.ask_unasked(m)
@@ -66,7 +79,7 @@ class Explorer:
                 keras_training.fit_unfitted(m)
                 m.context = Context()
         except (OutOfBudget, RecursionError):
-            m.graph.exhausted += [(tape.node, tape.frame) for tape in m.context.recording]
+            m.note_exhausted()
             m.context = Context()
             if m.graph.frames:
                 # What was cut short is started again, from nearer the tape.
@@ -132,6 +145,7 @@ class Explorer:
             module, lambda: functions.call_bare(self.m, self._value_at(module, address), definition)
         )
         self.m.entered.add(definition)
+        self._bare.add(definition)
 
     def _value_at(self, module: Module, address: Address) -> Value:
         """The function, bound method or class that a definition makes."""

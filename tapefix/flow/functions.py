@@ -14,7 +14,7 @@ from tapefix.flow.values import Edge, Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN
 from tapefix.project import scopes
 
-DEEPEST = 48
+DEEPEST = 150
 MOST_VISITS = 12
 
 
@@ -48,6 +48,8 @@ def underlying(value: Value | None) -> Function | None:
 def follow(m: Machine, function: Function, call: Call) -> Value:
     """Interpret one call of a function."""
     definition, caller = function.definition, m.frame
+    if caller.depth >= DEEPEST:
+        m.note_exhausted()
     if m.context.ghost or caller.depth >= DEEPEST or not effort.may_follow(m, function, call):
         return unresolved.call(m, function, call)
     if sum(frame.function is not None and frame.function.node is definition for frame in caller.chain()) >= 3:

@@ -65,6 +65,7 @@ class Query:
     target_name: str
     sources_name: str
     target_expr: ast.expr | None = None
+    seed: Value | None = None  # `output_gradients`
 
 
 @dataclass(eq=False)

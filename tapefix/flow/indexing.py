@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 
-from tapefix.flow import attributes, calls, containers, expressions
+from tapefix.flow import attributes, calls, containers, expressions, library
 from tapefix.flow.branches import join
 from tapefix.flow.machine import Machine
-from tapefix.flow.objects import Argument, Call, Choice, Dictionary, Instance, Sequence
+from tapefix.flow.objects import Argument, Call, Choice, Dictionary, Instance, Library, Sequence
 from tapefix.flow.values import HOST, Edge, Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN, Effect
 
@@ -23,6 +23,8 @@ def read(m: Machine, whole: Argument, index: Argument, node: ast.AST) -> Value:
         return join(m, node, [read(m, Argument(option, whole.expr), index, node) for option in value.options])
     if isinstance(value, Instance) and (found := attributes.method(m, value, "__getitem__", node)):
         return calls.call(m, found, Call(node, [index]))
+    if isinstance(value, Library) and value.name in ("numpy.r_", "numpy.c_"):
+        return library.call_named(m, value.name, Call(node, [index]))
     if value.kind in (Kind.OBJECT, Kind.CONSTANT):
         return m.given(node)
     # `config["x"]` and `models[0]` name one object however often they are written.

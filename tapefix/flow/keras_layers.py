@@ -133,10 +133,7 @@ def call(m: Machine, instance: Instance, given: Call) -> Value:
         return measure(m, instance, given)
     if any(leaf.symbolic for value, _ in given.arguments for leaf in containers.leaves(value)):
         return builtin_call(m, instance, given)
-    if "built" not in instance.parts and (build := attributes.method(m, instance, "build", node)):
-        instance.parts["built"] = instance
-        with m.beforehand(m.frame.scope):
-            functions.call_bare(m, build, node)
+    build(m, instance)
     own = attributes.method(m, instance, "call", node)
     if own is None:
         return forward(m, instance, given)
@@ -148,6 +145,18 @@ def call(m: Machine, instance: Instance, given: Call) -> Value:
     if "training" in parameters[len(positional) + 1 :]:
         keywords.setdefault("training", Argument(m.truth(node, None)))  # Keras hands down the caller's
     return calls.call(m, own, Call(node, positional, keywords, given.spread))
+
+
+def build(m: Machine, layer: Instance) -> None:
+    """Run a layer's own `build`, unless that has been done."""
+    if layer.cls is None or "build" in layer.tried:
+        return
+    layer.tried.add("build")
+    own = attributes.method(m, layer, "build", layer.node)
+    function = functions.underlying(own)
+    if own and function and not any(f.function is function and f.receiver is layer for f in m.graph.frames):
+        with m.beforehand(m.frame.scope):
+            functions.call_bare(m, own, layer.node)
 
 
 def enter(m: Machine, given: Argument, node: ast.AST, dtype: str | None, label: bool = False) -> Value:

@@ -49,6 +49,8 @@ def unknown_attribute(m: Machine, given: Argument, name: str, node: ast.AST) -> 
         return weights(m, holder, name, node)
     if name == "minimize":
         return Native(m, node, lambda call: keras_training.minimize(m, holder, call))
+    if name == "get_layer":
+        return Native(m, node, lambda call: _get_layer(m, holder, call))
     if name == "compile":
         return Native(m, node, lambda call: keras_training.compile_unknown(m, holder, call))
     if name not in (*_PREDICTS, "get_weights", "set_weights"):
@@ -147,6 +149,12 @@ def _set_weights(m: Machine, model: Value, call: Call) -> Value:
     return m.constant(call.node, None)
 
 
+def _get_layer(m: Machine, model: Value, call: Call) -> Value:
+    layer = m.given(call.node)
+    layer.owner = model
+    return layer
+
+
 def _call(m: Machine, layer: Instance, call: Call) -> Value:
     return keras_layers.forward(m, layer, call)
 
@@ -173,6 +181,7 @@ _METHODS: dict[str, dict[str, Callable[..., Value]]] = {
     },
     "model": {
         "add": _add,
+        "get_layer": _get_layer,
         **dict.fromkeys(_PREDICTS, _predict),
         "compile": lambda m, model, call: keras_training.compile_model(m, model, call),
         "compute_loss": lambda m, model, call: keras_training.compute_loss(m, model, call),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tapefix.flow import containers
+from tapefix.flow import containers, keras_layers
 from tapefix.flow.machine import Machine
 from tapefix.flow.objects import Instance
 from tapefix.flow.values import Context, Kind, Op, Value
@@ -55,6 +55,8 @@ def of(m: Machine, holder: Value, trainable: bool = False) -> list[Value]:
         if value.kind is Kind.VARIABLE:
             found[value] = None
         elif isinstance(value, Instance) and (value.library or value is holder):
+            if trainable and keras_layers.role(value):
+                keras_layers.build(m, value)  # or its weights would not be among the sources
             if _owns_weights(value):
                 found[own(m, value)] = None
             parts = [part for key, part in value.parts.items() if key in ("layers", "added", "shared")]

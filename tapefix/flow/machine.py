@@ -80,6 +80,10 @@ class Machine:
         if self.context.recording and not self.context.ghost and not (escapes and escapes[-1] is value):
             escapes.append(value)
 
+    def note_exhausted(self) -> None:
+        """Remember that the tapes which are recording will not be followed to their end."""
+        self.graph.exhausted += [(tape.node, tape.frame) for tape in self.context.recording]
+
     def given(self, node: ast.AST, kind: Kind = Kind.UNKNOWN) -> Value:
         """A value with no history."""
         return Value(kind, Op.GIVEN, (), node, self.frame, self.context)

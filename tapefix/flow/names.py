@@ -9,7 +9,7 @@ from pathlib import Path
 from tapefix.flow import attributes, effort, statements
 from tapefix.flow.branches import join
 from tapefix.flow.machine import Machine
-from tapefix.flow.objects import Argument, Choice, Deferred, Package
+from tapefix.flow.objects import Argument, Choice, Deferred, Library, Package
 from tapefix.flow.state import Scope
 from tapefix.flow.values import Kind, Op, Value
 from tapefix.project import scopes
@@ -83,8 +83,7 @@ def force(m: Machine, value: Value) -> Value:
         return value.made
     if type(value) is Choice and any(type(option) is Deferred for option in value.options):
         options = [force(m, option) for option in value.options]
-        # Of `try: import a` and `except: import b as a`, the first is what users have.
-        same = all(option.name == options[0].name != "" for option in options)
+        same = all(isinstance(option, Library) and option.name == options[0].name for option in options)
         return options[0] if same else join(m, value.node, options)
     return value
 

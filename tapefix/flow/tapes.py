@@ -163,6 +163,7 @@ def _gradient(m: Machine, tape: Tape, call: Call, name: str) -> Value:
         return m.given(call.node)
     asker = m.frame.module.code(call.node.func) if isinstance(call.node, ast.Call) else name
     query = ask(m, tape, target, sources, call.node, asker)
+    query.seed = containers.pack(m, seed) if (seed := call.value(2, "output_gradients")) else None
     return gradients(m, query, sources.value, same_rank=name == "gradient")
 
 
@@ -178,7 +179,8 @@ def gradients(m: Machine, query: Query, sources: Value, same_rank: bool = True, 
         entries = {key: gradients(m, query, v, same_rank, depth + 1) for key, v in sources.entries.items()}
         return Dictionary(m, node, entries)
     kind = Kind.TENSOR if sources.kind in (Kind.TENSOR, Kind.VARIABLE) else Kind.UNKNOWN
-    gradient = m.make(kind, Op.GRADIENT, node, [Edge(query.target, Effect.LIVE, "target")])
+    edges = [Edge(query.target, Effect.LIVE, "target"), *([Edge(query.seed)] if query.seed else [])]
+    gradient = m.make(kind, Op.GRADIENT, node, edges)
     return gradient.shaped(sources.rank if same_rank else None, sources.dtype)
 
 

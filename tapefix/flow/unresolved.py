@@ -63,6 +63,7 @@ _COMMON = frozenset(
         "write",
     ]
 )
+_FORWARD_METHODS = ("call", "__call__", "forward", "encode", "decode")
 _WRAPPERS = (Op.GIVEN, Op.UNDEFINED, Op.INDEX, Op.ELEMENT, Op.ATTRIBUTE, Op.OPAQUE)
 
 
@@ -88,6 +89,8 @@ def call(m: Machine, callee: Value, given: Call) -> Value:
             callee.frame.module.path
         ):
             value.dtype = m.floatx
+    if callee.name == "sample" and callee.edges:
+        value.tags = frozenset({"samples"})
     return value
 
 
@@ -97,7 +100,9 @@ _FORWARD = frozenset({"forward"})
 def _weights_behind(m: Machine, callee: Value, given: Call) -> list[Value]:
     found: list[Value] = []
     holder: Value | None = callee
-    for _ in range(4 if m.context.recording else 2 if given.positional else 0):
+    # Outside a tape, only what is plainly a forward pass is taken to have used the weights.
+    outside = (2 if callee.name in _FORWARD_METHODS else 1) if given.positional else 0
+    for _ in range(4 if m.context.recording else outside):
         if holder is None or holder.kind not in (Kind.UNKNOWN, Kind.OBJECT):
             break
         if holder.kind is Kind.UNKNOWN or (isinstance(holder, Instance) and holder.cls is None):
