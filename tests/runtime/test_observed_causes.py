@@ -92,6 +92,17 @@ def test_an_unused_weight_is_a_warning_that_names_it():
     assert "None for `unused`:" in finding.message
 
 
+def test_a_frozen_weight_beside_trained_ones_is_a_warning():
+    trained, frozen = tf.Variable(1.0), tf.Variable(2.0, trainable=False)
+    with tapefix.explain() as seen:
+        with tf.GradientTape() as tape:
+            loss = trained * frozen
+        tape.gradient(loss, [trained, frozen])
+    assert [(finding.code, finding.severity) for finding in seen.findings] == [
+        ("unwatched-source", "warning")
+    ]
+
+
 def test_a_frozen_backbone_is_told_from_a_forgotten_watch():
     assert "frozen variables" in observe(BROKEN["frozen_backbone"]).text
     assert "only after its use" in observe(BROKEN["watched_too_late"]).text

@@ -43,7 +43,7 @@ def prove_by_hand(folder, text, python=None):
     spans = {row: Span(path, Position(row, 1), Position(row, 2)) for row, _ in lines}
     findings = []
     for row in (row for row, line in lines if repair.search(line)):
-        tape = next(later for later, line in lines[row:] if ".gradient(" in line)
+        tape = next(later for later, line in lines[row:] if re.search(r"\.(gradient|jacobian)\(", line))
         findings.append(
             Finding("numpy-call", "error", "cut", spans[row], related=(Related(spans[tape], "", "tape"),))
         )
@@ -120,7 +120,26 @@ image = tf.constant(x)
 with tf.GradientTape() as tape:
     tape.watch(image)
     score = «tf.constant(np.sin(model(image))) | tf.sin(model(image))»
-tape.gradient(score, image)
+tape.jacobian(score, image)
+
+class Fitted(tf.keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.built_on_first_call = tf.keras.layers.Dense(2)
+
+    def call(self, batch):
+        return self.built_on_first_call(batch)
+
+    def train_step(self, batch):
+        with tf.GradientTape() as tape:
+            loss = «np.sum(np.square(self(batch))) | tf.reduce_sum(tf.square(self(batch)))»
+        weights = self.trainable_variables
+        self.optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+        return {"loss": loss}
+
+fitted = Fitted()
+fitted.compile("sgd")
+fitted.fit(x, verbose=0)
 open("finished", "w")
 """
 
@@ -137,9 +156,9 @@ open("finished", "w")
 def test_right_repairs_stand_despite_randomness_tracing_and_training(tmp_path, monkeypatch, python):
     monkeypatch.chdir(tmp_path)
     (*tapes, closing), stands = prove_by_hand(tmp_path, HEAD + RIGHT, python)
-    assert stands and len(tapes) == 2
+    assert stands and len(tapes) == 3
     assert all(", unchanged" in report and ", agrees" in report for report in tapes), tapes
-    assert closing == "never reached: the repair at main.py:11 (numpy-call)\nConfirmed 2 repairs on 2 tapes."
+    assert closing == "never reached: the repair at main.py:11 (numpy-call)\nConfirmed 3 repairs on 3 tapes."
     assert not (tmp_path / "finished").exists()
 
 

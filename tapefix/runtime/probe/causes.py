@@ -203,9 +203,10 @@ class _Inquiry:
             for variable in variables(ancestors([node], self.recording.opened))[:1]:
                 related += note(variable.stack, "a variable that the tape does not watch is made here")
         related += self._opening("the tape opens here")
-        self._add(
-            "unwatched-source", f"{self._symptom(sources)}: {reason}", "not watched", self.here, related
-        )
+        message = f"{self._symptom(sources)}: {reason}"
+        finding = self._add("unwatched-source", message, "not watched", self.here, related)
+        if self.partly and not getattr(sources[0].value, "trainable", True):
+            finding["severity"] = "warning"  # frozen on purpose, perhaps, and the None skipped
 
     def _opaque(self, node: Node, sources: list[Source]) -> None:
         """Every step was recorded, so one of them has answered None itself."""

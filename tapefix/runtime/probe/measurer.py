@@ -6,6 +6,7 @@ import collections
 import dis
 import os
 import sys
+import threading
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, TypedDict
@@ -123,6 +124,12 @@ class Measurer(Observer):
         if self._finishing or not self._repaired:
             return
         self._finishing = True
+        # A new thread is outside the tapes and the distribution scopes that the program is stopped in.
+        thread = threading.Thread(target=self._replay_and_trace)
+        thread.start()
+        thread.join()
+
+    def _replay_and_trace(self) -> None:
         for action in self._postponed:
             self.recorder.guarded(action)
         for function, args, kwargs in self._functions.values():
@@ -153,12 +160,10 @@ class Measurer(Observer):
 
     def _around_function(self, original: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         tensorflow = sys.modules["tensorflow"]
-        if (
-            self._finishing
-            and not self._replay_row
-            or not _eager()
-            or tensorflow.config.functions_run_eagerly()
-        ):
+        tracing = not _eager() or (self._finishing and not self._replay_row)
+        # TensorFlow's own functions, such as that of `jacobian`, may work only when traced.
+        own = str(getattr(function.python_function, "__module__", "")).startswith("tensorflow.")
+        if tracing or own or tensorflow.config.functions_run_eagerly():
             return original(function, *args, **kwargs)
 
         def as_argument(value: Any) -> Any:
@@ -232,6 +237,7 @@ class Measurer(Observer):
         if measurement["slope"] is None:
             measurement["no_differences"] = "this is not the plain gradient of a sum"
         elif replay := self._replays.get(call.recording):
+            replay.keep(source.value for source in call.sources)
             sources, row = [source.value for source in call.sources], call.stack.frames[0].row
 
             def differences() -> None:

@@ -8,7 +8,7 @@ import gc
 import io
 import random
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from types import FrameType
 from typing import Any
 
@@ -45,6 +45,10 @@ class Replay:
             getattr(each, "_bit_generator", None) for each in stateful if type(each) is not variable
         ]
         self._states = [each and each.state for each in self._generators]
+
+    def keep(self, sources: Iterable[Any]) -> None:
+        """Restore these variables too: a layer that is first called in the block makes its weights there."""
+        self._variables[:0] = [(each, each.numpy()) for each in sources if hasattr(each, "assign")]
 
     def slopes(
         self, sources: Sequence[Any], direction: Sequence[Any], last_row: int, loss: float
