@@ -22,7 +22,7 @@ class Repaired(NamedTuple):
 
 def remarks(report: Report, color: bool) -> Iterator[str]:
     """A line for each NumPy call left alone and each call that may hide a cut."""
-    for kind, listed in (("left alone", report.left_alone), ("note", report.notes)):
+    for kind, listed in (("info", report.left_alone), ("note", report.notes)):
         for remark in listed:
             where = paint(place(remark.span, column=True), "bold", color)
             yield f"{where}: {paint(kind, 'note', color)}: {printable(remark.message)}"

@@ -94,7 +94,7 @@ def test_verbose_says_why_a_call_was_left_alone(project, tapefix):
     (project / "noise.py").write_text(PARTIAL.replace("np.linalg.norm(z)", "np.sqrt(2.0)"))
     assert "left alone" not in tapefix("noise.py").out
     done = tapefix("noise.py", "--verbose")
-    assert done.status == 0 and "noise.py:7:30: left alone: " in done.out
+    assert done.status == 0 and "noise.py:7:30: info: " in done.out
 
 
 def test_a_loss_can_be_named_when_there_is_no_tape(project, tapefix):
@@ -126,6 +126,15 @@ def test_a_source_root_lets_an_import_be_followed(project, tapefix):
     (project / "losses.py").rename(project / "vendor/shared/losses.py")
     done = tapefix("--source-root", "vendor/shared", "--output-format", "json")
     assert places(done) == [("numpy-call", "vendor/shared/losses.py", 8)]
+
+
+def test_a_teams_own_mapping_entry_gives_a_repair(project, tapefix, write_files):
+    entry = "format: 1\nourlib.rms:\n  signature: a\n  forms: tf.sqrt(tf.reduce_mean(tf.square({a})))\n"
+    losses = "import ourlib\nimport tensorflow as tf\n\ndef distance(a, b):\n    return ourlib.rms(a - b)\n"
+    write_files({"team.yaml": entry, "losses.py": losses})
+    assert tapefix("--diff").out == ""
+    assert tapefix("--write", "--mapping", "team.yaml").status == 0
+    assert "return tf.sqrt(tf.reduce_mean(tf.square(a - b)))" in (project / "losses.py").read_text()
 
 
 def test_each_project_is_checked_under_its_own_settings(project, tapefix, write_files, script):

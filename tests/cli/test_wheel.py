@@ -36,13 +36,14 @@ def test_the_wheel_repairs_a_project_without_tensorflow(project, repaired, tmp_p
     link_requirements(metadata.Distribution.at(*packages.glob("tapefix-*.dist-info")), packages)
 
     def run(*arguments):
-        return subprocess.run(arguments, capture_output=True, text=True, env={})
+        return subprocess.run(arguments, capture_output=True, text=True, input="", env={})
 
     assert "No module named 'tensorflow'" in run(python, "-c", "import tensorflow").stderr
     assert (packages / "tapefix/py.typed").exists()
     assert run(command, "--write").returncode == 0
     assert (project / "losses.py").read_text() == repaired
     assert run(command, "rule", "numpy-call").returncode == 0
-    code = "import tapefix.server; from tapefix.report import rule_url; print(rule_url('numpy-call'))"
+    assert run(command, "server").returncode == 0
+    code = "from tapefix.report import rule_url; print(rule_url('numpy-call'))"
     assert run(python, "-c", code).stdout == f"{(packages / 'tapefix/rules.md').as_uri()}#numpy-call\n"
     assert "## numpy-call" in (packages / "tapefix/rules.md").read_text(encoding="utf-8")

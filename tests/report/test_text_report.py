@@ -189,7 +189,7 @@ def test_notes_and_calls_left_alone_come_before_the_summary(example):
         (), 1, 1, (Remark(span, "`svm` could not be followed"),), (Remark(span, "it is a label"),)
     )
     assert render_summary(report, color=False).splitlines()[:3] == [
-        "losses.py:8:33: left alone: it is a label",
+        "losses.py:8:33: info: it is a label",
         "losses.py:8:33: note: `svm` could not be followed",
         "Checked 1 file.",
     ]
