@@ -14,6 +14,7 @@ from tapefix.sources.parsing import LINE_END
 _MOST_ROWS = 6
 _MOST_COLUMNS = 160
 _KEY_WIDTH = 11
+_WIDEST_ALIGNED_KEY = 16
 
 
 def concise(finding: Finding, color: bool) -> str:
@@ -38,7 +39,7 @@ def full(finding: Finding, workspace: Workspace, color: bool) -> str:
     if source:
         lines += _marked(finding, source, margin, color)
     details = list(_details(finding, source))
-    keys = max([_KEY_WIDTH, *(width(key) for key, _ in details)])
+    keys = max([_KEY_WIDTH, *(width(key) for key, _ in details if width(key) <= _WIDEST_ALIGNED_KEY)])
     for key, value in details:
         # No line starts with the user's text, which a CI runner might read as a command.
         sign = paint("=" if key else "|", "frame", color)

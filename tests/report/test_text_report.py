@@ -31,6 +31,15 @@ Found 1 cut in 3 tapes. 1 can be repaired with --write.
 """
 
 
+def test_a_long_path_does_not_push_the_other_lines_to_the_right(example, here):
+    finding, workspace = example
+    tape = Related(replace(finding.span, path=here / "agents/policies/train.py"), "lost", "tape")
+    assert text(replace(finding, related=(tape,)), *workspace.overlays.values()).splitlines()[-2:] == [
+        "  = agents/policies/train.py:8  lost",
+        "  = fix          return tf.norm(y - y_)",
+    ]
+
+
 def test_concise_is_one_line_a_finding(example):
     finding, workspace = example
     assert render_report(Report((finding,)), "concise", workspace, color=False, summary=False) == (
