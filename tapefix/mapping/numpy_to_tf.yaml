@@ -170,7 +170,8 @@ _reduction:
   forms:
     - when: a.rank == 0 and axis in (0, -1)
       to: $op({a})
-    - $op({a}, axis={axis?}, keepdims={keepdims?})
+    - when: not sure(a.rank == 0 and axis is not None)
+      to: $op({a}, axis={axis?}, keepdims={keepdims?})
     - when: named(dtype) in (float32, float64)
       to: $op(tf.cast({a}, {dtype:dtype}), axis={axis?}, keepdims={keepdims?})
       dtype: named(dtype)
@@ -230,7 +231,8 @@ numpy.max:
   forms:
     - when: a.rank == 0 and axis in (0, -1)
       to: $op({a})
-    - $op({a}, axis={axis?}, keepdims={keepdims?})
+    - when: not sure(a.rank == 0 and axis is not None)
+      to: $op({a}, axis={axis?}, keepdims={keepdims?})
   examples: [np.max(x), "np.amax(x, 0)", "M.max(axis=-1, keepdims=True)", "np.max([s, t])"]
 
 numpy.min:
@@ -380,7 +382,7 @@ numpy.trapezoid:
     - when: x is None and (axis == -1 or y.rank == 1) and known(axis)
       to: tf.reduce_sum({y:tensor}[..., 1:] + {y:tensor}[..., :-1], axis=-1) * {dx} / 2
     - when: x is not None and (axis == -1 or y.rank == 1) and known(axis)
-      to: tf.reduce_sum({y:cast} * (tf.concat([{x:cast}[..., 1:], {x:cast}[..., -1:]], -1) - tf.concat([{x:cast}[..., :1], {x:cast}[..., :-1]], -1)), axis=-1) / 2
+      to: tf.reduce_sum(({y:tensor}[..., 1:] + {y:tensor}[..., :-1]) * ({x}[..., 1:] - {x}[..., :-1]), axis=-1) / 2
   examples: ["scipy.integrate.trapezoid(M, dx=0.5)", "scipy.integrate.trapezoid(v, grid)", "scipy.integrate.trapezoid(M, grid)"]
 
 numpy.cov:
@@ -1150,6 +1152,25 @@ numpy.linalg.svd:
       to: tf.linalg.svd({a}, compute_uv=False)
   examples: ["np.linalg.svd(M, compute_uv=False)", "scipy.linalg.svd(A, False, False)"]
 
+numpy.linalg.svd.1:
+  also: .S scipy.linalg.svd.1
+  like: numpy.linalg.eigvalsh
+  signature: a, full_matrices=True
+  ignores: full_matrices
+  forms: tf.linalg.svd({a}, compute_uv=False)
+  examples: ["np.linalg.svd(M)[1]", "scipy.linalg.svd(M, full_matrices=False)[1]"]
+
+numpy.linalg.eigh.0:
+  also: .eigenvalues
+  like: numpy.linalg.eigvalsh
+  examples: np.linalg.eigh(S)[0]
+
+numpy.linalg.slogdet.1:
+  also: .logabsdet
+  like: numpy.linalg.det
+  forms: tf.linalg.slogdet({a})[1]
+  examples: np.linalg.slogdet(A)[1]
+
 scipy.linalg.svdvals:
   also: numpy.linalg.svdvals
   like: numpy.linalg.eigvalsh
@@ -1608,8 +1629,32 @@ numpy.take_along_axis:
       to: tnp.take_along_axis({a:tensor}, tf.cast({indices}, tf.int32) % tf.shape({a})[{axis}], {axis})
   examples: ["np.take_along_axis(M, picks, axis=1)", "np.take_along_axis(v, i, 0)"]
 
+numpy.rot90:
+  like: _moving
+  signature: a, k=1
+  forms:
+    - when: k == 1
+      to: tnp.swapaxes(tf.reverse({a}, [1]), 0, 1)
+    - when: k == 2
+      to: tf.reverse({a}, [0, 1])
+    - when: k in (3, -1)
+      to: tnp.swapaxes(tf.reverse({a}, [0]), 0, 1)
+  examples: [np.rot90(x), "np.rot90(M, 2)", "np.rot90(T, -1)"]
+
 numpy.delete:
-  also: .insert .compress .extract .choose .select .piecewise .partition .block .resize .rot90 .rollaxis .vander
+  like: _moving
+  signature: a, obj, axis=None
+  effects: {obj: index}
+  rank: 1 if axis is None else a.rank
+  forms:
+    - when: obj.dtype == int and obj.rank == 0 and axis.kind == number
+      to: tf.boolean_mask({a}, tf.range(tf.shape({a})[{axis}]) != tf.cast({obj}, tf.int32) % tf.shape({a})[{axis}], axis={axis} % len({a}.shape))
+    - when: obj.dtype == int and obj.rank == 0 and axis is None
+      to: tf.boolean_mask(tf.reshape({a}, [-1]), tf.range(tf.size({a})) != tf.cast({obj}, tf.int32) % tf.size({a}))
+  examples: ["np.delete(v, 1)", "np.delete(M, -1, axis=-1)", "np.delete(M, n)"]
+
+numpy.insert:
+  also: .compress .extract .choose .select .piecewise .partition .block .resize .rollaxis .vander
     .apply_along_axis .unwrap .polyfit .fmax .fmin .fmod
   advice: Write this step with TensorFlow's own ops, such as `tf.gather`, `tf.concat`, `tf.where` or `tf.sort`.
 
@@ -2666,6 +2711,14 @@ scipy.stats.bernoulli.logpmf:
   forms: tf.math.xlogy({k:cast}, {p:cast}) + tf.math.xlog1py(1 - {k:cast}, -{p:cast})
   examples: scipy.stats.bernoulli.logpmf([0, 1, 1, 0], rates)
 
+scipy.stats.multivariate_normal.logpdf:
+  signature: x, mean=None, cov=1
+  kind: unknown
+  forms:
+    - when: x.rank in (1, 2) and mean.rank == 1 and cov.rank == 2
+      to: -0.5 * (tf.squeeze(tf.reduce_sum(tf.tensordot({x:tensor} - {mean}, tf.linalg.inv({cov:cast}), 1) * ({x:tensor} - {mean}), axis=-1)) + tf.linalg.logdet(2 * np.pi * {cov:tensor}))
+  examples: ["scipy.stats.multivariate_normal.logpdf(M, v, S)", "scipy.stats.multivariate_normal.logpdf(w, mean=v, cov=S)"]
+
 scipy.stats.entropy:
   signature: pk, qk=None, base=None, axis=0
   rank: broadcast(pk, qk) - 1 if axis.kind == number else unknown
@@ -2710,7 +2763,17 @@ scipy.stats.gmean:
   forms: tf.exp(tf.reduce_mean(tf.math.log({a}), axis={axis}))
   examples: scipy.stats.gmean(P)
 
+scipy.stats.pearsonr.0:
+  also: .statistic
+  signature: x, y
+  kind: unknown
+  rank: broadcast(x, y) - 1
+  forms: tf.reduce_sum(tf.nn.l2_normalize({x} - tf.reduce_mean({x:cast}, axis=0), axis=0, epsilon=0) * tf.nn.l2_normalize({y} - tf.reduce_mean({y:cast}, axis=0), axis=0, epsilon=0), axis=0)
+  examples: ["scipy.stats.pearsonr(v, w)[0]"]
+
 scipy.stats.pearsonr:
+  signature: x, y
+  effect: cut
   kind: unknown
   advice: SciPy also gives a p-value, which TensorFlow does not. For the correlation alone, centre both vectors
     and write `tf.reduce_sum(a * b) / (tf.norm(a) * tf.norm(b))`.
@@ -2761,6 +2824,13 @@ scipy.spatial.distance.mahalanobis:
   signature: u, v, VI
   forms: tf.sqrt(tf.einsum("i,ij,j->", {u:tensor} - {v}, {VI:cast}, {u:tensor} - {v}))
   examples: scipy.spatial.distance.mahalanobis(v, w, S)
+
+scipy.spatial.distance.jensenshannon:
+  signature: p, q, base=None
+  kind: unknown
+  rank: broadcast(p, q) - 1
+  forms: "(lambda p, q: tf.sqrt(tf.reduce_sum(tf.math.xlogy(p, p) + tf.math.xlogy(q, q) - tf.math.xlogy(p + q, (p + q) / 2), axis=0) / 2))(tf.linalg.normalize({p:cast}, ord=1, axis=0)[0], tf.linalg.normalize({q:cast}, ord=1, axis=0)[0])"
+  examples: scipy.spatial.distance.jensenshannon(P, Q)
 
 scipy.spatial.distance.cdist:
   signature: XA, XB, metric='euclidean'
@@ -2829,6 +2899,17 @@ sklearn.metrics.r2_score:
   like: sklearn.metrics.mean_squared_error
   forms: 1 - tf.reduce_mean(tf.reduce_mean(tf.square({y_true} - tf.reshape({y_pred:cast}, tf.shape({y_true}))), axis=0) / tf.math.reduce_variance({y_true:cast}, axis=0))
   examples: ["sklearn.metrics.r2_score(v, column)", "sklearn.metrics.r2_score(M, N)"]
+
+sklearn.metrics.explained_variance_score:
+  like: sklearn.metrics.mean_squared_error
+  forms: 1 - tf.reduce_mean(tf.math.reduce_variance({y_true} - tf.reshape({y_pred:cast}, tf.shape({y_true})), axis=0) / tf.math.reduce_variance({y_true:cast}, axis=0))
+  examples: ["sklearn.metrics.explained_variance_score(v, column)", "sklearn.metrics.explained_variance_score(M, N)"]
+
+sklearn.metrics.mean_pinball_loss:
+  like: sklearn.metrics.mean_squared_error
+  signature: y_true, y_pred, *, sample_weight=None, alpha=0.5, multioutput='uniform_average'
+  forms: tf.reduce_mean({alpha} * tf.nn.relu(tf.reshape({y_true:cast}, [-1]) - tf.reshape({y_pred:cast}, [-1])) + (1 - {alpha}) * tf.nn.relu(tf.reshape({y_pred:cast}, [-1]) - tf.reshape({y_true:cast}, [-1])))
+  examples: ["sklearn.metrics.mean_pinball_loss(v, column, alpha=0.9)", "sklearn.metrics.mean_pinball_loss(M, N)"]
 
 sklearn.metrics.max_error:
   like: sklearn.metrics.mean_squared_error

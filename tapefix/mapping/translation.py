@@ -80,12 +80,21 @@ def _through_lambda(entry: Entry, operands: Mapping[str, Operand]) -> Translatio
         return None
     if isinstance(inner, Declined):
         return None
-    passed = [name for name, each in operands.items() if not each.literal and f"{{{name}}}" in inner.template]
-    body = re.sub(r"\{(\w+)\}", lambda hole: hole[1] if hole[1] in passed else hole[0], inner.template)
+    body = inner.template
+    for name, each in operands.items():
+        if each.kind == "tensor" and each.dtype in FLOATS:
+            body = body.replace(f"{{{name}}}.dtype", f"tf.{each.dtype}")
+    passed = {}
+    for name in (name for name, each in operands.items() if not each.literal and f"{{{name}}}" in body):
+        hole = passed[name] = f"{{{name}}}"
+        # A cast that every use has is made once, on the way in.
+        casts = re.findall(rf"tf\.(?:cast\(\{{{name}\}}, tf\.\w+|stack\(\{{{name}\}})\)", body)
+        if len(set(casts)) == 1 and len(casts) == body.count(hole):
+            passed[name] = casts[0]
+        body = body.replace(passed[name], name)
     if len(body) > _LONGEST_LAMBDA:
         return None
-    holes = ", ".join(f"{{{name}}}" for name in passed)
-    return inner._replace(template=f"(lambda {', '.join(passed)}: {body})({holes})")
+    return inner._replace(template=f"(lambda {', '.join(passed)}: {body})({', '.join(passed.values())})")
 
 
 def _spoken(name: str) -> str:
@@ -107,9 +116,9 @@ def _no_form_applies(entry: Entry, arguments: Arguments) -> str:
     return "no TensorFlow form is faithful to it with these arguments"
 
 
-def _literal(value: object, brackets: str = "[]") -> str:
+def _literal(value: object) -> str:
     if isinstance(value, tuple):
-        return brackets[0] + ", ".join(_literal(each) for each in value) + brackets[1]
+        return f"[{', '.join(map(_literal, value))}]"
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
     if isinstance(value, str):
@@ -200,10 +209,7 @@ class _Filling:
             return ""
         default = self.arguments.operands[hole.parameter].const
         if self.is_data(hole) and hole.mode and default is not None:
-            plain = self.precision.dtype == "float32" and hole.mode == "cast" and isinstance(default, float)
-            return hole.keyword + (
-                repr(default) if plain else f"tf.constant({default}, {self.precision.code})"
-            )
+            return f"{hole.keyword}tf.constant({_literal(default)}, {self.precision.code})"
         return hole.keyword + _literal((default,) if hole.mode == "list" else default)
 
     def argument(self, name: str, hole: Hole) -> str:
@@ -243,9 +249,8 @@ class _Filling:
         dtype, code = self.result_dtype(original.dtype, self.precision)
         if dtype in FLOATS or dtype in COMPLEX:
             code = f"tf.{dtype}"
-        return Operand(
-            "tensor", original.rank, dtype, carries=carries and dtype not in ("int", "bool")
-        )._replace(dtype_code=code)
+        carries = carries and dtype not in ("int", "bool")
+        return Operand("tensor", original.rank, dtype, carries=carries, dtype_code=code)
 
     def result_dtype(self, original: str | None, precision: Precision) -> tuple[str | None, str | None]:
         if self.form.dtype:

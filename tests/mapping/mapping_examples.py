@@ -187,6 +187,9 @@ def _mixture(sides, rng):
 
 def split_call(node):
     """The dotted name, the arguments with any receiver first, and the keywords of a call or attribute."""
+    if isinstance(node, ast.Subscript):
+        name, arguments, keywords = split_call(node.value)
+        return f"{name}.{node.slice.value}", arguments, keywords
     callee = node.func if isinstance(node, ast.Call) else node
     keywords = node.keywords if isinstance(node, ast.Call) else []
     arguments = [*getattr(node, "args", ()), *(each.value for each in keywords)]

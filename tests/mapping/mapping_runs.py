@@ -95,6 +95,8 @@ def rewritten(text, parameters, template, counted):
 
 
 def _arguments(node, count):
+    if isinstance(node, ast.Subscript):
+        return _arguments(node.value, count)
     if not isinstance(node, ast.Call):
         return [node.value]
     arguments = [*node.args, *(each.value for each in node.keywords)]

@@ -89,7 +89,8 @@ def repairable(entry):
             yield example
 
 
-ENTRIES = [e for e in entries_of(NUMPY_FILE) if e.forms and e.fields["effect"] == "cut"]
+CALLS = [entry for entry in entries_of(NUMPY_FILE) if not entry.name[-1].isdigit() or entry.name[-2] != "."]
+ENTRIES = [entry for entry in CALLS if entry.forms and entry.fields["effect"] == "cut"]
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
