@@ -57,9 +57,7 @@ def ratio(corpus: Path) -> None:
     pairs = [(measure(corpus, "tapefix", "."), measure(corpus, *ruff)) for _ in range(6)][1:]
     ours, theirs = (median(list(costs)) for costs in zip(*pairs, strict=True))
     times = statistics.median(a.seconds / b.seconds for a, b in pairs)
-    print(
-        f"corpus: tapefix {ours.seconds:.2f} s, {ours.megabytes:.0f} MB; ruff {theirs.seconds:.2f} s; {times:.2f}x"
-    )
+    print(f"tapefix {ours.seconds:.2f} s, {ours.megabytes:.0f} MB; ruff {theirs.seconds:.2f} s; {times:.2f}x")
 
 
 def on_program(text: str, *arguments: str, runs: int = 3) -> Cost:
@@ -101,7 +99,7 @@ def fan_out(size: int) -> str:
 
 
 def recursion(size: int) -> str:
-    body = "def f{0}(x, n):\n    if n < 1:\n        return np.sum(x)\n    return f{0}(x, n - 1) + f{1}(x, n - 2)\n\n\n"
+    body = "def f{0}(x, n):\n    return np.sum(x) if n < 1 else f{0}(x, n - 1) + f{1}(x, n - 2)\n\n\n"
     return "".join(body.format(i, (i + 1) % size) for i in range(size)) + TAPE.format("f0(w, int(input()))")
 
 

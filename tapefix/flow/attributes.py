@@ -89,6 +89,9 @@ def store(m: Machine, owner: Value, name: str, given: Argument) -> None:
     """Assign to an attribute."""
     value = containers.hold(m, given, f".{name}")
     for option in alternatives(owner):
+        of_keras = option.kind is Kind.UNKNOWN or (isinstance(option, Instance) and option.cls is None)
+        if of_keras and name.lstrip("_") in keras_models.WEIGHT_NAMES and value.edges and m.context.recording:
+            keras_models.rebind_weight(m, option, value)
         if isinstance(option, Instance):
             m.write(option.fields, name, value)
         elif isinstance(option, Class):
@@ -154,6 +157,9 @@ def _of_sequence(m: Machine, sequence: Sequence, name: str, node: ast.AST) -> Va
         return bind(m, member, sequence, sequence.cls, node)
     if name in ("rank", "ndims", "dims"):
         return m.given(node)
+    if values and values[0].op is Op.ELEMENT and values[0].owner and values[0].owner.op is Op.CALL:
+        if sequence.node is values[0].owner.node:
+            return join(m, node, values)  # a field of a library's named result
     return containers.method(m, sequence, name, node)
 
 

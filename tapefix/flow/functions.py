@@ -3,19 +3,31 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 from tapefix.flow import calls, classes, containers, effort, expressions, statements, unresolved
 from tapefix.flow.branches import join
 from tapefix.flow.machine import Machine
-from tapefix.flow.objects import Argument, Call, Class, Deferred, Dictionary, Function, Library, Native
+from tapefix.flow.objects import (
+    Argument,
+    Call,
+    Class,
+    Deferred,
+    Dictionary,
+    Function,
+    Instance,
+    Library,
+    Native,
+)
 from tapefix.flow.registry import HANDLERS
-from tapefix.flow.state import Flow, Frame, Scope
+from tapefix.flow.state import Flow, Frame, Scope, Visits
 from tapefix.flow.values import Edge, Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN
 from tapefix.project import scopes
 
 DEEPEST = 150
-MOST_VISITS = 12
+MOST_VISITS = 12  # of one call, for each tape
+MOST_STEPS = 400  # that one call may take, over its visits, and still be followed a third time
 
 
 def define(m: Machine, definition: scopes.FunctionNode, scope: Scope, cls: Class | None) -> Value:
@@ -54,10 +66,13 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
         return unresolved.call(m, function, call)
     if sum(frame.function is not None and frame.function.node is definition for frame in caller.chain()) >= 3:
         return unresolved.call(m, function, call)
-    place = call.node, definition
-    visits, last = m.visits.get(place, (0, None))
-    if last is not None and visits >= MOST_VISITS:
-        return _repeat(m, last, call)
+    place = call.node, definition, *_code_handed_in(call)
+    visits = m.visits.setdefault(place, Visits())
+    if visits.last is not None and (
+        visits.count >= MOST_VISITS or visits.count > 1 and visits.steps > MOST_STEPS
+    ):
+        return _repeat(m, visits.last, call)
+    steps = m.steps
     scope = Scope(function.scope.module, function.scope)
     frame = Frame(scope.module, scope, function, caller, call.node, call.value(0), m.guess, caller.depth + 1)
     held = Call(
@@ -80,8 +95,16 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
     result = containers.hold(
         m, Argument(result, call.node if isinstance(call.node, ast.Call) else None), "result"
     )
-    m.visits[place] = m.visits.get(place, (0, None))[0] + 1, result
+    visits.count, visits.steps, visits.last = visits.count + 1, visits.steps + steps - m.steps, result
     return result
+
+
+def _code_handed_in(call: Call) -> Iterator[ast.AST]:
+    """The functions and classes among a call's arguments, which make it a different call."""
+    for value, _ in call.arguments:
+        code = value.cls if isinstance(value, Instance) else underlying(value)
+        if code is not None:
+            yield code.node
 
 
 def _run(m: Machine, frame: Frame, definition: scopes.FunctionNode | ast.Lambda) -> Value:

@@ -5,15 +5,26 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
-from tapefix.flow import attributes, calls, containers, keras_layers, keras_training, keras_weights, tensors
+from tapefix.flow import (
+    attributes,
+    calls,
+    containers,
+    keras_layers,
+    keras_training,
+    keras_weights,
+    tensors,
+    unresolved,
+)
 from tapefix.flow.machine import Machine
-from tapefix.flow.objects import Argument, Call, Dictionary, Instance, Items, Native, Sequence
+from tapefix.flow.objects import Argument, Call, Dictionary, Instance, Items, Library, Native, Sequence
 from tapefix.flow.values import Edge, Kind, Op, Value
 from tapefix.mapping.operands import Effect
 
 TRAINABLE = ("trainable_variables", "trainable_weights")
 _ALL_WEIGHTS = ("variables", "weights")
+WEIGHT_NAMES = ("kernel", "bias", "embeddings", "gamma", "beta", "recurrent_kernel", "depthwise_kernel")
 _PREDICTS = ("predict", "predict_on_batch")
+_KEYWORDS = {"x", "weights", "batch_size", "verbose", "steps", "callbacks", "workers", "use_multiprocessing"}
 
 
 def attribute(m: Machine, instance: Instance, name: str, node: ast.AST) -> Value | None:
@@ -28,7 +39,7 @@ def attribute(m: Machine, instance: Instance, name: str, node: ast.AST) -> Value
         return Native(m, node, lambda call: method(m, instance, call))
     if role not in ("model", "layer"):
         return None
-    if name in ("kernel", "bias", "embeddings", "gamma", "beta") and instance.cls is None:
+    if name in WEIGHT_NAMES and instance.cls is None:
         return keras_weights.own(m, instance)
     if name == "losses":
         return m.sequence(node, [regularisation(m, instance, node), *m.added_losses], False)
@@ -58,8 +69,27 @@ def unknown_attribute(m: Machine, given: Argument, name: str, node: ast.AST) -> 
     # Many classes have these methods, and the project's own may well be differentiable.
     if m.project.mentioning(f" def {name}(", m.frame.module.path):
         return None
+    if isinstance(holder.callee, Library) and holder.op is Op.OPAQUE:
+        return None
     method = _METHODS["model" if name in _PREDICTS else "layer"][name]
-    return Native(m, node, lambda call: method(m, holder, call))
+
+    def run(call: Call) -> Value:
+        numbers = all(value.kind is Kind.NUMBER for value, _ in call.positional[1:])
+        if numbers and call.keywords.keys() <= _KEYWORDS:
+            return method(m, holder, call)
+        return unresolved.call(m, attributes.unknown(m, given, name, node), call)
+
+    return Native(m, node, run)
+
+
+def rebind_weight(m: Machine, layer: Value, tensor: Value) -> None:
+    """`layer.kernel = tensor`, after which the layer computes with that tensor and passes on its gradient."""
+    while layer.kind is Kind.UNKNOWN and layer.owner is not None and not isinstance(layer.owner, Instance):
+        layer = layer.owner
+    holder = layer.owner if layer.kind is Kind.UNKNOWN and layer.name == "layers" and layer.owner else layer
+    for variable in keras_weights.of(m, holder):
+        earlier = [variable.changed] if variable.changed and variable.changed.op is Op.PACK else []
+        variable.changed = m.make(Kind.SEQUENCE, Op.PACK, tensor.node, map(Edge, [*earlier, tensor]))
 
 
 def weights(m: Machine, holder: Value, name: str, node: ast.AST) -> Sequence:

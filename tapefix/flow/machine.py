@@ -10,7 +10,7 @@ from typing import Any
 
 from tapefix.flow.graph import Graph
 from tapefix.flow.objects import Instance, Items, Library, Sequence
-from tapefix.flow.state import Frame, Scope
+from tapefix.flow.state import Frame, Scope, Visits
 from tapefix.flow.values import Context, Edge, Kind, Op, Value
 from tapefix.mapping import Table
 from tapefix.mapping.operands import Effect
@@ -43,7 +43,7 @@ class Machine:
         self.floatx = "float32"
         self.traces = True
         self.guess = ""
-        self.visits: dict[tuple[ast.AST, ast.AST], tuple[int, Value | None]] = {}
+        self.visits: dict[tuple[ast.AST, ...], Visits] = {}
         self.entered: set[ast.AST] = set()
         self.compiled: list[Instance] = []
         self.added_losses: list[Value] = []

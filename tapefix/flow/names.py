@@ -131,11 +131,10 @@ def member(m: Machine, package: Package, name: str, node: ast.AST) -> Value | No
     if path.suffix != ".py":
         below = m.project.submodule(path, name)
         path = path / "__init__.py"
-        # `__init__.py` is parsed only if it may give the name another meaning.
-        if below is not None and f"{name} import".encode() not in m.project.workspace.data(path):
-            return Package(m, node, below)
-        if not m.project.workspace.is_file(path):
-            return None
+        exists = m.project.workspace.is_file(path)
+        # `__init__.py` is parsed only if it may give a submodule's name another meaning.
+        if not exists or (below and f"{name} import".encode() not in m.project.workspace.data(path)):
+            return Package(m, node, below) if below else None
     else:
         below = None
     if not effort.may_open(m, path):

@@ -30,7 +30,12 @@ _NAMES: dict[type[ast.operator], tuple[str, str]] = {
     ast.RShift: ("logic", "rshift"),
 }
 _TAGS = {name: frozenset({name}) for name in (*(name for name, _ in _NAMES.values()), "negate", "compare")}
-_FOLDED = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul}
+_FOLDED = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+}
 _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
@@ -66,9 +71,13 @@ def binary(m: Machine, node: ast.AST, op: ast.operator, left: Argument, right: A
     edges = [Edge(a, effects[0], "left", left.expr), Edge(b, effects[1], "right", right.expr)]
     value = m.make(kind, Op.OPERATOR, node, edges)
     value.name, value.tags = name, _TAGS[name]
-    if name in _FOLDED and type(a.const) is int and type(b.const) is int and abs(a.const) < 1 << 32:
+    if name in _FOLDED and _is_small(a.const) and _is_small(b.const) and (name != "divide" or b.const):
         value.const = _FOLDED[name](a.const, b.const)
     return value.shaped(result_rank(name, a.rank, b.rank), _result_dtype(name, kind, a, b))
+
+
+def _is_small(const: object) -> bool:
+    return isinstance(const, (int, float)) and abs(const) < 1 << 32
 
 
 def _numpy_computes(name: str, a: Value, b: Value) -> bool:

@@ -192,6 +192,13 @@ for _name in ("sum", "max", "min", "abs", "pow"):
     handles(f"builtins.{_name}")(partial(_arithmetic, _name))
 
 
+@handles("numpy.sum")
+def _sum_of_generator(m: Machine, call: Call) -> Value | None:
+    """NumPy 1 hands a generator to Python's own `sum`."""
+    generator = len(call.arguments) == 1 and isinstance(call.arguments[0].expr, ast.GeneratorExp)
+    return _arithmetic("sum", m, call) if generator else None
+
+
 def _number(name: str, m: Machine, call: Call) -> Value | None:
     given = call.get(0)
     if given is None:

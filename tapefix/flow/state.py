@@ -25,6 +25,15 @@ class Flow(enum.IntEnum):
     RAISE = 4
 
 
+@dataclass(slots=True)
+class Visits:
+    """How often one call has been followed, the steps that took, and what it last gave."""
+
+    count: int = 0
+    steps: int = 0
+    last: Value | None = None
+
+
 class OutOfBudget(Exception):
     """The interpreter has taken all the steps that one entry point may."""
 

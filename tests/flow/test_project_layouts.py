@@ -1,0 +1,130 @@
+"""Imports are resolved as Python would, in the layouts that projects have."""
+
+import pytest
+
+from tapefix import driver
+from tapefix.config import Config
+from tapefix.flow import entries
+from tapefix.project import index
+from tapefix.sources import Source, Workspace
+
+CUT = "import numpy as np\n\ndef error(v):\n    return np.sum(v)\n"
+FINE = "import tensorflow as tf\n\ndef error(v):\n    return tf.reduce_sum(v)\n"
+
+
+def train(imports, call="error"):
+    return (
+        f"import tensorflow as tf\n{imports}\n\nw = tf.Variable([1.0])\nwith tf.GradientTape() as tape:\n"
+        f"    loss = {call}(w * 2) + tf.reduce_sum(w)\ngrads = tape.gradient(loss, w)\n"
+    )
+
+
+def places(root, paths=None, **settings):
+    report = driver.check(paths or [root], Config(**settings), root=root, repairs=False)
+    return [(each.span.path.relative_to(root).as_posix(), each.code) for each in report.findings]
+
+
+LAYOUTS = {
+    "sibling": ("losses.py", {"train.py": train("from losses import error")}),
+    "alias": ("losses.py", {"train.py": train("from losses import error as e", "e")}),
+    "module alias": ("losses.py", {"train.py": train("import losses as L", "L.error")}),
+    "star": ("losses.py", {"train.py": train("from losses import *")}),
+    "namespace package": ("lib/losses.py", {"train.py": train("import lib.losses", "lib.losses.error")}),
+    "from package": ("lib/losses.py", {"train.py": train("from lib import losses", "losses.error")}),
+    "re-export": (
+        "lib/losses.py",
+        {"lib/__init__.py": "from .losses import error\n", "train.py": train("from lib import error")},
+    ),
+    "star re-export": (
+        "lib/losses.py",
+        {"lib/__init__.py": "from .losses import *\n", "train.py": train("import lib", "lib.error")},
+    ),
+    "function named as its module": (
+        "lib/error.py",
+        {"lib/__init__.py": "from .error import error\n", "train.py": train("from lib import error")},
+    ),
+    "relative": ("lib/losses.py", {"lib/run/train.py": train("from ..losses import error")}),
+    "src": ("src/lib/losses.py", {"scripts/train.py": train("from lib.losses import error")}),
+    "folder above": ("losses.py", {"runs/a/train.py": train("from losses import error")}),
+    "sys.path": ("common/losses.py", {"runs/train.py": train("from losses import error")}),
+    "guarded": (
+        "losses.py",
+        {"train.py": train("try:\n    from losses import error\nexcept ImportError:\n    error = None")},
+    ),
+    "cycle": (
+        "losses.py",
+        {
+            "a.py": "from b import *\nfrom losses import error\n",
+            "b.py": "from a import *\n",
+            "train.py": train("from b import error"),
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize(("helper", "files"), LAYOUTS.values(), ids=LAYOUTS)
+def test_a_helper_is_found(write_files, helper, files):
+    assert places(write_files({helper: CUT, **files})) == [(helper, "numpy-call")]
+
+
+@pytest.mark.parametrize(("helper", "files"), LAYOUTS.values(), ids=LAYOUTS)
+def test_checking_only_the_helper_finds_the_tape(write_files, helper, files):
+    root = write_files({helper: CUT, **files})
+    assert places(root, [root / helper]) == [(helper, "numpy-call")]
+
+
+def test_each_folder_has_its_own_module_of_a_name(write_files):
+    script = train("from model import error")
+    root = write_files({"a/model.py": FINE, "a/train.py": script, "b/model.py": CUT, "b/train.py": script})
+    assert places(root) == [("b/model.py", "numpy-call")]
+    assert places(root, [root / "a"]) == []
+
+
+def test_a_source_root_settles_which_namesake_is_meant(write_files):
+    root = write_files({"a/model.py": FINE, "b/model.py": CUT, "train.py": train("from model import error")})
+    assert places(root) == []
+    assert places(root, source_roots=(root / "b",)) == [("b/model.py", "numpy-call")]
+
+
+def test_a_file_outside_the_given_paths_is_read_but_not_written(write_files):
+    root = write_files(
+        {"pyproject.toml": "", "losses.py": CUT, "train.py": train("from losses import error")}
+    )
+    outcome = driver.fix([root / "train.py"], Config())
+    assert outcome.changes == ()
+    assert [each.span.path.name for each in outcome.report.findings] == ["losses.py"]
+
+
+def test_a_broken_file_matters_only_if_something_reaches_it(write_files):
+    files = {"losses.py": "print 'old'\n", "other.py": "print 'old'\n"}
+    root = write_files({**files, "train.py": train("from losses import error")})
+    assert places(root) == [("losses.py", "unreadable-file")]
+
+
+def test_a_cut_three_calls_into_a_large_package_is_found(write_files):
+    chain = {
+        f"lib/m{i}.py": f"from lib import m{i + 1}\n\ndef error(v):\n    return m{i + 1}.error(v)\n"
+        for i in (1, 2)
+    }
+    bulk = {"lib/__init__.py": "", "lib/bulk.py": "#" * index.LARGE}
+    root = write_files({**bulk, **chain, "lib/m3.py": CUT, "lib/train.py": train("from lib.m1 import error")})
+    assert places(root) == [("lib/m3.py", "numpy-call")]
+
+
+def test_a_tape_that_outruns_the_budget_is_reported(write_files):
+    body = "    v = v\n" * (entries.STEPS // 10)
+    calls = " + ".join(["slow(v)"] * 11)
+    root = write_files({"train.py": train(f"def slow(v):\n{body}    return v\nerror = lambda v: {calls}")})
+    assert places(root) == [("train.py", "analysis-limit")]
+
+
+def test_a_memo_sees_an_edit_of_the_helper(write_files):
+    root = write_files({"losses.py": CUT, "train.py": train("from losses import error")})
+    memo, workspace = driver.Memo(), Workspace()
+
+    def codes(text):
+        edited = workspace.with_sources([Source.from_text(root / "losses.py", text)])
+        report = driver.check([root / "train.py"], Config(), edited, root=root, repairs=False, memo=memo)
+        return [each.code for each in report.findings]
+
+    assert [codes(text) for text in (CUT, FINE, CUT)] == [["numpy-call"], [], ["numpy-call"]]
