@@ -93,6 +93,9 @@ def store(m: Machine, owner: Value, name: str, given: Argument) -> None:
         if of_keras and name.lstrip("_") in keras_models.WEIGHT_NAMES and value.edges and m.context.recording:
             keras_models.rebind_weight(m, option, value)
         if isinstance(option, Instance):
+            old = option.fields.get(name)
+            if old is not None and value.edges and (m.context.recording or old.kind is Kind.VARIABLE):
+                m.carried += 1
             m.write(option.fields, name, value)
         elif isinstance(option, Class):
             option.members[name] = value
@@ -157,9 +160,9 @@ def _of_sequence(m: Machine, sequence: Sequence, name: str, node: ast.AST) -> Va
         return bind(m, member, sequence, sequence.cls, node)
     if name in ("rank", "ndims", "dims"):
         return m.given(node)
-    if values and values[0].op is Op.ELEMENT and values[0].owner and values[0].owner.op is Op.CALL:
-        if sequence.node is values[0].owner.node:
-            return join(m, node, values)  # a field of a library's named result
+    whole = values[0].owner if values else None
+    if whole is not None and whole.op is Op.CALL and whole.node is sequence.node:
+        return join(m, node, values)  # a field of a library's named result
     return containers.method(m, sequence, name, node)
 
 

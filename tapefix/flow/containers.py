@@ -164,6 +164,15 @@ def extend_in_place(m: Machine, value: Value, more: Argument, node: ast.AST) -> 
     return True
 
 
+def key(m: Machine, given: Argument) -> Value:
+    """A value that is used as a key, which a tensor cannot be."""
+    if given.value.edges and given.expr is not None:
+        m.make(Kind.CONSTANT, Op.USE, given.expr, [Edge(given.value, Effect.SHAPE, "", given.expr)]).name = (
+            "key"
+        )
+    return given.value
+
+
 def put(m: Machine, container: Value, key: Value, given: Argument, how: str = "stored") -> None:
     """Store an item in a dict or a list."""
     value = hold(m, given, how)

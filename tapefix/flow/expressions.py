@@ -22,14 +22,23 @@ def evaluate(m: Machine, node: ast.expr) -> Value:
     if run is None:
         return m.given(node)
     value = run(m, node)
-    if value.kind is Kind.ARRAY:
-        return value.origin.changed or value
-    return value
+    changed = value.origin.changed if value.kind is Kind.ARRAY or value.kind is Kind.UNKNOWN else None
+    return changed if changed is not None and changed.id > value.id else value
 
 
 def argument(m: Machine, node: ast.expr) -> Argument:
     """The value of an expression, with its code."""
     return Argument(evaluate(m, node), node)
+
+
+def glance(m: Machine, node: ast.expr) -> None:
+    """Read an expression that is not evaluated on this run, for how it would use values."""
+
+    def arm() -> Flow:
+        evaluate(m, node)
+        return Flow.NEXT
+
+    haunt(m, arm)
 
 
 def _call(m: Machine, node: ast.Call) -> Value:
@@ -74,7 +83,7 @@ def _dictionary(m: Machine, node: ast.Dict) -> Value:
         if key is None:
             containers.update(m, result, evaluate(m, code), node)
         else:
-            containers.put(m, result, evaluate(m, key), argument(m, code), "item")
+            containers.put(m, result, containers.key(m, argument(m, key)), argument(m, code), "item")
     return result
 
 
@@ -86,11 +95,7 @@ def _conditional(m: Machine, node: ast.IfExp) -> Value:
             m, node, [partial(evaluate, m, node.body), partial(evaluate, m, node.orelse)], condition
         )
 
-    def other() -> Flow:
-        evaluate(m, node.orelse if taken else node.body)
-        return Flow.NEXT
-
-    haunt(m, other)
+    glance(m, node.orelse if taken else node.body)
     return evaluate(m, node.body if taken else node.orelse)
 
 
@@ -152,6 +157,8 @@ def _compare(m: Machine, node: ast.Compare) -> Value:
     if len(sides) == 2 and (known := _decide(node.ops[0], sides[0].value, sides[1].value)) is not None:
         return m.constant(node, known)
     if isinstance(node.ops[0], (ast.Is, ast.IsNot, ast.In, ast.NotIn)):
+        if isinstance(node.ops[0], (ast.In, ast.NotIn)):
+            containers.key(m, sides[0])
         return m.truth(node, None)
     return operators.compare(m, node, sides)
 

@@ -18,7 +18,7 @@ def read(m: Machine, whole: Argument, index: Argument, node: ast.AST) -> Value:
     if isinstance(value, Sequence):
         return _item(m, value, key, node)
     if isinstance(value, Dictionary):
-        return containers.look_up(m, value, key, None, node)
+        return containers.look_up(m, value, containers.key(m, index), None, node)
     if isinstance(value, Choice):
         return join(m, node, [read(m, Argument(option, whole.expr), index, node) for option in value.options])
     if isinstance(value, Instance) and (found := attributes.method(m, value, "__getitem__", node)):
@@ -98,6 +98,8 @@ def store(m: Machine, target: ast.Subscript, given: Argument, statement: ast.AST
     container, whole, code = _array_behind(m, target)
     key = expressions.evaluate(m, target.slice)
     if container.kind is Kind.OBJECT:
+        if isinstance(container, Dictionary):
+            containers.key(m, Argument(key, target.slice))
         containers.put(m, container, key, given)
     elif container.kind is Kind.ARRAY or attributes.is_probably_array(container):
         stored = containers.pack(m, given.value)

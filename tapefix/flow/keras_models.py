@@ -40,7 +40,7 @@ def attribute(m: Machine, instance: Instance, name: str, node: ast.AST) -> Value
     if role not in ("model", "layer"):
         return None
     if name in WEIGHT_NAMES and instance.cls is None:
-        return keras_weights.own(m, instance)
+        return _named_weight(m, instance, name, node)
     if name == "losses":
         return m.sequence(node, [regularisation(m, instance, node), *m.added_losses], False)
     layers = instance.parts.get("layers")
@@ -95,6 +95,18 @@ def rebind_weight(m: Machine, layer: Value, tensor: Value) -> None:
 def weights(m: Machine, holder: Value, name: str, node: ast.AST) -> Sequence:
     """A model's list of weights."""
     return m.sequence(node, keras_weights.of(m, holder, trainable=name in TRAINABLE), False)
+
+
+def _named_weight(m: Machine, layer: Instance, name: str, node: ast.AST) -> Value:
+    """One of the weights of one of Keras's own layers, which are otherwise not told apart."""
+    if name not in layer.parts:
+        every = keras_weights.own(m, layer)
+        one = layer.parts[name] = m.make(Kind.VARIABLE, Op.JOIN, node, [Edge(every)])
+        one.tags, one.same = every.tags, every
+        one.shaped(
+            {"kernel": 2, "bias": 1}.get(name) if layer.library.endswith(".Dense") else None, every.dtype
+        )
+    return layer.parts[name]
 
 
 def regularisation(m: Machine, model: Value, node: ast.AST) -> Value:

@@ -40,13 +40,13 @@ def run_for(m: Machine, loop: ast.For | ast.AsyncFor) -> Flow:
     if not exact:
         _forget_constants(m, loop)
         starts += starts[-1:] * (_laps_needed(m, loop) - len(starts))
-    return _run(m, loop, starts)
+    return _run(m, loop, starts, not exact)
 
 
 def run_while(m: Machine, loop: ast.While) -> Flow:
     """Run a `while` loop, which is taken to turn at least once."""
     _forget_constants(m, loop)
-    return _run(m, loop, [partial(expressions.evaluate, m, loop.test)] * _laps_needed(m, loop))
+    return _run(m, loop, [partial(expressions.evaluate, m, loop.test)] * _laps_needed(m, loop), True)
 
 
 def _laps_needed(m: Machine, loop: Loop) -> int:
@@ -65,13 +65,16 @@ def _forget_constants(m: Machine, loop: Loop) -> None:
             names.bind(m, name, m.given(value.node, Kind.NUMBER).shaped(0, value.dtype))
 
 
-def _run(m: Machine, loop: Loop, starts: list[Callable[[], object]]) -> Flow:
+def _run(m: Machine, loop: Loop, starts: list[Callable[[], object]], open_ended: bool) -> Flow:
     outer = m.context.laps
     flow = Flow.NEXT
     for lap, start in enumerate(starts):
         m.context = m.context._replace(laps=(*outer, (loop, lap)))
+        carried = m.carried
         start()
         flow = statements.run_block(m, loop.body)
+        if open_ended and len(starts) == 1 and m.carried > carried and len(outer) < 3:
+            starts.append(start)  # a method has left state on an object
         if flow >= Flow.BREAK:
             break
     m.context = m.context._replace(laps=outer)

@@ -25,7 +25,8 @@ class Machine:
 
     `journal` notes what the current branch has overwritten. `steps` counts down from the budget, and
     `tape_start` has the call depth and the steps left when the outermost tape opened. `unopened` counts
-    the modules that were not worth parsing when a name in them was read.
+    the modules that were not worth parsing when a name in them was read, and `carried` the attributes
+    that were bound again in a way that a loop's next turn would feel.
     """
 
     def __init__(self, project: Project, table: Table, module: Module) -> None:
@@ -40,6 +41,7 @@ class Machine:
         self.tape_start: tuple[int, int] | None = None
         self.needs_bases = False
         self.unopened = 0
+        self.carried = 0
         self.floatx = "float32"
         self.traces = True
         self.guess = ""

@@ -163,8 +163,20 @@ def _declare(m: Machine, statement: ast.Global | ast.Nonlocal) -> None:
         scope.outer[name] = home
 
 
-def _evaluate(m: Machine, statement: ast.Expr | ast.Assert) -> None:
-    expressions.evaluate(m, statement.value if isinstance(statement, ast.Expr) else statement.test)
+def _evaluate(m: Machine, statement: ast.Expr) -> None:
+    expressions.evaluate(m, statement.value)
+
+
+def _assert(m: Machine, statement: ast.Assert) -> None:
+    expressions.evaluate(m, statement.test)
+    if statement.msg is not None:
+        expressions.glance(m, statement.msg)
+
+
+def _raise(m: Machine, statement: ast.Raise) -> Flow:
+    if statement.exc is not None:
+        expressions.glance(m, statement.exc)
+    return Flow.RAISE
 
 
 def _delete(m: Machine, statement: ast.Delete) -> None:
@@ -178,7 +190,7 @@ _STATEMENTS: dict[type[ast.stmt], Callable[[Machine, Any], Flow | None]] = {
     ast.AnnAssign: _assign,
     ast.AugAssign: _augment,
     ast.Expr: _evaluate,
-    ast.Assert: _evaluate,
+    ast.Assert: _assert,
     ast.Delete: _delete,
     ast.If: _if,
     ast.Try: _try,
@@ -197,7 +209,7 @@ _STATEMENTS: dict[type[ast.stmt], Callable[[Machine, Any], Flow | None]] = {
     ast.While: lambda m, statement: loops.run_while(m, statement),
     ast.With: lambda m, statement: tapes.run_with(m, statement),
     ast.AsyncWith: lambda m, statement: tapes.run_with(m, statement),
-    ast.Raise: lambda m, statement: Flow.RAISE,
+    ast.Raise: _raise,
     ast.Break: lambda m, statement: Flow.BREAK,
     ast.Continue: lambda m, statement: Flow.CONTINUE,
 }

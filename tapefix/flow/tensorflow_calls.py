@@ -131,6 +131,7 @@ def _convert(name: str, m: Machine, call: Call) -> Value | None:
     if "ariable" in name:
         # A variable made beforehand merely starts from that value.
         made = m.make(Kind.VARIABLE, Op.WRAP, call.node, edges if m.context.recording else ())
+        made.initial = value
         made.trainable = call.const(1 if name == "Variable" else None, "trainable") is not False
     else:
         made = m.make(Kind.TENSOR, Op.WRAP, call.node, edges)

@@ -99,7 +99,8 @@ class Value:
 
     `owner` is the object that an attribute was read from, or whose weights these are. `callee` is
     what an unresolved or Keras call called. `same` is an earlier value that is the very same object
-    at run time. `changed` is what an array or variable has since had written into it.
+    at run time. `changed` is what an array or variable has since had written into it, and `initial`
+    what a variable started from.
     """
 
     entry: Entry | None = None
@@ -114,6 +115,7 @@ class Value:
     same: Value | None = None
     changed: Value | None = None
     weights: Value | None = None
+    initial: Value | None = None
     attributes: dict[object, Value] | None = None
     trainable = True
     symbolic = False

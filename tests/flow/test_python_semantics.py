@@ -20,7 +20,7 @@ CARRIERS = {
     "partial": "from functools import partial\nloss = partial(lambda k, v: k * v, 2.0)(cut)",
     "generator": "def terms():\n    yield 1.0\n    yield cut\nloss = sum(terms())",
     "nonlocal": (
-        "def outer():\n    total = 0.0\n    def add(v):\n        nonlocal total\n        total = total + v\n"
+        "def outer():\n    total = 0.0\n    def add(v):\n        nonlocal total\n        total += v\n"
         "    add(cut)\n    return total\nloss = outer()"
     ),
     "global": "def keep(v):\n    global kept\n    kept = v\nkeep(cut)\nloss = kept",
