@@ -46,7 +46,7 @@ CARRIERS = {
     ),
     "operator method": "class N:\n    def __add__(self, v):\n        return v\nloss = N() + cut",
     "decorator": (
-        "def doubled(f):\n    def run(*args, **kwargs):\n        return 2 * f(*args, **kwargs)\n    return run\n"
+        "def doubled(f):\n    def run(*a, **k):\n        return 2 * f(*a, **k)\n    return run\n"
         "@doubled\ndef same(v):\n    return v\nloss = same(v=cut)"
     ),
     "recursion": "def down(v, n):\n    return v if n < 1 else down(v, n - 1)\nloss = down(cut, len(x))",
@@ -74,7 +74,7 @@ APART = {
     "dict keys": "loss = {'a': live, 'b': cut}['a']",
     "instances": "class B:\n    def __init__(s, v):\n        s.v = v\na, b = B(live), B(cut)\nloss = a.v",
     "two calls": "def same(v):\n    return v\nshown = same(cut)\nloss = same(live)",
-    "flag": "def pick(a, b, first=True):\n    if first:\n        return a\n    return b\nloss = pick(live, cut)",
+    "flag": "def f(a, b, on=True):\n    if on:\n        return a\n    return b\nloss = f(live, cut)",
     "overwritten attribute": "import types\nbox = types.SimpleNamespace(v=cut)\nbox.v = live\nloss = box.v",
     "raising branch": "loss = live\nif cut > 1e9:\n    loss = cut\n    raise ValueError(loss)",
     "shadowing": "loss = live\ndef f(loss):\n    return loss\nf(cut)",
