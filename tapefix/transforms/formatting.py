@@ -14,6 +14,8 @@ from tapefix.transforms.outline import Outline
 
 # Black reads a few thousand lines a second, so a longer file is judged by how it begins.
 _SAMPLE_LINES = 600
+# Black's time grows with the square of a statement's brackets: 900 take it 8 seconds.
+_MOST_BRACKETS = 150
 _SWITCH = re.compile(r"#\s*(?:fmt:\s*(off|on)|yapf:\s*(disable|enable))\b")
 _SKIP = re.compile(r"#.*\bfmt:\s*skip")
 _MODERN = re.compile(r"""[ (=\[]f["']|__future__ import annotations|^ +\*+\w.*,\r?$""", re.MULTILINE)
@@ -43,6 +45,8 @@ class Formatter:
         In a file that Black leaves as it is, this is what Black would write. In any other it is `new`,
         wrapped if it has grown too long.
         """
+        if sum(map(new.count, "([{")) > _MOST_BRACKETS:
+            return new
         indent = indentation(new)
         room = self._settings.line_length - shift
         if _width(new) <= room and _is_plain(new.strip()):

@@ -53,6 +53,11 @@ def test_black_can_be_switched_off(text):
     assert file.after(file.wrap("x", LONG)) == text.replace("x", LONG.format(it="x"))
 
 
+def test_a_statement_with_hundreds_of_brackets_is_left_as_it_is():
+    file = File("z = g(\n" + "    x[0],\n" * 200 + ")\n")
+    assert file.after(file.wrap("x", LONG)) == file.source.text.replace("x", LONG.format(it="x"), 1)
+
+
 def test_the_settings_of_the_project_apply(tmp_path):
     (tmp_path / "pyproject.toml").write_text(
         "[tool.black]\nline-length = 120\nskip-string-normalization = true"
