@@ -1,6 +1,6 @@
 """Measure accuracy on a million lines of published packages that use GradientTape.
 
-    python benchmarks/corpus.py get FOLDER     unpack the packages' Python files; keep FOLDER outside the checkout
+    python benchmarks/corpus.py get FOLDER     unpack the packages' Python files, outside the checkout
     python benchmarks/corpus.py alarms FOLDER  list the findings; no real cut is known in these packages
     python benchmarks/corpus.py plant FOLDER   wrap each tape's target in `numpy.abs`, and count those found
 
@@ -58,9 +58,8 @@ def get(folder: Path) -> None:
 def alarms(folder: Path) -> None:
     report = driver.check([folder], Config(), repairs=False)
     for finding in report.findings:
-        print(
-            f"{finding.span.path.relative_to(folder)}:{finding.span.start.row}: {finding.code}: {finding.message}"
-        )
+        place = f"{finding.span.path.relative_to(folder)}:{finding.span.start.row}"
+        print(f"{place}: {finding.code}: {finding.message}")
     print(f"{len(report.findings)} findings in {report.files} files with {report.tapes} tapes")
 
 

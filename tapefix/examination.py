@@ -22,8 +22,8 @@ from tapefix.verdicts.judgement import judge
 class Examination:
     """What one file's tapes came to. Only `diagnoses` hold on to the graph.
 
-    `problems` are the files that could not be read and the budgets that ran out, and `touched` the
-    files whose text the result depends on.
+    `problems` are the files that could not be read and the budgets that ran out, and `touched` and
+    `asked` the files and the words that the result depends on.
     """
 
     path: Path
@@ -33,6 +33,7 @@ class Examination:
     left_alone: list[Remark] = field(default_factory=list)
     problems: list[Finding] = field(default_factory=list)
     touched: set[Path] = field(default_factory=set)
+    asked: set[str] = field(default_factory=set)
 
 
 def unreadable(problem: Unreadable) -> Finding:
@@ -48,7 +49,7 @@ def _is_ignored(value: Value) -> bool:
 def examine(project: Project, table: Table, path: Path) -> Examination:
     """Check every tape that a file opens or has opened."""
     config, result = project.config, Examination(path)
-    project.touched = {}
+    project.touched, project.asked = {}, set()
     module = project.module(path)
     if module is not None:
         graph = Explorer(project, table, module).tapes([name for file, name in config.losses if file == path])
@@ -67,5 +68,5 @@ def examine(project: Project, table: Table, path: Path) -> Examination:
             )
     for source in project.touched.values():
         result.problems += map(unreadable, [source] if isinstance(source, Unreadable) else source.problems)
-    result.touched = set(project.touched)
+    result.touched, result.asked = set(project.touched), project.asked
     return result

@@ -30,43 +30,48 @@ class Memo:
 
     def project(self, root: Path, workspace: Workspace, config: Config, lone: Path | None) -> Project:
         """The project at a root as it is now, with whatever is still true of it."""
-        old = self.projects.get((root, lone))
-        changed = old.refresh(workspace) if old is not None and old.config == config else None
-        if old is None or changed is None:
-            if old is not None:
-                del self.examinations[old]
-            old = self.projects[root, lone] = Project(root, workspace, config, lone)
-            old.refresh(workspace)
-            self.examinations[old] = {}
-        known = self.examinations[old]
-        for path, examination in list(known.items()) if changed else ():
-            # A changed file may also have become a caller.
-            stem = path.stem.encode()
-            if any(
-                other in examination.touched
-                or stem + b" import" in workspace.data(other)
-                or b"import " + stem in workspace.data(other)
-                for other in changed or ()
-            ):
-                del known[path]
-        return old
+        project = self.projects.get((root, lone))
+        changed = project.refresh(workspace) if project is not None and project.config == config else None
+        if project is None or changed is None:
+            self.examinations = {old: known for old, known in self.examinations.items() if old is not project}
+            project = self.projects[root, lone] = Project(root, workspace, config, lone)
+        known = self.examinations.setdefault(project, {})
+        for other in changed or ():
+            data = workspace.data(other)
+            for path, examination in list(known.items()):
+                if other in examination.touched or any(word.encode() in data for word in examination.asked):
+                    del known[path]
+        return project
 
 
 def candidates(project: Project, given: Sequence[Path], everything: bool) -> list[Path]:
     """The files that may hold a tape which lies in, or reaches, the given files."""
-    files = dict.fromkeys(given)
+    files = {path for path in given if project.satisfies(path, may_hold_tape)}
+    searched: set[tuple[int, Path | None]] = set()
     for path in () if everything else given:
-        # A file that no other names, and that has no class to be found by its methods, is reached by none.
-        data = project.workspace.data(path)
-        if path.suffix == ".py" and b"def " in data or b"lambda" in data:
-            named = (
-                path.stem == "__init__"
-                or b"class " in data
-                or set(project.mentioning(path.stem, path)) - {path}
+        area = id(project.neighbours(path)), project.package_of(path)
+        if area not in searched and _may_be_reached(project, path):
+            searched.add(area)
+            holders = (other for other in project.neighbours(path) if project.satisfies(other, may_hold_tape))
+            # A library's tapes do not reach the code that uses the library, unless that code is run.
+            files.update(
+                other
+                for other in holders
+                if project.package_of(other) == area[1] or not project.is_large(other)
             )
-            files.update(dict.fromkeys(project.neighbours(path) if named else ()))
-    losses = {path for path, _ in project.config.losses}
-    return sorted(losses | {path for path in files if project.satisfies(path, may_hold_tape)})
+    return sorted(files | {path for path, _ in project.config.losses})
+
+
+def _may_be_reached(project: Project, path: Path) -> bool:
+    """Whether a file has code to call, and another file names it or could find a method of it by name."""
+    data = project.workspace.data(path)
+    if path.suffix != ".py" or not (b"def " in data or b"lambda" in data):
+        return False
+    return (
+        path.stem == "__init__"
+        or b"class " in data
+        or bool(set(project.mentioning(path.stem, path)) - {path})
+    )
 
 
 def examine_all(

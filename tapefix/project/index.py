@@ -22,7 +22,11 @@ _WORD = re.compile(rb"\w+")
 
 
 class Project:
-    """The code below one root. With `lone`, only that file and what it imports belong to it."""
+    """The code below one root. With `lone`, only that file and what it imports belong to it.
+
+    `touched` notes the files that were parsed, and `asked` the words that were searched for, since the
+    caller last emptied them: a result holds until one of those files changes, or another gains such a word.
+    """
 
     def __init__(self, root: Path, workspace: Workspace, config: Config, lone: Path | None = None) -> None:
         self.root = root
@@ -30,6 +34,7 @@ class Project:
         self.config = config
         self.lone = lone
         self.touched: dict[Path, Source | Unreadable] = {}
+        self.asked: set[str] = set()
         self._modules: dict[Path, Module | Unreadable] = {}
         self._located: dict[tuple[Path, str], Path | None] = {}
         self._areas: dict[Path, Path] = {}
@@ -39,7 +44,6 @@ class Project:
         self._satisfied: dict[Path, bool] = {}
         self._large: dict[Path, bool] = {}
         self._roots: dict[Path, Path] = {}
-        self._seen: dict[Path, bytes] = {}
         self._mentions: dict[tuple[Path, str], list[Path]] = {}
 
     @cached_property
@@ -52,16 +56,15 @@ class Project:
         files = [self.lone] if self.lone else workspace.files(self.root, self.config)
         if files is not self.files and files != self.files:
             return None
-        self.workspace = workspace
-        current = {path: workspace.data(path) for path in (*files, *self._modules)}
-        changed = [
-            path
-            for path, data in current.items()
-            if data != self._seen.get(path, data) or path in self._modules and self._is_stale(path)
-        ]
-        self._seen = current
+        old, self.workspace = self.workspace, workspace
+        suspects = (
+            [*old.overlays, *workspace.overlays]
+            if old.shares_reading(workspace)
+            else [*files, *self._modules]
+        )
+        changed = [path for path in dict.fromkeys(suspects) if self._differs(path, old)]
         for path in changed:
-            data = current[path]
+            data = workspace.data(path)
             self._modules.pop(path, None)
             self._satisfied.pop(path, None)
             for (area, word), paths in self._mentions.items():
@@ -73,14 +76,11 @@ class Project:
             self._definers.clear()
         return changed
 
-    def _is_stale(self, path: Path) -> bool:
-        known = self._modules[path]
+    def _differs(self, path: Path, old: Workspace) -> bool:
+        if path not in self._modules:
+            return old.data(path) != self.workspace.data(path)
         try:
-            return (
-                not isinstance(known, Module)
-                and path in self.workspace.overlays
-                or (isinstance(known, Module) and known.source is not self.workspace.source(path))
-            )
+            return old.source(path) is not self.workspace.source(path)
         except Unreadable:
             return True
 
@@ -180,12 +180,15 @@ class Project:
             self._areas[folder] = top if own else self.root
         return self._areas[folder]
 
+    def package_of(self, path: Path) -> Path | None:
+        """The folder of the top-level package that a file is in."""
+        top = self._import_root(path.parent)
+        return top / path.parts[len(top.parts)] if top != path.parent else None
+
     def is_large(self, path: Path) -> bool:
         """Whether a file is part of a package of library size."""
         if path not in self._large:
-            folder = path.parent
-            top = self._import_root(folder)
-            package = top / path.relative_to(top).parts[0] if top != folder else None
+            package = self.package_of(path)
             if package is not None and package not in self._large:
                 sizes = itertools.accumulate(
                     len(self.workspace.data(file)) for file in self._files_below(package)
@@ -210,6 +213,7 @@ class Project:
 
     def importers(self, path: Path, name: str) -> Iterator[Path]:
         """Other files that mention `name` and seem to import the module at `path`, or a package of it."""
+        self.asked.add(name)
         words = {path.stem.encode(), name.encode(), path.parent.name.encode()}
         for other in self.mentioning(name, path):
             data = self.workspace.data(other)
@@ -220,6 +224,7 @@ class Project:
 
     def defining(self, method: str, near: Path) -> list[Path]:
         """The nearest files that define a method of that name; several if they are equally near."""
+        self.asked.add(f"def {method}(")
         area = self._area(near)
         if area not in self._methods or self.lone:
             self._methods[area] = {

@@ -143,6 +143,10 @@ class Workspace:
         known = [self._stamps, *(listing.stamps for listing in self._on_disk.values())]
         return sorted({path for stamps in known for path, then in stamps.items() if stamp(path) != then})
 
+    def shares_reading(self, other: Workspace) -> bool:
+        """Whether the two can differ in their overlays alone."""
+        return self._code is other._code
+
     def with_sources(self, sources: Iterable[Source]) -> Workspace:
         """A workspace with these sources laid over this one, whose reading it shares."""
         other = Workspace({**self._overlays, **{source.path: source for source in sources}})
