@@ -39,20 +39,11 @@ def own_member(m: Machine, cls: Class, name: str) -> Value | None:
     """What a class's own body binds to a name."""
     if name not in cls.members:
         cls.members[name] = None
-        for statement in scopes.own_statements(cls.definition.body):
-            if getattr(statement, "name", "") == name or any(
-                scopes.last_name(target) == name for target in scopes.targets_of(statement)
-            ):
-                if _is_setter(statement):
-                    continue
-                with m.beforehand(cls.scope):
-                    cls.members[name] = _evaluate_member(m, cls, statement)
+        statement = cls.scope.module.members(cls.definition).get(name)
+        if statement is not None:
+            with m.beforehand(cls.scope):
+                cls.members[name] = _evaluate_member(m, cls, statement)
     return cls.members[name]
-
-
-def _is_setter(statement: ast.stmt) -> bool:
-    decorators = getattr(statement, "decorator_list", ())
-    return any(scopes.last_name(decorator) in ("setter", "deleter", "overload") for decorator in decorators)
 
 
 def _evaluate_member(m: Machine, cls: Class, statement: ast.stmt) -> Value:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from functools import cache
 
 from tapefix.flow import attributes, calls, containers, functions, keras_weights
 from tapefix.flow.machine import Machine
@@ -23,7 +24,7 @@ _KEEP_RANK = (
     "Rescaling",
 )
 _FIXED_RANK = {"Flatten": 2, "Global": 2, "1D": 3, "2D": 4, "3D": 5}
-_SEVERAL_OUTPUTS = ("return_state", "return_attention_scores")
+_SEVERAL_OUTPUTS = frozenset({"return_state", "return_attention_scores"})
 _SUMS = frozenset({"sum"})
 _PASSES = frozenset({"forward"})
 
@@ -37,6 +38,7 @@ def base_name(base: Value) -> str:
     return base.name if isinstance(base, Library) else ""
 
 
+@cache
 def _role_of(name: str) -> str:
     head, _, last = name.rpartition(".")
     if not name.startswith("keras."):
@@ -97,7 +99,7 @@ def initialise(m: Machine, instance: Instance, call: Call) -> Value:
         wrapped = [
             value for value, _ in call.arguments if isinstance(value, Instance) and role(value) == "layer"
         ]
-        instance.parts["shared"] = m.sequence(node, wrapped, False)
+        instance.parts.update({"shared": m.sequence(node, wrapped, False)} if wrapped else {})
     return m.constant(node, None)
 
 

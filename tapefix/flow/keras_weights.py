@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from tapefix.flow import containers, keras_layers
 from tapefix.flow.machine import Machine
 from tapefix.flow.objects import Instance
@@ -30,10 +32,11 @@ def dtype_of(m: Machine, layer: Instance) -> str | None:
     )
 
 
-def _owns_weights(instance: Instance) -> bool:
-    name = instance.library.rpartition(".")[2]
-    builtin_layer = instance.cls is None and ".layers." in instance.library
-    return not builtin_layer or (name != "Normalization" and any(part in name for part in _WEIGHTED))
+@cache
+def _has_weights(library: str) -> bool:
+    """Whether the instances of a library's class may have weights of their own."""
+    name = library.rpartition(".")[2]
+    return ".layers." not in library or (name != "Normalization" and any(part in name for part in _WEIGHTED))
 
 
 def _is_frozen(value: Value) -> bool:
@@ -45,6 +48,8 @@ def _is_frozen(value: Value) -> bool:
 
 def of(m: Machine, holder: Value, trainable: bool = False) -> list[Value]:
     """Every variable of an object and of its sub-layers, or only those that are not frozen."""
+    if isinstance(holder, Instance) and holder.cls is None and not holder.parts and not holder.fields:
+        return [own(m, holder)] if _has_weights(holder.library) else []
     found: dict[Value, None] = {}
     pending, seen = [holder], {holder}
     while pending and len(seen) < _MOST:
@@ -57,7 +62,7 @@ def of(m: Machine, holder: Value, trainable: bool = False) -> list[Value]:
         elif isinstance(value, Instance) and (value.library or value is holder):
             if trainable and keras_layers.role(value):
                 keras_layers.build(m, value)  # or its weights would not be among the sources
-            if _owns_weights(value):
+            if value.cls is not None or _has_weights(value.library):
                 found[own(m, value)] = None
             parts = [part for key, part in value.parts.items() if key in ("layers", "added", "shared")]
             inner = [leaf for part in (*value.fields.values(), *parts) for leaf in containers.leaves(part)]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from tapefix.flow import containers, functions, keras_layers, unresolved
 from tapefix.flow.machine import Machine
 from tapefix.flow.objects import Argument, Call, Library
@@ -30,21 +32,32 @@ def is_numeric(entry: Entry) -> bool:
     return entry.host and entry.name.startswith(("numpy.", "math.", "scipy.special."))
 
 
+@lru_cache(maxsize=4096)
+def _describe(
+    entry: Entry, positional: int, keywords: tuple[str, ...], given: tuple[Operand, ...]
+) -> tuple[list[tuple[str, Effect, bool]], Operand]:
+    """Each argument's parameter, effect and whether it is a label, and the result. Most calls are alike."""
+    names = [*entry.bind(positional, keywords).names, "*"][: len(given)]
+    operands = dict(zip(names, given, strict=True))
+    result = entry.result(operands)
+    if "*" in operands:
+        result = Operand("unknown" if result.kind == "sequence" else result.kind)
+    return [(name, entry.effect(name, operands), entry.is_label(name)) for name in names], result
+
+
 def bind(m: Machine, entry: Entry, given: Call) -> tuple[list[Edge], Operand]:
     """The edges of a library call, and what it gives."""
-    binding = entry.bind(len(given.positional), tuple(given.keywords))
     arguments = given.arguments
-    names = [*binding.names, "*"][: len(arguments)]
     values = [containers.pack(m, value) for value, _ in arguments]
-    operands = {name: _operand(value) for name, value in zip(names, values, strict=True)}
+    parameters, result = _describe(
+        entry, len(given.positional), tuple(given.keywords), tuple(map(_operand, values))
+    )
     edges = []
-    for name, value, (_, expr) in zip(names, values, arguments, strict=True):
-        effect = entry.effect(name, operands)
-        if effect is Effect.CUT and value.kind in _INERT:
-            effect = Effect.LIVE  # the gradient was lost before, or there never was one
-        edges.append(Edge(value, effect, name, expr, entry.is_label(name)))
-    result = entry.result(operands)
-    return edges, result if given.spread is None else Operand(result.kind.replace("sequence", "unknown"))  # type: ignore[arg-type]
+    for (name, effect, label), value, (_, expr) in zip(parameters, values, arguments, strict=True):
+        # From an array the gradient was lost before, or there never was one.
+        inert = effect is Effect.CUT and value.kind in _INERT
+        edges.append(Edge(value, Effect.LIVE if inert else effect, name, expr, label))
+    return edges, result
 
 
 def _operand(value: Value) -> Operand:
@@ -57,11 +70,8 @@ def _operand(value: Value) -> Operand:
 def apply(m: Machine, entry: Entry, given: Call) -> Value:
     """The value of a call that the mapping describes."""
     edges, result = bind(m, entry, given)
-    effect = entry.effect("*", {})
-    edges += [
-        Edge(value, effect)
-        for value in unresolved.run_callbacks(m, given, Kind.ARRAY if entry.host else None)
-    ]
+    for result_of_callback in unresolved.run_callbacks(m, given, Kind.ARRAY if entry.host else None):
+        edges.append(Edge(result_of_callback, entry.effect("*", {})))
     kind = KINDS[result.kind]
     if entry.host and not is_numeric(entry) and kind is Kind.UNKNOWN:
         kind = Kind.FOREIGN

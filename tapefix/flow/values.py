@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 class Kind(enum.Enum):
     """What a value is at run time."""
 
+    __hash__ = object.__hash__  # `Enum` hashes the name, in Python, and kinds are hashed all the time
+
     TENSOR = "tensor"
     VARIABLE = "variable"
     ARRAY = "array"

@@ -23,6 +23,7 @@ class Module:
         self.path = source.path
         self.tree = source.tree
         self._carried: dict[ast.stmt, set[str]] = {}
+        self._members: dict[ast.ClassDef, dict[str, ast.stmt]] = {}
         self._rows: dict[re.Pattern[str], list[int]] = {}
 
     @cached_property
@@ -95,6 +96,18 @@ class Module:
             chain.append(block[at - 1])
             block = sorted(scopes.inner_statements(chain[-1]), key=lambda s: s.lineno)
         return chain
+
+    def members(self, definition: ast.ClassDef) -> dict[str, ast.stmt]:
+        """For each name in a class's body, the statement that gives it its meaning."""
+        if definition not in self._members:
+            self._members[definition] = {
+                name: statement
+                for statement in scopes.own_statements(definition.body)
+                if isinstance(statement, (*scopes.DEFINITIONS, ast.Assign, ast.AnnAssign))
+                if not scopes.is_accessor(statement)
+                for name in scopes.bound_names([statement])
+            }
+        return self._members[definition]
 
     def carried_names(self, loop: ast.For | ast.AsyncFor | ast.While) -> set[str]:
         """The names that one turn of a loop may hand to the next."""

@@ -105,6 +105,12 @@ def last_name(node: ast.AST) -> str:
     return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
 
 
+def is_accessor(statement: ast.stmt) -> bool:
+    """Whether a method only adds to an earlier one of its name, as a property's setter does."""
+    decorators = getattr(statement, "decorator_list", ())
+    return any(last_name(decorator) in ("setter", "deleter", "overload") for decorator in decorators)
+
+
 def is_main_guard(statement: ast.stmt) -> bool:
     """Whether this is `if __name__ == "__main__":`."""
     test = statement.test if isinstance(statement, ast.If) else None
