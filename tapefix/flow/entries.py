@@ -11,7 +11,7 @@ from tapefix.flow import attributes, classes, functions, keras_training, names, 
 from tapefix.flow import python_calls as python_calls  # registers its handlers
 from tapefix.flow.graph import Graph
 from tapefix.flow.machine import Machine
-from tapefix.flow.markers import EAGER, TAPE
+from tapefix.flow.markers import EAGER, SIGNS
 from tapefix.flow.objects import Argument, Class, Function
 from tapefix.flow.state import Frame, OutOfBudget, Scope
 from tapefix.flow.values import Context, Value
@@ -38,7 +38,8 @@ class Explorer:
         """The graph of every tape in the module, and of the functions in it named as losses."""
         m, module = self.m, self.module
         self.run_script(module)
-        places = dict.fromkeys(filter(None, map(self._tape_address, module.rows(TAPE))))
+        rows = sorted(row for sign in SIGNS for row in module.rows(sign))
+        places = dict.fromkeys(filter(None, map(self._tape_address, rows)))
         for address in places:
             self._reach(module, address, 0 if m.project.is_large(module.path) else 2)
         opened = {

@@ -5,7 +5,15 @@ from __future__ import annotations
 import re
 
 _LOSS_CLASS = r"class \w+\([\w.]*\bLoss\)"
-TAPE = re.compile(rf"GradientTape|value_and_gradient\(|\.minimize\(|\.compile\(|{_LOSS_CLASS}")
+_SIGNS = (
+    "GradientTape",
+    r"value_and_gradient\(",
+    r"\.minimize\(",
+    r"\.compile\((?<!re\.compile\()",
+    _LOSS_CLASS,
+)
+SIGNS = tuple(map(re.compile, _SIGNS))
+TAPE = re.compile("|".join(_SIGNS))
 EAGER = re.compile(r"run_functions_eagerly\((?!False)")
 
 _COMPILE = re.compile(rb"\.compile\((?<!\bre\.compile\()(?<!torch\.compile\()")

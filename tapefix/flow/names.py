@@ -50,18 +50,15 @@ def load(m: Machine, node: ast.Name) -> Value:
     with m.beforehand(scope):
         value = scope.names[name] = m.given(node)
     # A name that the file binds somewhere, or that a star import may bring, is merely unknown.
-    if not scope.module.star_imports and not any(
-        name in scopes.bound_names(body) for body in _enclosing_bodies(m)
-    ):
+    if not (scope.module.star_imports or name in scope.module.global_names or _is_local(m, name)):
         value.op = Op.UNDEFINED
     value.name = name
     return value
 
 
-def _enclosing_bodies(m: Machine) -> list[list[ast.stmt]]:
-    function = m.frame.function
-    body = function.definition.body if function else None
-    return [m.frame.module.tree.body, *([body] if isinstance(body, list) else [])]
+def _is_local(m: Machine, name: str) -> bool:
+    body = m.frame.function.definition.body if m.frame.function else None
+    return isinstance(body, list) and name in scopes.bound_names(body)
 
 
 def bind(m: Machine, name: str, value: Value) -> None:

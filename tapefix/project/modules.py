@@ -12,8 +12,6 @@ from functools import cached_property
 from tapefix.project import scopes
 from tapefix.sources import Source
 
-_LINE_END = re.compile(r"\r\n?|\n")
-
 
 class Module:
     """A source file as Python sees it. Raises `Unreadable` if it does not parse."""
@@ -24,7 +22,7 @@ class Module:
         self.tree = source.tree
         self._carried: dict[ast.stmt, set[str]] = {}
         self._members: dict[ast.ClassDef, dict[str, ast.stmt]] = {}
-        self._rows: dict[re.Pattern[str], list[int]] = {}
+        self._held: dict[tuple[ast.AST, re.Pattern[str]], bool] = {}
 
     @cached_property
     def bindings(self) -> dict[str, list[ast.stmt]]:
@@ -39,6 +37,11 @@ class Module:
                 case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "add" | "append"))) if name in found:
                     found[name].append(statement)
         return found
+
+    @cached_property
+    def global_names(self) -> frozenset[str]:
+        """Every name that the top level binds, when it runs as a script too."""
+        return frozenset(scopes.bound_names(self.tree.body))
 
     @cached_property
     def star_imports(self) -> list[ast.ImportFrom]:
@@ -66,25 +69,30 @@ class Module:
         blocks = (value for _, value in ast.iter_fields(self.parents[statement]))
         return next(block for block in blocks if isinstance(block, list) and statement in block)
 
+    @cached_property
+    def _text(self) -> str:
+        text = self.source.text
+        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self._text.split("\n")
+
     def rows(self, pattern: re.Pattern[str]) -> list[int]:
-        """The lines on which a pattern occurs, in order."""
-        if pattern not in self._rows:
-            text, row, at = self.source.text, 1, 0
-            rows = self._rows[pattern] = []
-            for match in pattern.finditer(text):
-                if "\r" in text:
-                    row += len(_LINE_END.findall(text, at, match.start()))
-                else:
-                    row += text.count("\n", at, match.start())
-                at = match.start()
-                rows.append(row)
-        return self._rows[pattern]
+        """The lines on which a pattern occurs, in order. It is quickest if it starts with plain text."""
+        rows, row, at = [], 1, 0
+        for match in pattern.finditer(self._text):
+            row += self._text.count("\n", at, match.start())
+            at = match.start()
+            rows.append(row)
+        return rows
 
     def holds(self, node: ast.stmt | ast.expr, pattern: re.Pattern[str]) -> bool:
         """Whether a pattern occurs on any of a node's lines."""
-        rows = self.rows(pattern)
-        at = bisect.bisect_left(rows, node.lineno)
-        return at < len(rows) and rows[at] <= (node.end_lineno or node.lineno)
+        if (node, pattern) not in self._held:
+            code = "\n".join(self._lines[node.lineno - 1 : node.end_lineno])
+            self._held[node, pattern] = pattern.search(code) is not None
+        return self._held[node, pattern]
 
     def statements_at(self, row: int) -> list[ast.stmt]:
         """The statements that span a line, from the outermost."""
