@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
+from dataclasses import replace
 
 from tapefix.findings import Finding, Related
+from tapefix.flow.values import Op
 from tapefix.rules.keras_watch import MESSAGE as KERAS_WATCH
 from tapefix.verdicts import sources
-from tapefix.verdicts.diagnosis import Diagnosis, consequence, note
+from tapefix.verdicts.breaks import Harm
+from tapefix.verdicts.diagnosis import Diagnosis, note, target_of
+from tapefix.verdicts.paths import MAYBE
 
 
 def cause_of(diagnosis: Diagnosis) -> tuple[ast.AST, object]:
@@ -17,35 +21,74 @@ def cause_of(diagnosis: Diagnosis) -> tuple[ast.AST, object]:
 
 
 def gravest(diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
-    """One diagnosis for each cause: the one that does most harm, and of those the nearest to its tape."""
-    chosen: dict[object, Diagnosis] = {}
+    """One diagnosis for each cause: the one that does most harm, with the other `gradient` calls' in `alike`."""
+    causes: dict[object, dict[ast.AST, Diagnosis]] = {}
     for diagnosis in sorted(diagnoses, key=lambda each: (-each.harm, not each.judgement.query.asker)):
-        chosen.setdefault(cause_of(diagnosis), diagnosis)
-    return list(chosen.values())
+        causes.setdefault(cause_of(diagnosis), {}).setdefault(diagnosis.judgement.query.node, diagnosis)
+    return [replace(first, alike=rest) for first, *rest in (each.values() for each in causes.values())]
 
 
 def finding_of(diagnosis: Diagnosis) -> Finding:
     """A diagnosis as users see it, without its repair."""
-    query, span = diagnosis.judgement.query, diagnosis.frame.module.source.span(diagnosis.node)
-    related = [Related(query.frame.module.source.span(query.node), consequence(diagnosis), "tape")]
-    top = query.tape.block_frame or query.tape.frame
-    chain = list(diagnosis.frame.chain())
-    if top in chain[1:]:
-        node = diagnosis.node
-        steps = []
-        for frame in chain[: chain.index(top) + 1]:
-            steps.append(Related(frame.module.source.span(node), frame.name, "step"))
-            node = frame.site or node
-        related += reversed(steps)
-    related += diagnosis.notes
-    if diagnosis.code != "keras-watch":
-        related += [note(watch.frame, watch.node, KERAS_WATCH) for watch in sources.keras_watches(query)]
+    # A step that raises, or that does nothing, is the same to every gradient.
+    others = [each for each in diagnosis.alike if Harm.NONE < each.harm < Harm.RAISES]
+    tapes = [_tape(diagnosis), *sorted(map(_tape, others), key=lambda place: place.span.order)]
+    watches = sources.keras_watches(diagnosis.judgement.query) if diagnosis.code != "keras-watch" else []
+    beside = [note(watch.frame, watch.node, KERAS_WATCH) for watch in watches]
     return Finding(
         diagnosis.code,
         diagnosis.severity,
         diagnosis.message,
-        span,
-        diagnosis.help,
-        diagnosis.label,
-        tuple(related),
+        diagnosis.frame.module.source.span(diagnosis.node),
+        help=diagnosis.help,
+        label=diagnosis.label,
+        related=(*tapes, *_steps(diagnosis), *diagnosis.notes, *beside),
     )
+
+
+def _tape(diagnosis: Diagnosis) -> Related:
+    query = diagnosis.judgement.query
+    return Related(query.frame.module.source.span(query.node), _consequence(diagnosis), "tape")
+
+
+def _steps(diagnosis: Diagnosis) -> list[Related]:
+    """The calls from the tape's block down to a diagnosis, if it lies in a callee."""
+    tape, node = diagnosis.judgement.query.tape, diagnosis.node
+    steps = []
+    for frame in diagnosis.frame.chain():
+        steps.append(Related(frame.module.source.span(node), frame.name, "step"))
+        if frame is (tape.block_frame or tape.frame):
+            return steps[::-1] if len(steps) > 1 else []
+        node = frame.site or node
+    return []
+
+
+def _consequence(diagnosis: Diagnosis) -> str:
+    """What the user sees at the `gradient` call."""
+    query, harm = diagnosis.judgement.query, diagnosis.harm
+    asker = f"`{query.asker}`" if query.asker else "a gradient taken from here"
+    if harm is Harm.RAISES:
+        return "this tape runs under `tf.function`, so the program raises before it has a gradient"
+    if harm is Harm.LOST:
+        return _loss_of_sources(diagnosis, asker)
+    if harm is Harm.TERM:
+        return f"{asker} leaves this term out of the gradient of {target_of(diagnosis.judgement)}"
+    if diagnosis.source is not None:
+        return f"{asker} leaves out every step before the new binding"
+    return f"{asker} treats this value as a constant" if harm else "the tape that this concerns"
+
+
+def _loss_of_sources(diagnosis: Diagnosis, asker: str) -> str:
+    query, paths, source = diagnosis.judgement.query, diagnosis.judgement.paths, diagnosis.source
+    described = not query.asker or (query.tape.implicit and not query.sources_name.startswith("["))
+    names = query.sources_name if described and " " in query.sources_name else f"`{query.sources_name}`"
+    if source is not None and source.expr is not None:
+        return f"{asker} gives None for {sources.named(diagnosis.judgement, source)}"
+    live = paths.live[paths.target]
+    if live <= MAYBE and query.asker == "fit":
+        return '`fit` raises "No gradients provided for any variable"'
+    if live > MAYBE and diagnosis.broken is not None and not diagnosis.broken.lost & ~live:
+        return f"{asker} gives None for {names} when this branch is taken"
+    several = len(paths.sources) > 1 or any(each.op is Op.WEIGHTS for each in paths.sources)
+    share = "" if not several else "all of " if live <= MAYBE else "some of "
+    return f"{asker} gives None for {share}{names}"

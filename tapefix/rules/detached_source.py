@@ -25,8 +25,9 @@ from tapefix.flow.graph import Source
 from tapefix.flow.values import Kind, Op, Value
 from tapefix.verdicts import sources
 from tapefix.verdicts.breaks import Harm
-from tapefix.verdicts.diagnosis import Diagnosis, Remedy, note, target_of
+from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_source, note, target_of
 from tapefix.verdicts.judgement import Judgement
+from tapefix.verdicts.steps import is_sliced, only_moves, operation
 
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
@@ -47,65 +48,53 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
             harm, remedy = Harm.PARTIAL, Remedy.NONE
         else:
             continue
-        diagnosis = Diagnosis(
-            "detached-source",
-            "error" if harm is Harm.LOST else "warning",
-            message,
-            query.node,
-            query.frame,
-            judgement,
-            harm,
-            advice,
-            "",
-            remedy,
-            source=source,
-        )
-        diagnosis.notes.append(note(value.frame, value.node, f"{name} is made here"))
+        diagnosis = at_source(judgement, source, "detached-source", message, help=advice, remedy=remedy)
+        diagnosis.harm = harm
+        if value.node is not source.expr:
+            diagnosis.notes.append(note(value.frame, value.node, f"{name} is made here"))
         yield diagnosis
 
 
-def _is_copy_of_input(judgement: Judgement, value: Value) -> bool:
+def _is_copy_of_input(judgement: Judgement, source: Value) -> bool:
     """Whether the target depends on what a source was merely sliced, reshaped or converted from."""
     paths = judgement.paths
-    opaque = any(
-        each.op is Op.OPAQUE and "forward" in each.tags and paths.recorded(each) for each in paths.nodes
-    )
     # Code that was not followed may use a source that exists before the target does.
-    if opaque and value.id < paths.target.id and value.op is not Op.DETACH:
+    if paths.runs_unseen_code and source.id < paths.target.id and source.op is not Op.DETACH:
         return False
-    while value.edges and not value.tags.isdisjoint({"reshapes", "convert"}):
-        operand = value.edges[0].value.origin
-        same_dtype = value.name.endswith(".cast") and (
-            value.dtype == operand.dtype or None in (value.dtype, operand.dtype)
-        )
-        maybe_itself = operand.kind is Kind.UNKNOWN and value.op is not Op.DETACH and not _is_sliced(value)
-        if same_dtype or maybe_itself:
-            return False
-        if operand in paths.inputs:
-            return True
-        value = operand
+    copies = [source]
+    for value in copies:
+        for operand in _copied(value) if len(copies) < 50 else ():
+            if operand in paths.inputs:
+                return True
+            copies.append(operand)
     return False
 
 
-def _is_sliced(value: Value) -> bool:
-    """Whether an index has several parts, which a list would not take."""
-    return isinstance(value.node, ast.Subscript) and isinstance(value.node.slice, ast.Tuple)
+def _copied(value: Value) -> list[Value]:
+    """The values that one was made from with no arithmetic, if it surely is another object than they."""
+    if value.op is Op.PACK:
+        return [edge.value.origin for edge in value.edges]
+    first = value.edges[0].value if value.edges else value.initial
+    if first is None or value.op is Op.JOIN or not only_moves(value):
+        return []
+    operand = first.origin
+    if operation(value) == "cast" and (value.dtype == operand.dtype or None in (value.dtype, operand.dtype)):
+        return []
+    surely_new = value.op is Op.DETACH or value.kind is Kind.VARIABLE or is_sliced(value)
+    return [operand] if operand.kind is not Kind.UNKNOWN or surely_new else []
 
 
 def _is_rebound(judgement: Judgement, source: Source) -> bool:
-    value, query = source.value.origin, judgement.query
-    if (
-        not isinstance(source.expr, ast.Name)
-        or value.op is not Op.OPERATOR
-        or not judgement.paths.recorded(value)
-    ):
+    value, query, paths = source.value.origin, judgement.query, judgement.paths
+    if not isinstance(source.expr, ast.Name) or not paths.recorded(value) or sources.watches_of(query, value):
         return False
-    asked = {other.value.origin for each in judgement.graph.queries for other in each.sources or ()}
-    return not sources.watches_of(query, value) and any(
-        isinstance(watch.expr, ast.Name)
-        and watch.expr.id == source.expr.id
-        and watch.frame is query.frame
-        and watch.value.origin not in asked
-        and watch.value.origin in sources.history(value)
+    # An input that is preprocessed by some call may well be the one that is meant.
+    if value.op is not Op.OPERATOR and (value not in paths.spine or only_moves(value)):
+        return False
+    namesakes = {
+        watch.value.origin
         for watch in query.tape.watched
-    )
+        if isinstance(watch.expr, ast.Name) and watch.expr.id == source.expr.id
+        if watch.frame.scope is query.frame.scope and watch.value.origin not in judgement.overview.asked
+    }
+    return bool(namesakes) and not namesakes.isdisjoint(sources.history(value))

@@ -16,22 +16,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tapefix.verdicts.breaks import Harm
-from tapefix.verdicts.diagnosis import Diagnosis, first_obstacles, obstacle, spelled, target_of
+from tapefix.verdicts.diagnosis import Diagnosis, obstacle, obstacles, spelled, victim
 from tapefix.verdicts.judgement import Judgement
-from tapefix.verdicts.paths import Step
+from tapefix.verdicts.steps import Step
 
 _ADVICE = "Write this step in TensorFlow ops, or wrap it in `tf.custom_gradient` and supply its derivative."
 
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Foreign steps on the way to the target."""
-    for broken in first_obstacles(judgement, Step.FOREIGN):
+    for broken in obstacles(judgement, Step.FOREIGN):
         entry = broken.value.entry
-        part = "" if broken.harm is Harm.LOST else "part of "
-        message = (
-            f"{spelled(broken.value)} computes in {entry.library if entry else 'NumPy'}, "
-            f"which cuts {part}the gradient of {target_of(judgement)}"
+        library, advice = (entry.library, entry.advice or _ADVICE) if entry else ("NumPy", _ADVICE)
+        message = f"{spelled(broken.value)} computes in {library}, which cuts {victim(judgement, broken)}"
+        yield obstacle(
+            judgement, broken, "foreign-call", message, label="the tape cannot see inside", help=advice
         )
-        advice = (entry.advice if entry else "") or _ADVICE
-        yield obstacle(judgement, broken, "foreign-call", message, "the tape cannot see inside", advice)

@@ -17,7 +17,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tapefix.verdicts import sources
-from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.diagnosis import Diagnosis, Remedy
 from tapefix.verdicts.judgement import Judgement
 
@@ -28,17 +27,12 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Such calls, under `--strict`."""
     needless = judgement.query.tape.watches_variables
     for watch in sources.keras_watches(judgement.query) if judgement.strict else ():
-        advice = "Remove the call." if needless else "On Keras 3, watch each weight's `.value`."
-        remedy = Remedy.UNWATCH if needless else Remedy.NONE
         yield Diagnosis(
-            "keras-watch",
-            "warning",
-            MESSAGE,
-            watch.node,
-            watch.frame,
-            judgement,
-            Harm.NONE,
-            advice,
-            "",
-            remedy,
+            code="keras-watch",
+            message=MESSAGE,
+            help="Remove the call." if needless else "On Keras 3, watch each weight's `.value`.",
+            node=watch.node,
+            frame=watch.frame,
+            judgement=judgement,
+            remedy=Remedy.UNWATCH if needless else Remedy.NONE,
         )

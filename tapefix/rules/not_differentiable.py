@@ -22,20 +22,36 @@ from collections.abc import Iterator
 
 from tapefix.flow.values import Op, Value
 from tapefix.verdicts.breaks import Harm
-from tapefix.verdicts.diagnosis import Diagnosis, first_obstacles, obstacle, spelled, target_of
+from tapefix.verdicts.diagnosis import Diagnosis, obstacle, obstacles, spelled, target_of
 from tapefix.verdicts.judgement import Judgement
-from tapefix.verdicts.paths import Step
+from tapefix.verdicts.steps import CHOOSING
+
+_METRIC = "A metric keeps its total in variables. Train on the loss itself, and feed the metric afterwards."
+_THRESHOLD = "A threshold is flat. Use the values themselves, or a steep `tf.sigmoid` for the comparison."
+_EMBEDDING = "An embedding looks its input up. Take the gradient by the embedded vectors instead."
+_INDEX = "An index has no gradient. Blend the neighbouring elements, with weights that depend on it."
+_ANY = (
+    "Rewriting it in TensorFlow would not help. Use a smooth stand-in, such as a softmax for a hard choice."
+)
 
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Flat steps that leave no live path."""
-    for broken in first_obstacles(judgement, Step.FLAT, Step.INDEX):
-        value = broken.value
-        victim = f"{'one term of ' if broken.harm is Harm.TERM else ''}{target_of(judgement)}"
+    for broken in obstacles(judgement, *CHOOSING):
+        value, target = broken.value, target_of(judgement)
         step = "the choice between these branches" if value.op is Op.JOIN else spelled(value)
-        message = f"{step} has no useful gradient, so {victim} has none"
+        if broken.harm is Harm.TERM:
+            outcome = f"one term of {target} has none"
+        else:
+            outcome = f"{target} has none{' by some sources' if judgement.paths.live[judgement.paths.target] else ''}"
+        message = f"{step} has no useful gradient, so {outcome}"
         yield obstacle(
-            judgement, broken, "not-differentiable", message, "no gradient passes here", _advice(value)
+            judgement,
+            broken,
+            "not-differentiable",
+            message,
+            label="no gradient passes here",
+            help=_advice(value),
         )
 
 
@@ -43,11 +59,7 @@ def _advice(value: Value) -> str:
     if value.entry is not None and value.entry.advice:
         return value.entry.advice
     if "metric" in value.tags:
-        return (
-            "A metric keeps its total in variables. Train on the loss itself, and feed the metric afterwards."
-        )
+        return _METRIC
     if value.name == "compare" or value.op is Op.JOIN:
-        return "A threshold is flat. Use the values themselves, or a steep `tf.sigmoid` in place of the comparison."
-    if value.op is Op.MODEL:
-        return "An embedding looks its input up. Take the gradient by the embedded vectors instead."
-    return "Rewriting it in TensorFlow would not help. Use a smooth stand-in, such as a softmax for a hard choice."
+        return _THRESHOLD
+    return {Op.MODEL: _EMBEDDING, Op.INDEX: _INDEX}.get(value.op, _ANY)

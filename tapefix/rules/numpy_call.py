@@ -29,8 +29,8 @@ from tapefix.verdicts.judgement import Judgement
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Cuts at a library call that computes something."""
-    for broken, later in errors(judgement):
+    for broken in errors(judgement):
         value = broken.value
         if value.op is Op.CALL and "convert" not in value.tags:
             advice = (value.entry.advice if value.entry else "") or "Compute this step with TensorFlow ops."
-            yield cut(judgement, broken, later, "numpy-call", "leaves TensorFlow here", advice)
+            yield cut(judgement, broken, "numpy-call", label="leaves TensorFlow here", help=advice)

@@ -28,10 +28,12 @@ from tapefix.verdicts.judgement import Judgement
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Cuts at an operator or an item assignment."""
-    for broken, later in errors(judgement):
+    for broken in errors(judgement):
         if broken.value.op is Op.OPERATOR:
             advice = "Make the operand a tensor first, with `tf.stack` or `tf.convert_to_tensor`."
-            yield cut(judgement, broken, later, "numpy-operator", "NumPy computes this", advice)
+            yield cut(judgement, broken, "numpy-operator", label="NumPy computes this", help=advice)
         elif broken.value.op is Op.STORE:
             advice = "Collect the tensors in a list and `tf.stack` it, or use `tf.tensor_scatter_nd_update`."
-            yield cut(judgement, broken, later, "numpy-operator", "the array keeps only the number", advice)
+            yield cut(
+                judgement, broken, "numpy-operator", label="the array keeps only the number", help=advice
+            )

@@ -22,63 +22,87 @@ Where the statements stand right beside the block, an unsafe repair moves them i
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
-from tapefix.flow.values import Op, Value
-from tapefix.verdicts.breaks import Break, Harm
-from tapefix.verdicts.diagnosis import Diagnosis, Remedy, first_obstacles, note, target_of
+from tapefix.flow.containers import leaves
+from tapefix.flow.objects import Sequence
+from tapefix.flow.state import Frame, Scope
+from tapefix.flow.values import Value
+from tapefix.verdicts.breaks import Break
+from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_break, note, obstacles, victim
 from tapefix.verdicts.judgement import Judgement
-from tapefix.verdicts.paths import Step
+from tapefix.verdicts.steps import STRUCTURE, Step
 
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Unrecorded steps that leave a source or a term without a live path."""
-    paths, tape = judgement.paths, judgement.query.tape
+    query = judgement.query
     every = [value for broken in judgement.harmful(Step.OUTSIDE) for value in _unrecorded(judgement, broken)]
-    for broken in first_obstacles(judgement, Step.OUTSIDE):
-        steps = _unrecorded(judgement, broken)
-        last = _outermost(steps)
-        after = any(paths.recorded(link.operand) for link in broken.links) or last.id > tape.opened
+    for broken in obstacles(judgement, Step.OUTSIDE):
+        first = broken.value
+        frame, node = _outermost(judgement, broken)
+        code, after = frame.module.code(node), first.id > query.tape.opened
         when = "after the tape has closed" if after else "before the tape opens"
-        victim = f"{'one term of ' if broken.harm is Harm.TERM else ''}{target_of(judgement)}"
-        code = last.frame.module.code(last.node)
-        advice = f"Compute `{code}` inside the `with` block" + ("." if after else ", on every step.")
-        if tape.implicit:
+        outcome = (
+            "so it has no gradient"
+            if node is query.target_expr
+            else f"which cuts {victim(judgement, broken)}"
+        )
+        if query.tape.implicit:
             advice = (
                 f"Compute `{code}` inside the function that is differentiated, so that it runs on every step."
             )
-        diagnosis = Diagnosis(
-            "outside-tape",
-            "error",
-            f"`{code}` is computed {when}, which cuts the gradient of {victim}",
-            last.node,
-            last.frame,
-            judgement,
-            broken.harm,
-            advice,
-            "not recorded",
-            Remedy.MOVE,
-            every,
-            broken=broken,
-        )
-        if (
-            steps[0].node is not last.node
-            and steps[0].frame.module.source.span(steps[0].node).start.row
-            != last.frame.module.source.span(last.node).start.row
-        ):
-            diagnosis.notes.append(note(steps[0].frame, steps[0].node, "the unrecorded steps start here"))
+        else:
+            advice = f"Compute `{code}` inside the `with` block{'' if after else ', on every step'}."
+        message = f"`{code}` is computed {when}, {outcome}"
+        diagnosis = at_break(judgement, broken, "outside-tape", message, label="not recorded", help=advice)
+        diagnosis.frame, diagnosis.node = frame, node
+        diagnosis.remedy, diagnosis.values = Remedy.MOVE, every
+        if first.frame is not frame:
+            diagnosis.notes.append(note(first.frame, first.node, "the unrecorded steps start here"))
         yield diagnosis
 
 
 def _unrecorded(judgement: Judgement, broken: Break) -> list[Value]:
     steps = (value for value in broken.region if not judgement.paths.recorded(value))
-    return [value for value in steps if value.op not in (Op.HOLD, Op.JOIN, Op.PACK)] or [broken.value]
+    return [value for value in steps if value.op not in STRUCTURE] or [broken.value]
 
 
-def _outermost(steps: list[Value]) -> Value:
+def _outermost(judgement: Judgement, broken: Break) -> tuple[Frame, ast.AST]:
     """The whole expression around the first unrecorded step, as seen from the code nearest the tape."""
-    shallowest = min(step.frame.depth for step in steps)
-    first = next(step for step in steps if step.frame.depth == shallowest)
-    statement = first.frame.module.statement_of(first.node)
-    same = [step for step in steps if step.frame is first.frame and step.context.laps == first.context.laps]
-    return [step for step in same if first.frame.module.statement_of(step.node) is statement][-1]
+    query = judgement.query
+    own = {frame.scope for frame in (query.frame, query.tape.block_frame or query.tape.frame)}
+    frame, node = broken.value.frame, broken.value.node
+    while frame.scope not in own and frame.caller and frame.site and _hands_back(frame, broken, own):
+        frame, node = frame.caller, frame.site
+    sites = {_seen_from(frame, step) for step in _unrecorded(judgement, broken)}
+    for outer in frame.module.ancestors(node):
+        if isinstance(outer, (ast.stmt, ast.Lambda)):
+            break
+        node = outer if outer in sites else node
+    return frame, node
+
+
+def _hands_back(frame: Frame, broken: Break, own: set[Scope]) -> bool:
+    """Whether a call is just an expression for the lost value, and not a constructor or a rollout."""
+    if frame.function is not None and isinstance(frame.function.definition, ast.Lambda):
+        return True
+    returned = [part for value in frame.returned for part in _parts(value)]
+    if any(caller.function and caller.scope in own for caller in frame.chain()):
+        returned = [leaf for value in returned for leaf in leaves(value)]
+    return any(value in broken.region or value.origin in broken.region for value in returned)
+
+
+def _parts(value: Value) -> tuple[Value, ...]:
+    return value.items.values if isinstance(value, Sequence) and value.name == "tuple" else (value,)
+
+
+def _seen_from(frame: Frame, step: Value) -> ast.AST | None:
+    """The code in a frame in the course of which a step ran."""
+    node: ast.AST | None = step.node
+    for inner in step.frame.chain():
+        if inner is frame:
+            return node
+        node = inner.site
+    return None

@@ -26,38 +26,28 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tapefix.verdicts.breaks import Break, Harm
-from tapefix.verdicts.diagnosis import Diagnosis, Remedy, first_cuts, spelled, target_of
+from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_break, spelled, target_of
 from tapefix.verdicts.judgement import Judgement
-from tapefix.verdicts.paths import Step
+from tapefix.verdicts.steps import Step
+
+_ADVICE = "Compute it with TensorFlow ops; if it is meant as a constant, say so with `tf.stop_gradient`."
 
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Cuts that leave a live path beside them."""
-    for broken, _ in first_cuts(judgement):
+    for broken in judgement.first_cuts:
         if broken.harm is Harm.PARTIAL:
-            advice = "Compute it with TensorFlow ops; if it is meant as a constant, say so with `tf.stop_gradient`."
-            yield _diagnose(judgement, broken, advice, Remedy.NONE if broken.kept else Remedy.RESTORE)
+            diagnosis = _diagnose(judgement, broken, _ADVICE)
+            diagnosis.remedy = Remedy.NONE if broken.kept else Remedy.RESTORE
+            yield diagnosis
     for broken in judgement.breaks if judgement.strict else ():
         if broken.harm is Harm.MEANT and broken.step is Step.CUT:
             advice = f"This looks deliberate, since {broken.reason}. `tf.stop_gradient` would say so."
-            yield _diagnose(judgement, broken, advice, Remedy.NONE)
+            yield _diagnose(judgement, broken, advice)
 
 
-def _diagnose(judgement: Judgement, broken: Break, advice: str, remedy: Remedy) -> Diagnosis:
-    value = broken.value
-    message = f"{spelled(value)} hides part of the gradient of {target_of(judgement)}"
-    label = "treated as a constant"
-    return Diagnosis(
-        "partial-gradient",
-        "warning",
-        message,
-        value.node,
-        value.frame,
-        judgement,
-        broken.harm,
-        advice,
-        label,
-        remedy,
-        [value],
-        broken=broken,
+def _diagnose(judgement: Judgement, broken: Break, advice: str) -> Diagnosis:
+    message = f"{spelled(broken.value)} hides part of the gradient of {target_of(judgement)}"
+    return at_break(
+        judgement, broken, "partial-gradient", message, label="treated as a constant", help=advice
     )

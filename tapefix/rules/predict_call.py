@@ -26,7 +26,7 @@ from tapefix.verdicts.judgement import Judgement
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Cuts at `predict`."""
-    for broken, later in errors(judgement):
+    for broken in errors(judgement):
         if broken.value.op is Op.PREDICT:
             advice = "Call the model itself, with `training=False`."
-            yield cut(judgement, broken, later, "predict-call", "returns an array", advice)
+            yield cut(judgement, broken, "predict-call", label="returns an array", help=advice)

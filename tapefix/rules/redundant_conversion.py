@@ -15,7 +15,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tapefix.verdicts import sources
-from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.diagnosis import Diagnosis, Remedy
 from tapefix.verdicts.judgement import Judgement
 
@@ -24,16 +23,15 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Such conversions, under `--strict`."""
     for node, wraps in sources.conversions(judgement).items() if judgement.strict else ():
         if all(map(sources.converts_nothing, wraps)):
+            operand = wraps[0].edges[0].expr
+            name = f"`{wraps[0].frame.module.code(operand)}`" if operand else "this"
             yield Diagnosis(
-                "redundant-conversion",
-                "warning",
-                "this is a tensor already",
-                node,
-                wraps[0].frame,
-                judgement,
-                Harm.NONE,
-                "Remove the conversion.",
-                "",
-                Remedy.UNWRAP,
-                wraps,
+                code="redundant-conversion",
+                message=f"{name} is a tensor already, so converting it does nothing",
+                help="Remove the conversion.",
+                node=node,
+                frame=wraps[0].frame,
+                judgement=judgement,
+                remedy=Remedy.UNWRAP,
+                values=wraps,
             )

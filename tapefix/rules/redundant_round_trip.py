@@ -22,7 +22,6 @@ from collections.abc import Iterator
 
 from tapefix.flow.values import Kind, Op, Value
 from tapefix.verdicts import sources
-from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.diagnosis import Diagnosis, Remedy
 from tapefix.verdicts.judgement import Judgement
 
@@ -31,35 +30,34 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Conversions of `.numpy()` that are needless wherever they were seen to run."""
     for node, wraps in sources.conversions(judgement).items():
         if all(_is_needless(judgement, wrap) for wrap in wraps):
-            message = "this tensor goes to NumPy and straight back"
+            tensor = wraps[0].edges[0].value.edges[0].expr
+            name = f"`{wraps[0].frame.module.code(tensor)}`" if tensor else "this tensor"
             yield Diagnosis(
-                "redundant-round-trip",
-                "warning",
-                message,
-                node,
-                wraps[0].frame,
-                judgement,
-                Harm.NONE,
-                "Use the tensor itself.",
-                "",
-                Remedy.UNWRAP,
-                wraps,
+                code="redundant-round-trip",
+                message=f"{name} goes to NumPy and straight back",
+                help="Use the tensor itself.",
+                node=node,
+                frame=wraps[0].frame,
+                judgement=judgement,
+                remedy=Remedy.UNWRAP,
+                values=wraps,
             )
 
 
 def _is_needless(judgement: Judgement, wrap: Value) -> bool:
-    array, _, _, code, _ = wrap.edges[0]
-    if wrap.kind is not Kind.TENSOR or array.name != "numpy" or array.node is not code or wrap.context.traced:
-        return False
-    if not isinstance(wrap.node, ast.Call) or len(wrap.node.args) + len(wrap.node.keywords) != len(
-        wrap.edges
-    ):
+    array, call = wrap.edges[0].value, wrap.node
+    in_one_expression = array.name == "numpy" and array.node is wrap.edges[0].expr
+    plain = isinstance(call, ast.Call) and len(call.args) + len(call.keywords) == len(wrap.edges)
+    if not (in_one_expression and plain) or wrap.kind is not Kind.TENSOR or wrap.context.traced:
         return False
     tensor = array.edges[0].value
-    followed = {watch.value.origin for tape in judgement.graph.tapes for watch in tape.watched}
-    return tensor.kind is Kind.TENSOR and not any(
-        value.kind in (Kind.VARIABLE, Kind.UNKNOWN)
-        or value.op in (Op.MODEL, Op.GRADIENT)
-        or value.origin in followed
-        for value in sources.history(tensor)
-    )
+    # A fresh tensor is made on purpose where it is to be watched apart from the old one.
+    if tensor.kind is not Kind.TENSOR or wrap in judgement.overview.watched:
+        return False
+    return not any(_may_carry_gradient(judgement, value) for value in sources.history(tensor))
+
+
+def _may_carry_gradient(judgement: Judgement, value: Value) -> bool:
+    if value.kind in (Kind.VARIABLE, Kind.UNKNOWN) or value.op in (Op.MODEL, Op.GRADIENT):
+        return True
+    return value.origin in judgement.overview.watched

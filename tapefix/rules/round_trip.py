@@ -33,8 +33,8 @@ _ADVICE = {
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Cuts at a conversion."""
-    for broken, later in errors(judgement):
+    for broken in errors(judgement):
         value = broken.value
         if value.op in (Op.DETACH, Op.WRAP) or (value.op is Op.CALL and "convert" in value.tags):
             advice = _ADVICE.get(value.name, "Keep the tensor, and compute what follows with TensorFlow ops.")
-            yield cut(judgement, broken, later, "round-trip", "the copy has no history", advice)
+            yield cut(judgement, broken, "round-trip", label="the copy has no history", help=advice)

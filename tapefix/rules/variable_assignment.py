@@ -15,21 +15,26 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tapefix.verdicts.diagnosis import Diagnosis, first_obstacles, obstacle, spelled, target_of
+from tapefix.verdicts.diagnosis import Diagnosis, obstacle, obstacles, spelled, victim
 from tapefix.verdicts.judgement import Judgement
-from tapefix.verdicts.paths import Step
+from tapefix.verdicts.steps import Step
 
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Assignments that every path crosses."""
-    for broken in first_obstacles(judgement, Step.ASSIGNED):
+    for broken in obstacles(judgement, Step.ASSIGNED):
         assigned = broken.links[0].edge.expr
         what = f"`{broken.value.frame.module.code(assigned)}`" if assigned else "the new value"
-        message = f"{spelled(broken.value)} cuts the gradient of {target_of(judgement)}"
+        message = f"{spelled(broken.value)} cuts {victim(judgement, broken)}"
         advice = (
             f"Compute with {what} itself instead of reading it back from the variable: pass it on as an "
             "argument, or for a model's weights use `stateless_call`."
         )
         yield obstacle(
-            judgement, broken, "variable-assignment", message, "only the numbers are copied", advice
+            judgement,
+            broken,
+            "variable-assignment",
+            message,
+            label="only the numbers are copied",
+            help=advice,
         )

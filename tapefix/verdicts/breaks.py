@@ -7,9 +7,14 @@ import heapq
 from dataclasses import dataclass, field
 
 from tapefix.flow.values import Op, Value
-from tapefix.verdicts.paths import MAYBE, RESTORABLE, Link, Paths, Step
+from tapefix.verdicts.paths import MAYBE, Paths
+from tapefix.verdicts.steps import RESTORABLE, Link, Step
 
 _ADDITIVE = frozenset({"add", "subtract", "gathers", "sum"})
+# Beyond this many evaluations of one piece of code, or breaks that flow into one value, the rest are
+# taken to go the same way. Following each to the end would take quadratic time.
+_MOST_EVALUATIONS = 16
+_MOST_MERGING = 32
 
 
 class Harm(enum.IntEnum):
@@ -28,8 +33,9 @@ class Break:
     """One value at which the gradient of the sources in `lost` stops.
 
     `region` holds the values that follow from it while they stay detached, each with the links it
-    is reached by. `meetings` are the links by which they then enter a live value. `kept` says that
-    a repair of the target must leave this value detached, and `reason` why it is no finding.
+    is reached by. `meetings` are the links by which they then enter a live value. `like` is an earlier
+    break whose verdict it takes, if it was not followed to the end. `kept` says that a repair of the
+    target must leave this value detached, and `reason` why it is no finding.
     """
 
     value: Value
@@ -38,54 +44,78 @@ class Break:
     links: list[Link]
     region: dict[Value, list[Link]] = field(default_factory=dict)
     meetings: list[Link] = field(default_factory=list)
+    like: Break | None = None
     harm: Harm = Harm.NONE
     kept: bool = False
     reason: str = ""
 
+    def decide(self, harm: Harm, reason: str = "", *, kept: bool = False) -> None:
+        """Replace the verdict."""
+        self.harm, self.reason, self.kept = harm, reason, kept
+
 
 def find(paths: Paths) -> list[Break]:
-    """Every break on the way to the target, in the order in which they happen."""
-    found = []
-    for value in paths.nodes:
-        by_step: dict[Step, list[Link]] = {}
-        for link in paths.inputs[value]:
-            masks = paths.live if link.step is Step.CUT else paths.reach
-            if link.step is not Step.LIVE and masks[link.operand] > MAYBE:
-                by_step.setdefault(link.step, []).append(link)
-        for step, links in by_step.items():
-            if step is not Step.CUT or value in paths.restorable:
-                lost = 0
-                for link in links:
-                    lost |= (paths.live if step is Step.CUT else paths.reach)[link.operand]
-                found.append(Break(value, step, lost & ~MAYBE, links))
+    """Every break on the way to the target, in the order in which they happen, each followed."""
+    found = [broken for value in paths.nodes for broken in _breaks_at(paths, value)]
+    evaluations: dict[object, list[Break]] = {}
+    arrived: dict[Value, list[Break]] = {}
+    for broken in found:
+        earlier = evaluations.setdefault((broken.value.node, broken.step), [])
+        if len(earlier) < _MOST_EVALUATIONS:
+            earlier.append(broken)
+            _follow(paths, broken, arrived)
+        else:
+            broken.like = earlier[-1]
     return found
 
 
-def follow(paths: Paths, broken: Break) -> None:
-    """Fill in where a lost value goes."""
-    cut = broken.step is Step.CUT
-    live, through = (paths.live, (Step.LIVE,)) if cut else (paths.reach, RESTORABLE)
-    region = broken.region
+def _breaks_at(paths: Paths, value: Value) -> list[Break]:
+    by_step: dict[Step, Break] = {}
+    for link in paths.inputs[value]:
+        lost = (paths.live if link.step is Step.CUT else paths.reach)[link.operand] & ~MAYBE
+        # A cut on the way to a mask or an index is none: the flat step after it is the break.
+        if lost and link.step is not Step.LIVE and (link.step is not Step.CUT or value in paths.restorable):
+            broken = by_step.setdefault(link.step, Break(value, link.step, 0, []))
+            broken.lost |= lost
+            broken.links.append(link)
+    return list(by_step.values())
+
+
+def _follow(paths: Paths, broken: Break, arrived: dict[Value, list[Break]]) -> None:
     arrivals: dict[Value, list[Link]] = {broken.value: broken.links}
     queue = [(broken.value.id, broken.value)]
     while queue:
         value = heapq.heappop(queue)[1]
-        others = (link for link in paths.inputs[value] if link.operand not in region and link.step in through)
-        # One arm of a branch does not mix with the other, nor does a list that NumPy will take whole.
-        passes = cut and (value.op is Op.JOIN or value.op is Op.PACK and _only_cut(paths, value))
-        origin = paths.origins.get(value, 0) > MAYBE and value is not broken.value
-        if origin or (not passes and any(live[link.operand] for link in others)):
+        if _meets_live_value(paths, broken, value):
             broken.meetings += arrivals[value]
             continue
-        region[value] = arrivals[value]
+        broken.region[value] = arrivals[value]
+        crowd = arrived.setdefault(value, [])
+        if len(crowd) >= _MOST_MERGING:
+            broken.like = next((other for other in reversed(crowd) if other.step is broken.step), None)
+            if broken.like:
+                return
+        crowd.append(broken)
         for link in paths.users[value]:
-            if not cut or (link.step in RESTORABLE and link.user in paths.restorable):
+            if broken.step is not Step.CUT or (link.step in RESTORABLE and link.user in paths.restorable):
                 if link.user not in arrivals:
                     heapq.heappush(queue, (link.user.id, link.user))
                 arrivals.setdefault(link.user, []).append(link)
 
 
-def _only_cut(paths: Paths, value: Value) -> bool:
+def _meets_live_value(paths: Paths, broken: Break, value: Value) -> bool:
+    if paths.origins.get(value, 0) > MAYBE and value is not broken.value:
+        return True
+    others = (link for link in paths.inputs[value] if link.operand not in broken.region)
+    if broken.step is not Step.CUT:
+        return any(link.step in RESTORABLE and paths.reach[link.operand] for link in others)
+    # One arm of a branch does not mix with the other, nor does a list that NumPy will take whole.
+    if value.op is Op.JOIN or (value.op is Op.PACK and _is_only_cut(paths, value)):
+        return False
+    return any(link.step is Step.LIVE and paths.live[link.operand] for link in others)
+
+
+def _is_only_cut(paths: Paths, value: Value) -> bool:
     return value is not paths.target and all(link.step is Step.CUT for link in paths.users[value])
 
 
@@ -94,16 +124,3 @@ def is_term(paths: Paths, meeting: Link) -> bool:
     user = meeting.user
     additive = user.op is Op.PACK or not user.tags.isdisjoint(_ADDITIVE)
     return additive and user in paths.spine and paths.is_linear(meeting)
-
-
-def trail(broken: Break, meeting: Link) -> list[Link]:
-    """The links by which a lost value arrives at a meeting."""
-    links, seen = [], {meeting.operand}
-    pending = [meeting.operand]
-    while pending:
-        for link in broken.region.get(pending.pop(), ()):
-            links.append(link)
-            if link.operand not in seen:
-                seen.add(link.operand)
-                pending.append(link.operand)
-    return links

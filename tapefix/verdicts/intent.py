@@ -1,227 +1,274 @@
-"""The signs that a value was detached on purpose, or that detaching it changes nothing."""
+"""The signs that a value was detached on purpose."""
 
 from __future__ import annotations
 
 import enum
+from collections.abc import Collection, Iterator
+from functools import cached_property
 
 from tapefix.flow.values import Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN
-from tapefix.verdicts.breaks import Break, trail
-from tapefix.verdicts.paths import MAYBE, RESTORABLE, Link, Paths, Step
+from tapefix.verdicts import passes
+from tapefix.verdicts.breaks import Break
+from tapefix.verdicts.likeness import numbered
+from tapefix.verdicts.passes import Relation
+from tapefix.verdicts.paths import MAYBE, Paths
+from tapefix.verdicts.steps import (
+    Link,
+    Step,
+    arguments,
+    is_loss,
+    only_adds,
+    only_moves,
+    operation,
+    unconverted,
+)
+from tapefix.verdicts.trails import Trail, trails
 
-_MOVES = frozenset({"convert", "reshapes", "gathers"})
-_SCALES = _MOVES | {"sum", "add", "subtract", "negate", "multiply", "divide"}
-_STRUCTURE = (Op.HOLD, Op.JOIN, Op.PACK)
+_MOST_COMPARED = 8  # of the meetings of one break, when judging another of them
+_DENSITIES = ("log_prob", "prob", "logp", "log_likelihood")
 
 
 class Sign(enum.Enum):
     """A reason to leave a value detached, as a clause for a message."""
 
+    COPY = "it is a snapshot that is set against the live value, as in a straight-through estimator"
     LABEL = "it is a label or a sample weight"
     ADVANTAGE = "it is detached to serve as a baseline or an advantage"
-    DIFFERENCE = "it is the explicitly detached side of a difference"
-    CARRIED = "it is state that is carried from one step to the next"
+    SAMPLE = "it is a sampled action"
     SEPARATE = "it comes from a separate forward pass that is wholly detached"
+    PERTURBATION = "it is a gradient that is detached to perturb an input"
+    CARRIED = "it is state that is carried from one step to the next"
+    DIFFERENCE = "it is the explicitly detached side of a difference"
+    UNRESOLVED = "it is explicitly detached for a call that could not be followed"
 
 
-def is_explicit(broken: Break) -> bool:
-    """Whether the author asked for a detached value, rather than for a computation."""
-    return "convert" in broken.value.tags or broken.value.op is Op.WRAP
+class Intent:
+    """Reads the signs in one query. `used` are the values whose gradient counts as reaching the target."""
 
+    def __init__(self, paths: Paths, used: Collection[Value]) -> None:
+        self.paths = paths
+        self.used = used
+        self._trails: dict[Break, dict[Value, Trail]] = {}
+        self._histories: dict[Link, list[Value]] = {}
 
-def sign(paths: Paths, broken: Break, meeting: Link) -> Sign | None:
-    """The sign of intent, if there is one, in how a detached value meets a live one."""
-    if broken.value.name == "get_weights":
-        return None
-    if meeting.edge.label or any(link.edge.label for link in trail(broken, meeting)):
-        return Sign.LABEL
-    user, explicit = meeting.user, is_explicit(broken)
-    if explicit and "multiply" in user.tags and _is_advantage(paths, broken, meeting):
-        return Sign.ADVANTAGE
-    if _is_separate_pass(paths, broken, meeting):
-        return Sign.SEPARATE
-    single = explicit and all(link.operand.op is not Op.PACK for link in broken.links)
-    if single and _is_carried(broken, meeting):
-        return Sign.CARRIED
-    if single and ("subtract" in user.tags or user.name.endswith("squared_difference")):
-        return Sign.DIFFERENCE
-    return None
+    @cached_property
+    def numbers(self) -> dict[Value, int]:
+        """See `likeness.numbered`."""
+        return numbered(self.paths)
 
+    @cached_property
+    def _scores(self) -> set[Value]:
+        """The values that are computed from a logarithm of a source's, as log-probabilities are."""
+        found: set[Value] = set()
+        for value in self.paths.nodes:
+            carried = [link.operand for link in self.paths.inputs[value] if self.paths.could_carry(link)]
+            if carried and (_takes_logarithm(value) or not found.isdisjoint(carried)):
+                found.add(value)
+        return found
 
-def _scaled(broken: Break) -> dict[Value, bool]:
-    """The values that a lost one reaches by linear steps, and whether data was subtracted on the way."""
-    reached = {broken.value: False}
-    for value, links in broken.region.items():
-        linear = value.op in _STRUCTURE or not value.tags.isdisjoint(_SCALES) or value.name.endswith("clip")
-        arrived = [reached[link.operand] for link in links if link.operand in reached]
-        if linear and arrived and value is not broken.value:
-            against_data = all(edge.value.const is UNKNOWN for edge in value.edges)
-            reached[value] = any(arrived) or ("subtract" in value.tags and against_data)
-    return reached
+    def trail(self, broken: Break, value: Value) -> Trail:
+        """What happened to a lost value on its way to one in its region."""
+        if broken not in self._trails:
+            self._trails[broken] = trails(self.paths, broken)
+        return self._trails[broken].get(value, Trail.NOTHING)
 
+    def sign(self, broken: Break, meeting: Link) -> Sign | None:
+        """The sign of intent, if there is one, in how a detached value meets a live one."""
+        if broken.value.name == "get_weights":
+            return None
+        trail, user = self.trail(broken, meeting.operand), meeting.user
+        if self.is_copy(broken, meeting):
+            return Sign.COPY
+        if _is_label(meeting) or Trail.LABELLED in trail:
+            return Sign.LABEL
+        if self._is_advantage(broken, meeting):
+            return Sign.ADVANTAGE
+        if self._is_separate(broken, meeting):
+            return Sign.SEPARATE
+        drawn = self.is_explicit(broken) and all(_is_drawn(link.operand) for link in broken.links)
+        if drawn or Trail.ACTED in trail:
+            return Sign.SAMPLE
+        if not self.is_explicit(broken) or any(link.operand.op is Op.PACK for link in broken.links):
+            return None
+        if Trail.NOISY in trail and _is_scored_sample(broken, meeting):
+            return Sign.SAMPLE
+        if "forward" in user.tags and all(link.operand.op is Op.GRADIENT for link in broken.links):
+            return Sign.PERTURBATION
+        if trail & (Trail.UNSEEN | Trail.AVERAGED) or self._is_carried(broken, meeting):
+            return Sign.CARRIED
+        if compares(user):
+            return Sign.DIFFERENCE
+        beside = any(link.edge.parameter != "weights" for link in self._live_links(broken, meeting))
+        return Sign.UNRESOLVED if user.op is Op.OPAQUE and beside else None
 
-def _is_advantage(paths: Paths, broken: Break, meeting: Link) -> bool:
-    subtracted = _scaled(broken).get(meeting.operand)
-    if subtracted is None:
-        return False
-    others = [link.operand for link in paths.inputs[meeting.user] if link.operand is not meeting.operand]
-    history = paths.ancestors(others, lambda link: link.step is Step.LIVE)
-    if any(link.operand in history for link in broken.links):
-        return False  # a value times itself is no baseline
-    scores = any("log" in value.name or "loss" in value.tags or "entropy" in value.name for value in history)
-    return subtracted or scores
+    def is_explicit(self, broken: Break) -> bool:
+        """Whether the author asked for a detached value, rather than for a computation."""
+        if broken.step is not Step.CUT:
+            return not any(self.paths.live[link.operand] > MAYBE for link in broken.links)
+        return "convert" in broken.value.tags or broken.value.op is Op.WRAP
 
+    def _live_links(self, broken: Break, meeting: Link) -> list[Link]:
+        others = (link for link in self.paths.inputs[meeting.user] if link.operand not in broken.region)
+        return [link for link in others if self.paths.could_carry(link)]
 
-def _is_carried(broken: Break, meeting: Link) -> bool:
-    before = dict(broken.value.context.laps)
-    later = any(before.get(loop, lap) < lap for loop, lap in meeting.user.context.laps)
-    through_unknown = any(link.user.op is Op.OPAQUE for link in trail(broken, meeting))
-    # Read at the start of a step, last step's value has been carried as well.
-    fed_back = meeting.user.op in (Op.MODEL, Op.OPAQUE) and bool(before) and "forward" in meeting.user.tags
-    return later or through_unknown or (fed_back and _only_moves(broken, meeting))
+    def history(self, broken: Break, meeting: Link) -> list[Value]:
+        """The values near a meeting that its live side was computed from."""
+        if meeting not in self._histories:
+            operands = (link.operand for link in self._live_links(broken, meeting))
+            self._histories[meeting] = self.paths.nearby(operands, self.paths.could_carry)
+        return self._histories[meeting]
 
+    def _meets_itself(self, broken: Break, meeting: Link) -> bool:
+        """Whether the live side was computed from the very value that was detached."""
+        own = {self.numbers[link.operand] for link in broken.links}
+        return any(self.numbers[value] in own for value in self.history(broken, meeting))
 
-def _only_moves(broken: Break, meeting: Link) -> bool:
-    users = (link.user for link in trail(broken, meeting))
-    return all(user.op in _STRUCTURE or not user.tags.isdisjoint(_MOVES) for user in users)
+    def is_copy(self, broken: Break, meeting: Link) -> bool:
+        """Whether a detached value cancels its live twin, here or, if it is explicit, at another meeting.
 
+        An old policy is divided by the new one, and also weighs the logarithm of that ratio.
+        """
+        others = broken.meetings[:_MOST_COMPARED] if self.is_explicit(broken) else ()
+        return any(self._cancels(each.user) for each in (meeting, *others))
 
-def _is_pass(paths: Paths, value: Value) -> bool:
-    """Whether a value is where a source is applied to data."""
-    operands = [link.operand for link in paths.inputs[value]]
-    weights = [operand for operand in operands if operand.kind is Kind.VARIABLE and operand in paths.origins]
-    promoted = paths.origins.get(value, 0) > MAYBE and "forward" in value.tags
-    return promoted or (bool(weights) and len(weights) < len(operands))
-
-
-def _nearest_passes(paths: Paths, broken: Break) -> list[Value]:
-    def follows(link: Link) -> bool:
-        return link.step is Step.LIVE and not _is_pass(paths, link.user) and paths.live[link.operand] > MAYBE
-
-    found = paths.ancestors((link.operand for link in broken.links), follows)
-    return [value for value in found if _is_pass(paths, value)]
-
-
-def _data_of(paths: Paths, call: Value) -> set[Value]:
-    """What a forward pass was given, looking through the layers before it."""
-    history = paths.ancestors(
-        [call], lambda link: paths.live[link.user] > MAYBE and link.user not in paths.sources
-    )
-    roots = set()
-    for value in history:
-        if value.kind is not Kind.VARIABLE and (paths.live[value] <= MAYBE or value in paths.sources):
-            while value.op in (Op.ENTER, Op.HOLD, Op.WRAP) and value.edges and value not in paths.sources:
-                value = value.edges[0].value
-            roots.add(value)
-    return roots
-
-
-def _same_code(a: Value, b: Value) -> bool:
-    return a.callee is b.callee if a.callee is not None else a.node is b.node
-
-
-def _other_passes(paths: Paths, broken: Break) -> tuple[list[Value], list[Value]]:
-    """The passes that feed this break and nothing else, and the other passes on the way to the target."""
-    own = _nearest_passes(paths, broken)
-    # Other cuts of the same pass do not make it live, unless a repair would have to restore them.
-    elsewhere = paths.ancestors(
-        [paths.target],
-        lambda link: link.step in RESTORABLE
-        and link.user is not broken.value
-        and (link.step is Step.LIVE or not set(own) & _fed_by(paths, link, own)),
-    )
-    if not own or any(value in elsewhere for value in own):
-        return [], []
-    return own, [value for value in elsewhere if _is_pass(paths, value)]
-
-
-def _fed_by(paths: Paths, link: Link, passes: list[Value]) -> set[Value]:
-    """Those of some passes that a cut's operand is directly the output of."""
-    history = paths.ancestors(
-        [link.operand], lambda step: step.step is Step.LIVE and len(step.user.edges) == 1
-    )
-    return history & set(passes)
-
-
-def _is_separate_pass(paths: Paths, broken: Break, meeting: Link) -> bool:
-    own, others = _other_passes(paths, broken)
-    if not own:
-        return False
-    for call in own:
-        twins = [other for other in others if _same_code(call, other)]
-        if any(_data_of(paths, call) == _data_of(paths, twin) for twin in twins):
+    def _cancels(self, step: Value) -> bool:
+        if "divide" in step.tags:
+            above, below = (self.numbers.get(_without_epsilon(edge.value)) for edge in step.edges[:2])
+            return above == below is not None
+        if step.tags.isdisjoint({"add", "subtract"}):
             return False
-        # Another model's output is a target only where it is compared with, not where it is fed on.
-        if not twins and (
-            call.callee is None or "subtract" not in meeting.user.tags and "loss" not in meeting.user.tags
-        ):
-            return False
-    return True
+        found = {(self.numbers[value], sign, detached) for value, sign, detached in self._summands(step)}
+        return any((number, -sign, False) in found for number, sign, detached in found if detached)
 
+    def _summands(self, value: Value, sign: int = 1, depth: int = 0) -> Iterator[tuple[Value, int, bool]]:
+        """The values with a gradient that a short sum is made of, with their signs and if they are detached."""
+        inner = unconverted(value)
+        if inner not in self.paths.inputs or self.paths.depends[inner] <= MAYBE:
+            return
+        detached = self.paths.live[value] <= MAYBE
+        yield inner, sign, detached
+        if depth < 3 and not inner.tags.isdisjoint({"add", "subtract"}):
+            for link in self.paths.inputs[inner]:
+                flips = "subtract" in inner.tags and link.edge is not inner.edges[0]
+                for part, its_sign, cut in self._summands(link.operand, -sign if flips else sign, depth + 1):
+                    yield part, its_sign, cut or detached or link.step is not Step.LIVE
 
-def is_bootstrapped(paths: Paths, broken: Break) -> bool:
-    """Whether NumPy alone subtracts one forward pass from data plus another: a bootstrapped target."""
-    shifted: set[Value] = set()
-    for value, links in broken.region.items():
-        others = [link.operand for link in paths.inputs[value] if link.operand not in broken.region]
-        arrives_shifted = any(link.operand in shifted for link in links)
-        if (
-            arrives_shifted
-            and "subtract" in value.tags
-            and any(paths.reach[other] > MAYBE for other in others)
-        ):
-            own, rest = _other_passes(paths, broken)
-            return bool(own) and all(
-                any(
-                    _same_code(call, other) and _data_of(paths, call) != _data_of(paths, other)
-                    for other in rest
-                )
-                for call in own
-            )
-        adds_data = "add" in value.tags and others and not any(paths.reach[other] > MAYBE for other in others)
-        discounted = any("multiply" in link.operand.tags for link in links)
-        if arrives_shifted or (adds_data and discounted):
-            shifted.add(value)
-    return False
-
-
-def is_harmless_shift(paths: Paths, broken: Break) -> bool:
-    """Whether the lost value is a maximum that is taken off before a softmax, or added back after."""
-    region = [value for value in broken.region if value.op not in _STRUCTURE]
-    if not broken.meetings or not all(value.tags & (_MOVES | {"max"}) for value in region):
-        return False
-    if not any("max" in value.tags for value in (*region, *(link.operand for link in broken.links))):
-        return False
-    taken = [
-        link for link in broken.meetings if "subtract" in link.user.tags and link.edge is link.user.edges[1]
-    ]
-    rest = [link for link in broken.meetings if link not in taken]
-    return (
-        bool(taken)
-        and all("add" in link.user.tags or "subtract" in link.user.tags for link in rest)
-        and all(_is_normalised(paths, link.user, 0, False) for link in taken)
-    )
-
-
-def _is_normalised(paths: Paths, value: Value, depth: int, exponentiated: bool) -> bool:
-    if value.tags & {"softmax", "logsumexp"} or (exponentiated and "sum" in value.tags):
-        return True
-    exponentiated = exponentiated or "exp" in value.tags
-    return depth < 6 and any(
-        _is_normalised(paths, link.user, depth + 1, exponentiated) for link in paths.users[value]
-    )
-
-
-def is_straight_through(paths: Paths, broken: Break) -> bool:
-    """Whether a detached copy is taken from a rounded or foreign one, to add the difference back."""
-    return is_explicit(broken) and any(
-        "subtract" in value.tags
-        and all(link.edge is value.edges[-1] for link in links)
-        and any(
-            paths.depends[link.operand] & broken.lost and not paths.reach[link.operand]
-            for link in paths.inputs[value]
+    def _is_advantage(self, broken: Break, meeting: Link) -> bool:
+        if "multiply" in meeting.user.tags:
+            return self._weighs(broken, meeting)
+        # The clipped arm of a surrogate holds the same advantage that the other multiplies by.
+        products = (other for other in broken.meetings[:_MOST_COMPARED] if "multiply" in other.user.tags)
+        return operation(meeting.user) in ("minimum", "maximum", "where") and any(
+            self._weighs(broken, other) for other in products
         )
-        and all("add" in meeting.user.tags for meeting in broken.meetings)
-        and broken.meetings
-        for value, links in broken.region.items()
-    )
+
+    def _weighs(self, broken: Break, meeting: Link) -> bool:
+        trail = self.trail(broken, meeting.operand)
+        scored = any(link.operand in self._scores for link in self._live_links(broken, meeting))
+        centred = Trail.CENTRED in trail or all(self._is_residual(link.operand) for link in broken.links)
+        if scored and centred and Trail.LINEAR in trail:
+            return self.is_explicit(broken) or only_moves(broken.value)
+        if not self.is_explicit(broken) or self._meets_itself(broken, meeting):
+            return False
+        if not scored:
+            # A detached log-probability is what the loss is about, whatever it is multiplied by.
+            is_score = any(link.operand in self._scores for link in broken.links)
+            return centred and Trail.LINEAR in trail and not is_score
+        return centred or (Trail.LINEAR in trail and bool(passes.behind(self.paths, broken)))
+
+    def _is_residual(self, value: Value) -> bool:
+        """Whether a value is a difference between data and outputs of models, such as a TD error."""
+        paths = self.paths
+
+        def is_affine(step: Value) -> bool:
+            return only_adds(step) or not step.tags.isdisjoint({"multiply", "divide", "max"})
+
+        steps = paths.nearby([value], lambda link: paths.could_carry(link) and not paths.is_pass(link.user))
+        differences = (step for step in steps if "subtract" in step.tags)
+        return all(is_affine(step) or paths.is_pass(step) for step in steps) and any(
+            all(edge.value.const is UNKNOWN for edge in step.edges) for step in differences
+        )
+
+    def _relation(self, broken: Break, history: list[Value]) -> Relation:
+        own = passes.behind(self.paths, broken)
+        if any(call in self.used for call in own):
+            return Relation.SAME
+        return passes.relation(self.paths, self.numbers, own, history)
+
+    def _is_separate(self, broken: Break, meeting: Link) -> bool:
+        relation = self._relation(broken, [meeting.user, *self.history(broken, meeting)])
+        if relation in (Relation.OTHER_MODEL, Relation.SHARED_VARIABLE):
+            # Such an output is a target only where it is compared with, not where it is fed on.
+            scored = any(link.operand in self._scores for link in self._live_links(broken, meeting))
+            return compares(meeting.user) or ("multiply" in meeting.user.tags and scored)
+        return relation is Relation.OTHER_INPUTS
+
+    def is_bootstrapped(self, broken: Break) -> bool:
+        """Whether NumPy alone compares one forward pass with data plus another."""
+        for value, links in broken.region.items():
+            if not compares(value) or not any(
+                Trail.DISCOUNTED in self.trail(broken, k.operand) for k in links
+            ):
+                continue
+            if history := self.history(broken, links[0]):
+                return self._relation(broken, history) >= Relation.SHARED_VARIABLE
+        return False
+
+    def _is_carried(self, broken: Break, meeting: Link) -> bool:
+        laps = dict(broken.value.context.laps)
+        if any(laps.get(loop, lap) < lap for loop, lap in meeting.user.context.laps):
+            return True
+        if Trail.MOVED not in self.trail(broken, meeting.operand):
+            return False
+        # Detached at the start of a step, the state goes only into the code that made it.
+        paths, states = self.paths, [link.operand for link in broken.links]
+        recurring = {passes.code_of(value) for value in paths.nearby(states, paths.could_carry)}
+        later = (link.user for state in states for link in paths.users[state] if link.step is Step.LIVE)
+        live_too = any(
+            user.id > broken.value.id and passes.code_of(user) in recurring and user.op is not Op.JOIN
+            for user in later
+        )
+        return passes.code_of(meeting.user) in recurring and not live_too
+
+
+def compares(value: Value) -> bool:
+    """Whether a step measures how far one operand is from another."""
+    return "subtract" in value.tags or is_loss(value) or operation(value) == "squared_difference"
+
+
+def _without_epsilon(value: Value) -> Value:
+    inner = unconverted(value)
+    if "add" in inner.tags and len(inner.edges) == 2:
+        epsilon = inner.edges[1].value.const
+        if inner.edges[1].value.kind is Kind.NUMBER and not (
+            isinstance(epsilon, (int, float)) and epsilon > 1e-3
+        ):
+            return inner.edges[0].value
+    return value
+
+
+def _takes_logarithm(value: Value) -> bool:
+    name = operation(value)
+    return name in ("log", *_DENSITIES) or name.startswith("log_") or "entropy" in name
+
+
+def _is_label(meeting: Link) -> bool:
+    user = meeting.user
+    if user.op is Op.OPAQUE and is_loss(user):
+        return meeting.edge is arguments(user)[0]
+    return meeting.edge.label or (operation(user) in _DENSITIES and not meeting.edge.parameter)
+
+
+def _is_drawn(value: Value) -> bool:
+    """Whether a value is what the `sample` of some distribution gave."""
+    while only_moves(value) and value.edges:
+        value = value.edges[0].value
+    return value.op is Op.OPAQUE and "samples" in value.tags
+
+
+def _is_scored_sample(broken: Break, meeting: Link) -> bool:
+    """Whether a noisy value is measured against its distribution, and here only weighs that measure."""
+    measures = (other.user for other in broken.meetings[:_MOST_COMPARED])
+    measured = any(compares(user) or operation(user) in _DENSITIES for user in measures)
+    return measured and "multiply" in meeting.user.tags

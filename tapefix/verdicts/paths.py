@@ -1,34 +1,35 @@
-"""The paths from a query's sources to its target, and what each step does to the gradient."""
+"""The paths from a query's sources to its target."""
 
 from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
-from typing import NamedTuple
 
 from tapefix.flow.graph import Query
 from tapefix.flow.objects import Instance
-from tapefix.flow.values import HOST, Edge, Kind, Op, Value
-from tapefix.mapping.operands import Effect
+from tapefix.flow.values import HOST, Kind, Op, Value
+from tapefix.mapping.operands import UNKNOWN, Effect
+from tapefix.verdicts.steps import (
+    RESTORABLE,
+    UNSEEN_BY_TAPE,
+    Link,
+    Step,
+    arguments,
+    only_adds,
+    operation,
+    step_of,
+)
+
+__all__ = ["MAYBE", "RESTORABLE", "Basis", "Link", "Paths", "Step", "stand_ins"]
 
 # Each source has a bit. This one marks values that code which was not followed may have tied to any.
 MAYBE = 1
+# Searches around one break see this many values at most, which keeps judging linear in the graph.
+_NEARBY = 120
 _MOST_UNRECORDED = 600
-_STRUCTURE = (Op.HOLD, Op.JOIN, Op.PACK, Op.ATTRIBUTE, Op.USE, Op.REPEAT)
-_LINEAR = frozenset({"sum", "gathers", "reshapes", "add", "subtract", "negate", "convert"})
-
-
-class Step(enum.Enum):
-    """What one edge does to the gradient, for one tape."""
-
-    LIVE = enum.auto()
-    CUT = enum.auto()
-    FLAT = enum.auto()
-    INDEX = enum.auto()
-    FOREIGN = enum.auto()
-    ASSIGNED = enum.auto()
-    OUTSIDE = enum.auto()
+_PRODUCTS = ("dot", "tensordot", "inner", "vdot")
+Follows = Callable[[Link], bool]
 
 
 class Basis(enum.IntEnum):
@@ -40,26 +41,6 @@ class Basis(enum.IntEnum):
     ANYTHING = 3  # NumPy computed the target, from whatever it may be
 
 
-_STEPS = {
-    Effect.LIVE: Step.LIVE,
-    Effect.CUT: Step.CUT,
-    Effect.FLAT: Step.FLAT,
-    Effect.INDEX: Step.INDEX,
-    Effect.FOREIGN: Step.FOREIGN,
-    Effect.ASSIGNED: Step.ASSIGNED,
-}
-RESTORABLE = (Step.LIVE, Step.CUT)
-
-
-class Link(NamedTuple):
-    """An edge into `user` that can matter to the gradient."""
-
-    operand: Value
-    user: Value
-    step: Step
-    edge: Edge
-
-
 class Paths:
     """The ancestors of a target, each with the sources that reach it, as bits.
 
@@ -67,18 +48,23 @@ class Paths:
     were repaired, and `depends` those that affect the value at all.
     """
 
-    def __init__(self, query: Query, basis: Basis = Basis.NAMED) -> None:
+    def __init__(self, query: Query, surest: Basis = Basis.NAMED) -> None:
         self.query = query
         self.target = query.target
-        self.sources = {source.value.origin: 2 << i for i, source in enumerate(query.sources or ())}
+        written = query.target.changed if query.target.kind is Kind.VARIABLE else None
+        if written is not None and self.recorded(written):
+            self.target = written
+        distinct = dict.fromkeys(source.value.origin for source in query.sources or ())
+        self.sources = {value: 2 << i for i, value in enumerate(distinct)}
         self.inputs: dict[Value, list[Link]] = {}
-        self.users: dict[Value, list[Link]] = {}
+        self.users: dict[Value, list[Link]] = {self.target: []}
         self._collect()
         self.nodes = sorted(self.inputs, key=lambda value: value.id)
-        for self.basis in list(Basis)[basis:]:
+        for basis in list(Basis)[surest:]:
+            self.basis = basis
             self.origins = self._origins()
             self.depends = self.spread(lambda link: True)
-            if self.depends[self.target] or self.basis is Basis.UNDEFINED:
+            if self.depends[self.target] or basis is Basis.UNDEFINED:
                 break
         for value in self._unseen_forward_passes():
             self.origins[value] = self.origins.get(value, 0) | MAYBE
@@ -91,24 +77,16 @@ class Paths:
 
     def _collect(self) -> None:
         pending, unrecorded = [self.target], 0
-        self.users[self.target] = []
         while pending:
             value = pending.pop()
             links = self.inputs[value] = []
-            unrecorded += not self.recorded(value) and bool(value.edges)
-            paused = self.query.tape in value.context.paused and value.op not in _STRUCTURE
-            if paused or (value.kind is Kind.VARIABLE and value in self.sources and value.op is not Op.JOIN):
-                continue
-            if unrecorded > _MOST_UNRECORDED and not self.recorded(value):
+            recorded = self.recorded(value)
+            unrecorded += not recorded and bool(value.edges)
+            if self._ends_paths(value) or (unrecorded > _MOST_UNRECORDED and not recorded):
                 continue
             for edge in value.edges:
-                step = _STEPS.get(edge.effect)
-                if step is None or (
-                    edge.value.op is Op.GIVEN and edge.value.kind in (Kind.NUMBER, Kind.CONSTANT)
-                ):
+                if (step := step_of(value, edge, recorded)) is None:
                     continue
-                if step in RESTORABLE and not self.recorded(value) and _computes(value, edge):
-                    step = Step.OUTSIDE
                 link = Link(edge.value, value, step, edge)
                 links.append(link)
                 if edge.value not in self.users:
@@ -116,8 +94,13 @@ class Paths:
                     pending.append(edge.value)
                 self.users[edge.value].append(link)
 
+    def _ends_paths(self, value: Value) -> bool:
+        if self.query.tape in value.context.paused and value.op not in UNSEEN_BY_TAPE:
+            return True
+        return value.kind is Kind.VARIABLE and value in self.sources and value.op is not Op.JOIN
+
     @cached_property
-    def has_unknown_source(self) -> bool:
+    def _has_unknown_source(self) -> bool:
         """Whether some source may be weights that cannot be told apart from any others."""
         watched = {watch.value.origin for watch in self.query.tape.watched}
         return any(
@@ -126,48 +109,49 @@ class Paths:
         )
 
     def _origins(self) -> dict[Value, int]:
-        everything = sum(self.sources.values()) or 2
-        if self.basis is Basis.NAMED and self.query.sources is None:
-            watched = [watch.value.origin for watch in self.query.tape.watched]
-            return dict.fromkeys([*watched, *filter(self._is_trained, self.nodes)], everything)
-        if self.basis is Basis.NAMED:
+        """The values that gradients are taken to start from."""
+        if self.basis is Basis.NAMED and self.query.sources is not None:
             origins: dict[Value, int] = {}
             for source, bit in self.sources.items():
-                for value in stand_ins(source):
+                for value in stand_ins(source, self.inputs):
                     origins[value] = origins.get(value, 0) | bit
             return origins
+        return dict.fromkeys(self._assumed_origins(), sum(self.sources.values()) or 2)
+
+    def _assumed_origins(self) -> Iterable[Value]:
+        if self.basis is Basis.NAMED:
+            watched = (watch.value.origin for watch in self.query.tape.watched)
+            return [*watched, *filter(self._is_trained, self.nodes)]
         if self.basis is Basis.CALLED:
-            vague = self.has_unknown_source or any(_is_vague_weights(value) for value in self.sources)
-            chosen = [value for value in self.nodes if self._may_hide_source(value, vague)]
-        elif self.basis is Basis.UNDEFINED:
-            chosen = [value for value in self.nodes if value.op is Op.UNDEFINED]
-        else:
-            hosts = (*HOST, Kind.CONSTANT, Kind.SEQUENCE)
-            cut = (link for links in self.inputs.values() for link in links if link.step is Step.CUT)
-            chosen = [link.operand for link in cut if link.operand.kind not in hosts]
-        return dict.fromkeys(chosen, everything)
+            vague = self._has_unknown_source or any(map(_is_vague_weights, self.sources))
+            return [value for value in self.nodes if self._may_hide_source(value, vague)]
+        if self.basis is Basis.UNDEFINED:
+            return [value for value in self.nodes if value.op is Op.UNDEFINED]
+        cut = [link.operand for links in self.inputs.values() for link in links if link.step is Step.CUT]
+        items = self.ancestors(cut, lambda link: link.user.op is Op.PACK)
+        return [value for value in items if value.kind not in (*HOST, Kind.CONSTANT, Kind.SEQUENCE)]
 
     def _is_trained(self, value: Value) -> bool:
-        if value.op is Op.WEIGHTS and not isinstance(value.owner, Instance):
-            return any(
-                link.user.callee is value.owner and self.recorded(link.user) for link in self.users[value]
-            )
+        if _is_vague_weights(value):
+            calls = (link.user for link in self.users[value])
+            return any(call.callee is value.owner and self.recorded(call) for call in calls)
         return value.kind is Kind.VARIABLE and value.trainable
 
     def _may_hide_source(self, value: Value, vague: bool) -> bool:
         if value.kind is Kind.VARIABLE:
             return vague and value.op is not Op.WEIGHTS
-        hidden = value.op is Op.OPAQUE or vague
-        return hidden and "forward" in value.tags and self.recorded(value)
+        if "forward" not in value.tags or not self.recorded(value):
+            return False
+        looks_up = value.op is Op.OPAQUE and any(isinstance(e.value.const, str) for e in value.edges[:1])
+        return (value.op is Op.OPAQUE or vague) and not looks_up
 
     def _unseen_forward_passes(self) -> Iterable[Value]:
-        vague = self.has_unknown_source
         for value in self.nodes:
             custom = "custom" in value.tags and self.recorded(value)
-            if (custom or self._may_hide_source(value, vague)) and not self.depends[value]:
+            if (custom or self._may_hide_source(value, self._has_unknown_source)) and not self.depends[value]:
                 yield value
 
-    def spread(self, follows: Callable[[Link], bool]) -> dict[Value, int]:
+    def spread(self, follows: Follows) -> dict[Value, int]:
         """For each value, the sources that reach it along the links that are followed."""
         masks: dict[Value, int] = {}
         for value in self.nodes:
@@ -180,20 +164,41 @@ class Paths:
 
     def without(self, kept: Collection[Value]) -> dict[Value, int]:
         """The sources that would reach each value if every cut but those at `kept` were repaired."""
-        return self.spread(
-            lambda link: link.step is Step.LIVE or link.step is Step.CUT and link.user not in kept
-        )
+        return self.spread(lambda link: passes(link, kept))
 
-    def ancestors(self, start: Iterable[Value], follows: Callable[[Link], bool]) -> set[Value]:
+    def ancestors(self, start: Iterable[Value], follows: Follows) -> set[Value]:
         """Some values, and those that reach them along the links that are followed."""
-        found = set(start)
-        pending = list(found)
-        while pending:
-            for link in self.inputs[pending.pop()]:
-                if link.operand not in found and follows(link):
-                    found.add(link.operand)
-                    pending.append(link.operand)
+        return set(self.nearby(start, follows, len(self.inputs)))
+
+    def nearby(self, start: Iterable[Value], follows: Follows, most: int = _NEARBY) -> list[Value]:
+        """The nearest of the `ancestors`, in order of distance."""
+        found = list(dict.fromkeys(start))
+        seen = set(found)
+        for value in found:
+            for link in self.inputs[value] if len(found) < most else ():
+                if link.operand not in seen and follows(link):
+                    seen.add(link.operand)
+                    found.append(link.operand)
         return found
+
+    def carries(self, link: Link) -> bool:
+        """Whether a source's gradient surely passes along a link as the code stands."""
+        return link.step is Step.LIVE and self.live[link.operand] > MAYBE
+
+    def could_carry(self, link: Link) -> bool:
+        """Whether a source's gradient would pass along a link if every cut were repaired."""
+        return link.step in RESTORABLE and self.reach[link.operand] > MAYBE
+
+    @cached_property
+    def runs_unseen_code(self) -> bool:
+        """Whether the tape recorded a call that could not be followed, on the way to the target."""
+        calls = (value for value in self.nodes if value.op is Op.OPAQUE)
+        return any(not call.tags.isdisjoint({"forward", "custom"}) and self.recorded(call) for call in calls)
+
+    @cached_property
+    def working(self) -> set[Value]:
+        """The values whose gradient reaches the target as the code stands."""
+        return self.ancestors([self.target], lambda link: link.step is Step.LIVE)
 
     @cached_property
     def restorable(self) -> set[Value]:
@@ -210,49 +215,41 @@ class Paths:
         user = link.user
         if link.step not in (*RESTORABLE, Step.OUTSIDE) or link.edge.label:
             return False
-        if user.op in (Op.HOLD, Op.JOIN, Op.PACK) or not user.tags.isdisjoint(_LINEAR):
+        if only_adds(user):
             return True
-        others_free = not any(
-            self.reach[other.operand] > MAYBE for other in self.inputs[user] if other is not link
-        )
-        return others_free and (
-            "multiply" in user.tags or "divide" in user.tags and link.edge is user.edges[0]
-        )
+        dividend = "divide" in user.tags and link.edge is user.edges[0]
+        if not (dividend or "multiply" in user.tags or operation(user) in _PRODUCTS):
+            return False
+        return all(self.reach[other.operand] <= MAYBE for other in self.inputs[user] if other is not link)
+
+    def is_pass(self, value: Value) -> bool:
+        """Whether a value is where a model, or a variable that is a source, is applied to data."""
+        operands = [link.operand for link in self.inputs[value]]
+        weights = [operand for operand in operands if operand.kind is Kind.VARIABLE]
+        if "forward" in value.tags:
+            data = any(edge.value.const is UNKNOWN for edge in arguments(value))
+            return data and (bool(weights) or self.origins.get(value, 0) > MAYBE)
+        return len(weights) < len(operands) and any(each in self.origins for each in weights)
 
 
-def stand_ins(source: Value) -> list[Value]:
-    """A source, and the values whose gradient is as good as its own."""
-    if source.op is Op.JOIN and source.kind is Kind.VARIABLE:
-        return [source, *(edge.value for edge in source.edges if edge.effect is Effect.LIVE)]
+def passes(link: Link, kept: Collection[Value]) -> bool:
+    """Whether a gradient would pass along a link if every cut but those at `kept` were repaired."""
+    return link.step is Step.LIVE or (link.step is Step.CUT and link.user not in kept)
+
+
+def stand_ins(source: Value, seen: Collection[Value]) -> list[Value]:
+    """A source, and the values whose gradient is as good as its own, given those `seen` on the way."""
+    found = [source]
+    for value in found:
+        if value.op is Op.JOIN and (value.kind is Kind.VARIABLE or value not in seen):
+            options = (edge.value.origin for edge in value.edges if edge.effect is Effect.LIVE)
+            found += [option for option in options if option not in found]
     whole = source
     while whole.op in (Op.ELEMENT, Op.INDEX, Op.ATTRIBUTE) and whole.edges[0].value.kind is Kind.UNKNOWN:
         whole = whole.edges[0].value
     # The outputs of a model whose inside is not seen may depend on each other.
-    return [source, whole] if whole.op in (Op.MODEL, Op.OPAQUE) else [source]
+    return [*found, whole] if whole.op in (Op.MODEL, Op.OPAQUE) else found
 
 
 def _is_vague_weights(value: Value) -> bool:
     return value.op is Op.WEIGHTS and not isinstance(value.owner, Instance)
-
-
-def _computes(value: Value, edge: Edge) -> bool:
-    """Whether a step surely runs an op, which a tape must be open to record."""
-    operand = edge.value
-    if value.op in _STRUCTURE or (value.same is not None and value.op is not Op.STORE):
-        return False
-    if value.op is Op.ENTER:
-        return "regulariser" in value.tags
-    if value.op is Op.OPAQUE:
-        return edge.parameter == "weights" or (
-            value.callee is not None and value.callee.weights is not None and _is_model(value)
-        )
-    if value.op in (Op.ELEMENT, Op.INDEX, Op.WRAP):
-        return operand.kind is not Kind.UNKNOWN or value.name == "Variable"
-    if value.op is Op.CALL and value.name.endswith(".cast"):
-        return None not in (value.dtype, operand.dtype) and value.dtype != operand.dtype
-    return value.op is not Op.CALL or value.kind is not Kind.UNKNOWN or edge.effect is Effect.CUT
-
-
-def _is_model(call: Value) -> bool:
-    """Whether an unresolved call is of an object itself, rather than of one of its methods."""
-    return call.callee is not None and call.callee.owner is None and call.callee.op is Op.GIVEN

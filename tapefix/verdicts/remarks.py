@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 from tapefix.findings import Remark
 from tapefix.flow.graph import Graph
@@ -10,7 +11,13 @@ from tapefix.flow.values import Op, Value
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.diagnosis import spelled, target_of
 from tapefix.verdicts.judgement import Judgement
-from tapefix.verdicts.paths import MAYBE, RESTORABLE
+from tapefix.verdicts.obstacles import MERELY_CHOOSES
+from tapefix.verdicts.paths import MAYBE, Paths
+from tapefix.verdicts.steps import RESTORABLE
+
+_ARITHMETIC = (Op.WRAP, Op.OPERATOR, Op.HOLD, Op.INDEX, Op.ELEMENT)
+# Each suspect costs a walk of the graph. Those that every path crosses are few, and near the target.
+_MOST_SUSPECTS = 8
 
 
 def _remark(value: Value, message: str) -> Remark:
@@ -20,41 +27,41 @@ def _remark(value: Value, message: str) -> Remark:
 def hidden_cuts(judgement: Judgement) -> Iterator[Remark]:
     """Unresolved calls that every path crosses, and whose result has to be made a tensor again."""
     paths = judgement.paths
-    for wrap in paths.nodes:
-        if wrap.op is not Op.WRAP or wrap.name != "convert_to_tensor" or paths.reach[wrap] <= MAYBE:
-            continue
-        arithmetic = (Op.WRAP, Op.OPERATOR, Op.HOLD, Op.INDEX, Op.ELEMENT)
-        for call in paths.ancestors([wrap], lambda link: link.user.op in arithmetic):  # noqa: B023
-            if call.op is not Op.OPAQUE or "forward" not in call.tags or paths.reach[call] <= MAYBE:
-                continue
-            around = paths.spread(lambda link: link.step in RESTORABLE and link.operand is not call)
-            if around[paths.target] <= MAYBE:
-                yield _remark(
-                    call,
-                    f"{spelled(call)} could not be followed, and its result is converted to a tensor: "
-                    f"if it leaves TensorFlow, {target_of(judgement)} has no gradient",
-                )
+    wraps = [value for value in paths.nodes if value.op is Op.WRAP and value.name == "convert_to_tensor"]
+    wrapped = paths.ancestors(wraps, lambda link: link.user.op in _ARITHMETIC)
+    calls = (value for value in reversed(paths.nodes) if value in wrapped and value.op is Op.OPAQUE)
+    suspects = (call for call in calls if "forward" in call.tags and paths.reach[call] > MAYBE)
+    for call in islice(suspects, _MOST_SUSPECTS):
+        if _is_on_every_path(paths, call):
+            yield _remark(
+                call,
+                f"{spelled(call)} could not be followed, and its result is converted to a tensor: "
+                f"if it leaves TensorFlow, {target_of(judgement)} has no gradient",
+            )
+
+
+def _is_on_every_path(paths: Paths, value: Value) -> bool:
+    around = paths.spread(lambda link: link.step in RESTORABLE and link.operand is not value)
+    return around[paths.target] <= MAYBE
 
 
 def left_alone(graph: Graph, judgements: list[Judgement]) -> Iterator[Remark]:
     """The reason why each step outside TensorFlow under a tape is no finding."""
-    reasons: dict[Value, str | None] = {}
-    for judgement in judgements:
-        for broken in sorted(judgement.breaks, key=lambda broken: broken.harm):
-            for value in (broken.value, *broken.region):
-                if broken.harm >= Harm.PARTIAL:
-                    reasons[value] = None
-                elif broken.reason:
-                    reasons.setdefault(value, broken.reason)
-    reported = {value.node for value, reason in reasons.items() if reason is None}
+    reasons: dict[Value, str] = {}
+    reported = set()
+    for broken in (broken for judgement in judgements for broken in judgement.breaks):
+        for value in (broken.value, *broken.region):
+            if broken.harm >= Harm.PARTIAL:
+                reported.add(value.node)
+            elif broken.reason:
+                reasons.setdefault(value, broken.reason)
+    feeding = {value for judgement in judgements for value in judgement.paths.nodes}
+    dependent = {value for each in judgements for value, mask in each.paths.depends.items() if mask}
     for value in graph.escapes:
         if value.node in reported:
             continue
-        near = [judgement.paths for judgement in judgements if value in judgement.paths.inputs]
-        if not near:
+        if value not in feeding:
             fallback = "its result does not reach a target"
-        elif any(paths.depends[value] for paths in near):
-            fallback = "its result serves only as a mask, an index, a sample or a label"
         else:
-            fallback = "its inputs do not depend on a source"
-        yield _remark(value, f"{spelled(value)} is left alone: {reasons.get(value) or fallback}")
+            fallback = MERELY_CHOOSES if value in dependent else "its inputs do not depend on a source"
+        yield _remark(value, f"{spelled(value)} is left alone: {reasons.get(value, fallback)}")

@@ -13,6 +13,8 @@ from tapefix.mapping.operands import Effect
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.paths import stand_ins
 
+_MAY_USE_WEIGHTS = (Op.MODEL, Op.OPAQUE, Op.REPEAT)
+
 
 def named(judgement: Judgement, source: Source) -> str:
     """A source as a message names it."""
@@ -40,50 +42,49 @@ def history(value: Value, limit: int = 300) -> Iterator[Value]:
 
 def watches_of(query: Query, value: Value) -> list[Watch]:
     """The calls of `watch` that cover a value."""
-    same = {value.origin}
-    if value.origin.op is Op.JOIN:
-        same.update(edge.value.origin for edge in value.origin.edges)
-    return [
-        watch
-        for watch in query.tape.watched
-        if watch.value.origin in same
-        or value.origin in (edge.value.origin for edge in watch.value.edges if watch.value.op is Op.JOIN)
-    ]
+    same = _alternatives(value)
+    return [watch for watch in query.tape.watched if not same.isdisjoint(_alternatives(watch.value))]
+
+
+def _alternatives(value: Value) -> set[Value]:
+    """The objects that a value may be."""
+    found = [value.origin]
+    for each in found:
+        if each.op is Op.JOIN and len(found) < 50:
+            found += [edge.value.origin for edge in each.edges if edge.effect is Effect.LIVE]
+    return set(found)
 
 
 def is_recorded(judgement: Judgement, value: Value) -> bool:
     """Whether the tape follows a value without being asked, since it made it from one that it follows."""
-    query, recorded = judgement.query, judgement.paths.recorded
-    if not recorded(value.origin):
+    paths = judgement.paths
+    if not any(map(paths.recorded, _alternatives(value))):
         return False
-    return any(
-        each.kind is Kind.VARIABLE
-        and each.trainable
-        or each.op in (Op.MODEL, Op.OPAQUE, Op.UNDEFINED, Op.REPEAT)
-        and recorded(each)
-        or each.op is Op.UNDEFINED
-        or watches_of(query, each)
-        for each in history(value.origin)
-    ) or any(watch.value.kind is Kind.UNKNOWN for watch in query.tape.watched)
+    watched = {each for watch in judgement.query.tape.watched for each in _alternatives(watch.value)}
+
+    def is_followed(step: Value) -> bool:
+        if step.origin in watched or step.op is Op.UNDEFINED:
+            return True
+        if step.op in _MAY_USE_WEIGHTS:
+            return paths.recorded(step)
+        return step.kind is Kind.VARIABLE and step.trainable
+
+    return any(each.kind is Kind.UNKNOWN for each in watched) or any(map(is_followed, history(value.origin)))
 
 
 def feeds_target(judgement: Judgement, value: Value) -> bool:
     """Whether the target was seen to be computed from a source."""
-    return any(each in judgement.paths.inputs for each in stand_ins(value.origin))
+    seen = judgement.paths.inputs
+    return any(each in seen for each in stand_ins(value.origin, seen))
 
 
 def was_variable(judgement: Judgement, source: Source) -> bool:
     """Whether a source is what an update made of the variable that its name held a step before."""
-    if source.value.kind is not Kind.TENSOR or judgement.paths.recorded(source.value.origin):
+    value = source.value.origin
+    if value.kind is not Kind.TENSOR or judgement.paths.recorded(value):
         return False
-    earlier = {
-        other.value.origin
-        for query in judgement.graph.queries
-        if query.node is judgement.query.node and query is not judgement.query
-        for other in query.sources or ()
-        if other.expr is source.expr and other.value.kind is Kind.VARIABLE
-    }
-    return any(edge.value.origin in earlier for edge in source.value.origin.edges)
+    earlier = judgement.overview.variables.get(source.expr, ())
+    return any(each.origin in earlier for each in history(value, 20))
 
 
 def keras_watches(query: Query) -> list[Watch]:
@@ -91,11 +92,15 @@ def keras_watches(query: Query) -> list[Watch]:
     found = {
         watch.node: watch
         for watch in query.tape.watched
-        if isinstance(watch.expr, ast.Attribute) and watch.expr.attr in TRAINABLE
-        if "keras" in watch.value.tags
-        or (watch.value.op is Op.WEIGHTS and not isinstance(watch.value.owner, Instance))
+        if isinstance(watch.expr, ast.Attribute)
+        and watch.expr.attr in TRAINABLE
+        and _may_be_keras(watch.value)
     }
     return list(found.values())
+
+
+def _may_be_keras(weights: Value) -> bool:
+    return "keras" in weights.tags or (weights.op is Op.WEIGHTS and not isinstance(weights.owner, Instance))
 
 
 def conversions(judgement: Judgement) -> dict[ast.AST, list[Value]]:

@@ -1,0 +1,134 @@
+"""The verdict on each obstacle: a break that no rewriting can carry a gradient through."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection
+from functools import partial
+
+from tapefix.flow.values import Op, Value
+from tapefix.verdicts import passes
+from tapefix.verdicts.breaks import Break, Harm, is_term
+from tapefix.verdicts.intent import Intent, compares
+from tapefix.verdicts.passes import Relation
+from tapefix.verdicts.paths import MAYBE, Basis, Paths
+from tapefix.verdicts.steps import CHOOSING, RESTORABLE, Link, Step
+from tapefix.verdicts.trails import Trail
+
+MERELY_CHOOSES = "its result serves only as a mask, an index, a sample or a label"
+# When a source is lost on several paths, the blame goes to the path that is nearest to working: work
+# after the block before an assignment, and so on. Masks and old values are common in code that works.
+_AFTER, _BEFORE = 1, 5
+_RANKS = {Step.ASSIGNED: 2, Step.FOREIGN: 3, Step.FLAT: 4, Step.INDEX: 6}
+
+
+def weigh(paths: Paths, obstacles: list[Break], trained: Collection[Value]) -> None:
+    """Decide the obstacles of one query. `trained` are the sources that some query has a gradient for."""
+    intent, blamed = Intent(paths, paths.working), _blamed(paths, obstacles)
+    named = paths.basis is Basis.NAMED and paths.query.sources is not None
+    for broken in obstacles:
+        if broken.like is not None:
+            harm = broken.like.harm
+        elif named:
+            harm = _harm(intent, broken, blamed.get(broken, 0), trained)
+        else:
+            harm = Harm.LOST if broken in blamed and _is_surely_the_cause(paths, broken) else Harm.NONE
+        broken.decide(harm, "" if harm else MERELY_CHOOSES)
+
+
+def _rank(paths: Paths, link: Link) -> int:
+    if link.step is Step.OUTSIDE:
+        return _AFTER if link.user.id > paths.query.tape.opened else _BEFORE
+    return 0 if link.step in RESTORABLE else _RANKS[link.step]
+
+
+def _is_within(paths: Paths, rank: int, link: Link) -> bool:
+    return _rank(paths, link) <= rank
+
+
+def _blamed(paths: Paths, obstacles: list[Break]) -> dict[Break, int]:
+    """The sources that would have no gradient even if every cut were repaired, by the obstacle to blame."""
+    blamed: dict[Break, int] = {}
+    stranded = paths.depends[paths.target] & ~paths.reach[paths.target] & ~MAYBE
+    for rank in range(_AFTER, max(_RANKS.values()) + 1):
+        follows = partial(_is_within, paths, rank)
+        arriving = stranded and stranded & paths.spread(follows)[paths.target]
+        on_the_way = paths.ancestors([paths.target], follows) if arriving else set()
+        for broken in obstacles:
+            if broken.lost & arriving and broken.value in on_the_way and follows(broken.links[0]):
+                blamed[broken] = blamed.get(broken, 0) | broken.lost & arriving
+        stranded &= ~arriving
+    return blamed
+
+
+def _is_surely_the_cause(paths: Paths, broken: Break) -> bool:
+    """Whether an obstacle loses the whole gradient, whatever the sources that were not seen may be."""
+    if paths.query.sources is None or paths.reach[paths.target] or paths.target not in broken.region:
+        return False
+    if broken.step is not Step.OUTSIDE:
+        return paths.recorded(broken.value)
+    return paths.basis is not Basis.ANYTHING and any(paths.recorded(link.operand) for link in broken.links)
+
+
+def _harm(intent: Intent, broken: Break, stranded: int, trained: Collection[Value]) -> Harm:
+    paths = intent.paths
+    arrives = paths.reach[paths.target]
+    if not arrives:
+        return Harm.LOST if stranded else Harm.NONE
+    sources = {source for source, bit in paths.sources.items() if bit & stranded and source not in trained}
+    if sources and not arrives & MAYBE:
+        return Harm.NONE if _is_reference_model(intent, broken, sources) else Harm.LOST
+    sized = [meeting for meeting in broken.meetings if _carries_size(intent, broken, meeting)]
+    if any(_loses_term(intent, broken, meeting) for meeting in sized):
+        return Harm.TERM
+    mixes = broken.step is Step.FOREIGN and paths.recorded(broken.value)
+    if mixes and any(each.user in paths.working and not intent.sign(broken, each) for each in sized):
+        return Harm.PARTIAL
+    return Harm.NONE
+
+
+def _is_reference_model(intent: Intent, broken: Break, sources: set[Value]) -> bool:
+    """Whether the sources are a teacher's or a target network's, swept in with those of its owner."""
+    paths = intent.paths
+    if paths.recorded(broken.value) and broken.step is not Step.ASSIGNED:
+        return False
+    listed = (source for source in paths.query.sources or () if source.value.origin in sources)
+    swept_in = all(
+        source.value.op is Op.WEIGHTS and (not isinstance(source.expr, ast.BinOp) or source.value.changed)
+        for source in listed
+    )
+    return swept_in and all(
+        compares(meeting.user) or "multiply" in meeting.user.tags or intent.sign(broken, meeting)
+        for meeting in broken.meetings
+    )
+
+
+def _carries_size(intent: Intent, broken: Break, meeting: Link) -> bool:
+    """Whether a lost value arrives as a number, and not only as a choice among others."""
+    return meeting.step not in CHOOSING and Trail.SMOOTH in intent.trail(broken, meeting.operand)
+
+
+def _loses_term(intent: Intent, broken: Break, meeting: Link) -> bool:
+    paths, value = intent.paths, broken.value
+    # A value that also selects or weighs live ones is filling in a constant for the others.
+    if not all(is_term(paths, other) for other in broken.meetings) or intent.is_copy(broken, meeting):
+        return False
+    if broken.step is Step.OUTSIDE:
+        return not _is_reference_point(intent, broken, meeting)
+    if broken.step is Step.INDEX or value.op is Op.JOIN or "samples" in value.tags:
+        return False
+    return paths.recorded(value) and not (broken.step is Step.ASSIGNED and "subtract" in meeting.user.tags)
+
+
+def _is_reference_point(intent: Intent, broken: Break, meeting: Link) -> bool:
+    """Whether a term from outside the block is what an earlier step computed, or a value to improve on."""
+    paths, user = intent.paths, meeting.user
+    if Trail.STALE in intent.trail(broken, meeting.operand):
+        return True
+    if user.op is Op.PACK:
+        return user is not paths.target and all("gathers" in link.user.tags for link in paths.users[user])
+    if "subtract" not in user.tags:
+        return False
+    before = paths.nearby([meeting.operand], lambda link: link.operand in broken.region)
+    own = [value for value in before if "forward" in value.tags and paths.is_pass(value)]
+    return passes.relation(paths, intent.numbers, own, intent.history(broken, meeting)) is Relation.SAME

@@ -1,0 +1,128 @@
+"""What one edge of the graph does to the gradient that one tape records."""
+
+from __future__ import annotations
+
+import enum
+import re
+from typing import NamedTuple
+
+from tapefix.flow.objects import Instance
+from tapefix.flow.values import Edge, Kind, Op, Value
+from tapefix.mapping.operands import Effect
+
+
+class Step(enum.Enum):
+    """What one edge does to the gradient, for one tape."""
+
+    LIVE = enum.auto()
+    CUT = enum.auto()
+    FLAT = enum.auto()
+    INDEX = enum.auto()
+    FOREIGN = enum.auto()
+    ASSIGNED = enum.auto()
+    OUTSIDE = enum.auto()
+
+
+class Link(NamedTuple):
+    """An edge into `user` that can matter to the gradient."""
+
+    operand: Value
+    user: Value
+    step: Step
+    edge: Edge
+
+
+RESTORABLE = (Step.LIVE, Step.CUT)
+CHOOSING = (Step.FLAT, Step.INDEX)
+# These only carry values about: at run time they are no op at all.
+STRUCTURE = (Op.HOLD, Op.JOIN, Op.PACK)
+UNSEEN_BY_TAPE = (*STRUCTURE, Op.ATTRIBUTE, Op.USE, Op.REPEAT)
+_MOVES = frozenset({"convert", "reshapes", "gathers"})
+_ADDS = frozenset({"sum", "add", "subtract", "negate"})
+_COPIES = ("cast", "astype", "identity")
+_STEPS = {effect: Step[effect.name] for effect in Effect if effect.name in Step.__members__}
+_LOSS_NAME = re.compile(r"loss|criterion|entropy|cost", re.IGNORECASE)
+
+
+def step_of(value: Value, edge: Edge, recorded: bool) -> Step | None:
+    """What an edge into a value does, or None if it carries nothing that could have a gradient."""
+    if edge.value.op is Op.GIVEN and edge.value.kind in (Kind.NUMBER, Kind.CONSTANT):
+        return None
+    step = _STEPS.get(edge.effect)
+    return Step.OUTSIDE if step in RESTORABLE and not recorded and _computes(value, edge) else step
+
+
+def _computes(value: Value, edge: Edge) -> bool:
+    """Whether a step surely runs an op, which a tape must be open to record."""
+    operand = edge.value
+    if value.op in UNSEEN_BY_TAPE or (value.same is not None and value.op is not Op.STORE):
+        return False
+    if value.op is Op.ENTER:
+        return "regulariser" in value.tags
+    if value.op is Op.OPAQUE:
+        return edge.parameter == "weights" or _calls_model(value) or is_loss(value)
+    if value.op in (Op.ELEMENT, Op.INDEX, Op.WRAP):
+        return operand.kind is not Kind.UNKNOWN or value.name == "Variable" or is_sliced(value)
+    if value.op is Op.CALL and operation(value) == "cast":
+        return None not in (value.dtype, operand.dtype) and value.dtype != operand.dtype
+    return value.op is not Op.CALL or value.kind is not Kind.UNKNOWN or edge.effect is Effect.CUT
+
+
+def _calls_model(call: Value) -> bool:
+    """Whether an unresolved call is of an object that has weights, rather than of one of its methods."""
+    callee = call.callee
+    return (
+        callee is not None and callee.weights is not None and callee.owner is None and callee.op is Op.GIVEN
+    )
+
+
+def is_sliced(value: Value) -> bool:
+    """Whether an index has a slice among several parts, which no list or dict would take."""
+    index = value.edge("index") if value.op is Op.INDEX else None
+    parts = index.value.edges if index and index.value.op is Op.PACK else ()
+    return any(part.value.name == "slice" or part.value.const is ... for part in parts)
+
+
+def operation(value: Value) -> str:
+    """The short name of what made a value: `log` for `np.log`, `softmax` for that Keras layer."""
+    callee = value.callee
+    name = value.name if callee is None else callee.library if isinstance(callee, Instance) else callee.name
+    return name.rpartition(".")[2].lower()
+
+
+def is_loss(value: Value) -> bool:
+    """Whether a value is a library's loss, or an unresolved call that is named and called like one."""
+    if value.op is not Op.OPAQUE:
+        return "loss" in value.tags
+    return len(arguments(value)) >= 2 and _LOSS_NAME.search(operation(value)) is not None
+
+
+def arguments(call: Value) -> list[Edge]:
+    """What the user handed to a model or to an unresolved call."""
+    return [edge for edge in call.edges if not edge.parameter and edge.value.op is not Op.ASSIGN]
+
+
+def only_moves(value: Value) -> bool:
+    """Whether a step copies, selects or gathers elements, and computes nothing."""
+    return value.op in STRUCTURE or not value.tags.isdisjoint(_MOVES)
+
+
+def only_adds(value: Value) -> bool:
+    """Whether a step at most moves, adds or subtracts its operands."""
+    return only_moves(value) or not value.tags.isdisjoint(_ADDS)
+
+
+def only_converts(value: Value) -> bool:
+    """Whether a value is its first operand over again, as another type at most."""
+    if not value.edges or value.kind is Kind.VARIABLE:
+        return False
+    if value.op is Op.ENTER:
+        return len(value.edges) == 1 and "regulariser" not in value.tags and value.entry is None
+    return value.op in (Op.HOLD, Op.WRAP) or "convert" in value.tags or operation(value) in _COPIES
+
+
+def unconverted(value: Value) -> Value:
+    """The value that some conversions started from."""
+    while only_converts(value):
+        value = value.edges[0].value
+    return value

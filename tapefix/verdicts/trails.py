@@ -1,0 +1,102 @@
+"""What happens to a lost value between its break and the live values that it meets."""
+
+from __future__ import annotations
+
+import ast
+import enum
+
+from tapefix.flow.values import HOST, Op, Value
+from tapefix.mapping.operands import UNKNOWN
+from tapefix.verdicts.breaks import Break
+from tapefix.verdicts.paths import MAYBE, Paths
+from tapefix.verdicts.steps import CHOOSING, Link, only_adds, only_moves, operation
+
+
+class Trail(enum.Flag):
+    """What holds of some way from a break to a value."""
+
+    NOTHING = 0
+    MOVED = enum.auto()  # it was at most copied, selected and gathered
+    LINEAR = enum.auto()  # ... and added, scaled or clipped
+    SMOOTH = enum.auto()  # ... or put through anything but a flat step
+    SCALED = enum.auto()  # it was multiplied, or its maximum was taken
+    DISCOUNTED = enum.auto()  # data was added to it after that
+    CENTRED = enum.auto()  # it was subtracted from data, or data from it
+    LABELLED = enum.auto()  # it was the label or the weight of a loss
+    NOISY = enum.auto()  # noise that was drawn under the tape was added
+    AVERAGED = enum.auto()  # it was blended into a running average
+    UNSEEN = enum.auto()  # it went through a call that could not be followed
+    ACTED = enum.auto()  # ... and that was an environment's `step`
+    STALE = enum.auto()  # it left TensorFlow, or another tape recorded it
+
+
+def trails(paths: Paths, broken: Break) -> dict[Value, Trail]:
+    """The trail of each value in a break's region."""
+    found: dict[Value, Trail] = {}
+    for value, links in broken.region.items():
+        if value is broken.value:
+            found[value] = _onwards(paths, broken, value, Trail.MOVED | Trail.LINEAR | Trail.SMOOTH)
+            continue
+        arrived = Trail.NOTHING
+        for link in links:
+            before = found[link.operand] | (Trail.LABELLED if link.edge.label else Trail.NOTHING)
+            arrived |= (
+                before & ~(Trail.MOVED | Trail.LINEAR | Trail.SMOOTH) if link.step in CHOOSING else before
+            )
+        found[value] = _onwards(paths, broken, value, arrived)
+    return found
+
+
+def _onwards(paths: Paths, broken: Break, value: Value, trail: Trail) -> Trail:
+    """A trail after one more step."""
+    tags, name = value.tags, operation(value)
+    others = [link.operand for link in paths.inputs[value] if link not in broken.region[value]]
+    data = [other for other in others if other.const is UNKNOWN]
+    if not only_moves(value):
+        trail &= ~Trail.MOVED
+    if not (only_adds(value) or "multiply" in tags or "divide" in tags or name in ("clip", "where")):
+        trail &= ~Trail.LINEAR
+    if "add" in tags:
+        trail |= _added(paths, value, data, trail)
+    if "multiply" in tags or "max" in tags:
+        trail |= Trail.SCALED
+    if "subtract" in tags and data:
+        trail |= Trail.CENTRED
+    if value.op is Op.OPAQUE and value is not broken.value:
+        trail |= Trail.UNSEEN | Trail.ACTED if name == "step" else Trail.UNSEEN
+    if value.kind in HOST or (value.context.recording and not paths.recorded(value)):
+        trail |= Trail.STALE
+    return trail
+
+
+def _added(paths: Paths, value: Value, data: list[Value], trail: Trail) -> Trail:
+    gained = Trail.NOTHING
+    if Trail.SCALED in trail and any(paths.reach[other] <= MAYBE for other in data):
+        gained |= Trail.DISCOUNTED
+    if Trail.SCALED in trail and _updates_itself(value):
+        gained |= Trail.AVERAGED
+    factors = paths.nearby(data, _scales, 12)
+    if any("samples" in factor.tags and paths.recorded(factor) for factor in factors):
+        gained |= Trail.NOISY
+    return gained
+
+
+def _scales(link: Link) -> bool:
+    return only_moves(link.user) or "multiply" in link.user.tags
+
+
+def _updates_itself(value: Value) -> bool:
+    """Whether a sum is assigned to a place whose old value is scaled in it, as in `m = 0.9 * m + ...`."""
+    module = value.frame.module
+    statement = module.parents.get(value.node, value.node) if isinstance(value.node, ast.expr) else value.node
+    if isinstance(statement, ast.AugAssign):
+        place, read = statement.target, ast.walk(statement.value)
+    elif isinstance(statement, ast.Assign):
+        products = (node for node in ast.walk(statement.value) if isinstance(node, ast.BinOp))
+        sides = (
+            side for node in products if isinstance(node.op, ast.Mult) for side in (node.left, node.right)
+        )
+        place, read = statement.targets[0], sides
+    else:
+        return False
+    return any(type(node) is type(place) and ast.unparse(node) == ast.unparse(place) for node in read)

@@ -1,0 +1,532 @@
+"""Steps that no rewriting carries a gradient through: flat, foreign, assigned, or outside the tape."""
+
+from expectations import finds, script, silent, step
+
+
+def test_accuracy_as_the_loss():
+    finds(step("""
+        hits = tf.equal(tf.argmax(model(x), 1), actions)  # not-differentiable
+        loss = 1 - tf.reduce_mean(tf.cast(hits, tf.float32))
+        """))
+
+
+def test_metric_object_as_the_loss():
+    finds(
+        step(
+            """
+            metric.update_state(y, model(x))  # not-differentiable
+            loss = metric.result()
+            """,
+            before="""
+            metric = keras.metrics.MeanSquaredError()
+            """,
+        )
+    )
+
+
+def test_mean_metric_called_on_the_loss():
+    finds(step("""
+        loss = keras.metrics.Mean()(mse(y, model(x)))  # not-differentiable
+        """))
+
+
+def test_accuracy_function_as_the_loss():
+    finds(step("""
+        loss = -tf.reduce_mean(keras.metrics.categorical_accuracy(y, model(x)))  # not-differentiable
+        """))
+
+
+def test_cast_through_an_integer():
+    finds(step("""
+        pixels = tf.cast(model(x) * 255, tf.uint8)  # not-differentiable
+        loss = mse(y, tf.cast(pixels, tf.float32) / 255)
+        """))
+
+
+def test_sign_of_the_output():
+    finds(step("""
+        loss = mse(y, tf.sign(model(x)))  # not-differentiable
+        """))
+
+
+def test_python_int_of_a_variable():
+    finds(
+        step(
+            """
+            loss = tf.reduce_sum(x * int(w[2]))  # not-differentiable
+            """,
+            by="w",
+        )
+    )
+
+
+def test_count_of_active_units_as_a_term():
+    finds(step("""
+        z = model(x)
+        loss = mse(y, z) + 0.1 * tf.reduce_sum(tf.cast(z > 0, tf.float32))  # not-differentiable
+        """))
+
+
+def test_rounding_beside_weight_decay():
+    finds(step("""
+        fit = mse(y, tf.round(model(x)))  # not-differentiable
+        loss = fit + 1e-4 * tf.add_n([tf.nn.l2_loss(v) for v in model.trainable_variables])
+        """))
+
+
+def test_sampled_tokens_between_generator_and_critic():
+    finds(step("""
+        tokens = tf.random.categorical(model(x), 1)[:, 0]  # not-differentiable
+        loss = -tf.reduce_mean(other(tf.one_hot(tokens, 3)))
+        """))
+
+
+def test_router_that_only_picks_an_expert():
+    finds(
+        step(
+            """
+            choice = tf.argmax(other(x), axis=1)  # not-differentiable
+            loss = mse(rewards, tf.gather(model(x), choice, batch_dims=1))
+            """,
+            by="model.trainable_variables + other.trainable_variables",
+        )
+    )
+
+
+def test_constant_chosen_by_a_comparison():
+    finds(step("""
+        loss = tf.reduce_sum(tf.where(model(x) > y, 1.0, 0.0))  # not-differentiable
+        """))
+
+
+def test_counter_raised_in_a_branch():
+    finds(step("""
+        z, wrong = model(x), 0.0
+        for i in range(6):
+            if z[i, 0] < 0:  # not-differentiable
+                wrong += 1.0
+        loss = tf.constant(wrong)
+        """))
+
+
+def test_reward_of_a_sampled_action_as_a_constant_term():
+    silent(step("""
+        logits = model(x)
+        picked = tf.random.categorical(logits, 1)[:, 0]
+        reward = tf.gather(rewards, picked)
+        loss = tf.reduce_mean(xent(picked, logits) * reward)
+        """))
+
+
+def test_mask_is_not_blamed_for_a_foreign_call():
+    finds(
+        step(
+            """
+            z = model(x)[:, 0]
+            kept = tf.boolean_mask(z, z > -1)
+            loss = tf.constant(kendalltau(kept, kept)[0])  # foreign-call
+            """,
+            before="""
+            from scipy.stats import kendalltau
+            """,
+        )
+    )
+
+
+def test_scikit_learn_metric_as_the_loss():
+    finds(
+        step(
+            """
+            loss = tf.constant(silhouette_score(model(x).numpy(), actions))  # foreign-call
+            """,
+            before="""
+            from sklearn.metrics import silhouette_score
+            """,
+        )
+    )
+
+
+def test_foreign_term_beside_a_live_one():
+    finds(
+        step(
+            """
+            z = model(x)
+            loss = mse(y, z) - 0.1 * pdist(z).mean()  # foreign-call
+            """,
+            before="""
+            from scipy.spatial.distance import pdist
+            """,
+        )
+    )
+
+
+def test_solver_given_a_function_of_the_source():
+    finds(
+        step(
+            """
+            path = solve_ivp(lambda t, state: -w.numpy() * state, (0, 1), np.ones(3))  # foreign-call
+            loss = tf.reduce_sum(tf.constant(path.y[:, -1]) ** 2)
+            """,
+            by="w",
+            before="""
+            from scipy.integrate import solve_ivp
+            """,
+        )
+    )
+
+
+def test_opencv_between_two_models():
+    finds(
+        step(
+            """
+            blurred = cv2.GaussianBlur(model(x).numpy(), (3, 3), 0)  # foreign-call
+            loss = tf.reduce_mean(other(blurred))
+            """,
+            before="""
+            import cv2
+            """,
+        )
+    )
+
+
+def test_fitted_projection_of_the_features():
+    finds(
+        step(
+            """
+            loss = tf.reduce_sum(tf.square(pca.transform(model(x))))  # foreign-call
+            """,
+            before="""
+            from sklearn.decomposition import PCA
+            pca = PCA(2).fit(x2)
+            """,
+        )
+    )
+
+
+def test_pandas_on_the_way():
+    finds(
+        step(
+            """
+            table = pd.DataFrame(model(x).numpy())  # foreign-call
+            loss = tf.constant(table.rolling(2).mean().dropna().values.sum())
+            """,
+            before="""
+            import pandas as pd
+            """,
+        )
+    )
+
+
+def test_dataset_between_the_model_and_the_loss():
+    finds(step("""
+        loss = 0.0
+        for row in tf.data.Dataset.from_tensor_slices(model(x)):  # not-differentiable
+            loss += tf.reduce_sum(row**2)
+        """))
+
+
+def test_total_kept_in_a_variable():
+    finds(
+        step(
+            """
+            for batch in (x, x2):
+                total.assign_add(mse(y, model(batch)))  # variable-assignment
+            loss = total / 2
+            """,
+            before="""
+            total = tf.Variable(0.0)
+            """,
+        )
+    )
+
+
+def test_total_kept_in_a_variable_is_the_target():
+    finds(
+        step(
+            """
+            loss.assign(mse(y, model(x)))  # variable-assignment
+            """,
+            before="""
+            loss = tf.Variable(0.0)
+            """,
+        )
+    )
+
+
+def test_slice_of_a_variable_assigned():
+    finds(
+        step(
+            """
+            buffer[0].assign(model(x)[0])  # variable-assignment
+            loss = mse(y, buffer)
+            """,
+            before="""
+            buffer = tf.Variable(tf.zeros((6, 3)))
+            """,
+        )
+    )
+
+
+def test_hypernetwork_writes_the_weights():
+    finds(
+        step(
+            """
+            layer.set_weights([model(x)[:3]])  # variable-assignment
+            loss = mse(y, layer(x))
+            """,
+            before="""
+            layer = keras.layers.Dense(3, use_bias=False)
+            layer.build((None, 3))
+            """,
+        )
+    )
+
+
+def test_hypernetwork_assigns_the_kernel():
+    finds(
+        step(
+            """
+            layer.kernel.assign(model(x)[:3])  # variable-assignment
+            loss = mse(y, layer(x))
+            """,
+            before="""
+            layer = keras.layers.Dense(3)
+            layer.build((None, 3))
+            """,
+        )
+    )
+
+
+def test_inner_step_by_an_optimizer_is_first_order_on_purpose():
+    silent(step("""
+        with tf.GradientTape() as inner:
+            support = mse(y, model(x))
+        keras.optimizers.SGD().apply_gradients(zip(inner.gradient(support, model.weights), model.weights))
+        loss = mse(y, model(x2))
+        """))
+
+
+def test_variable_clipped_in_place_inside_the_tape():
+    silent(
+        step(
+            """
+            w.assign(tf.clip_by_value(w, -1, 1))
+            loss = mse(y, w * x)
+            """,
+            by="w",
+        )
+    )
+
+
+def test_forward_pass_before_the_tape():
+    finds(
+        step(
+            """
+            loss = mse(y, out)
+            """,
+            before="""
+            out = model(x)  # outside-tape
+            """,
+        )
+    )
+
+
+def test_penalty_computed_before_the_tape():
+    finds(
+        step(
+            """
+            loss = mse(y, w * x) + penalty
+            """,
+            by="w",
+            before="""
+            penalty = 0.1 * tf.reduce_sum(w**2)  # outside-tape
+            """,
+        )
+    )
+
+
+def test_real_score_computed_before_the_tape():
+    finds(
+        step(
+            """
+            loss = tf.reduce_mean(model(x)) - real
+            """,
+            before="""
+            real = tf.reduce_mean(model(x2))  # outside-tape
+            """,
+        )
+    )
+
+
+def test_improvement_on_the_loss_before_the_tape():
+    silent(
+        step(
+            """
+            loss = mse(y, model(x)) - start
+            """,
+            before="""
+            start = mse(y, model(x))
+            """,
+        )
+    )
+
+
+def test_targets_computed_before_the_tape():
+    silent(
+        step(
+            """
+            loss = tf.reduce_mean((target - model(x)[:, 0]) ** 2)
+            """,
+            before="""
+            target = rewards + 0.9 * tf.reduce_max(model(x2), axis=1)
+            """,
+        )
+    )
+
+
+def test_frozen_features_before_the_tape():
+    silent(
+        step(
+            """
+            loss = mse(y, model(features))
+            """,
+            before="""
+            features = other(x)
+            """,
+        )
+    )
+
+
+def test_penalty_added_after_the_block():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            loss = mse(y, w * x)
+        total = loss + tf.reduce_sum(w**2)  # outside-tape
+        tape.gradient(total, w)
+        """))
+
+
+def test_class_score_picked_after_the_block():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            scores = model(x)
+            best = tf.argmax(scores[0])
+        score = scores[:, best]  # outside-tape
+        tape.gradient(score, x)
+        """))
+
+
+def test_loss_helper_called_after_the_block():
+    finds(script("""
+        def error(truth, estimate):
+            squared = tf.square(truth - estimate)
+            return tf.reduce_mean(squared)
+
+        with tf.GradientTape() as tape:
+            out = model(x)
+        loss = error(y, out)  # outside-tape
+        tape.gradient(loss, model.trainable_variables)
+        """))
+
+
+def test_forward_helper_called_before_the_block():
+    finds(script("""
+        def forward(inputs):
+            return tf.tanh(inputs * w)
+
+        def train():
+            out = forward(x)  # outside-tape
+            with tf.GradientTape() as tape:
+                loss = mse(y, out)
+            return tape.gradient(loss, w)
+        """))
+
+
+def test_loss_computed_by_the_caller():
+    finds(script("""
+        def apply(loss):
+            with tf.GradientTape() as tape:
+                scaled = 2 * loss
+            return tape.gradient(scaled, model.trainable_variables)
+
+        apply(mse(y, model(x)))  # outside-tape
+        """))
+
+
+def test_derived_value_kept_by_the_constructor():
+    finds(script("""
+        class Scale:
+            def __init__(self):
+                self.raw = tf.Variable(0.0)
+                self.positive = tf.nn.softplus(self.raw)  # outside-tape
+
+            def fit(self):
+                with tf.GradientTape() as tape:
+                    loss = mse(y, self.positive * x)
+                return tape.gradient(loss, self.raw)
+
+        Scale().fit()
+        """))
+
+
+def test_first_derivative_taken_after_both_blocks():
+    finds(script("""
+        with tf.GradientTape() as outer:
+            with tf.GradientTape() as inner:
+                height = w**3
+        slope = inner.gradient(height, w)  # outside-tape
+        outer.gradient(slope, w)
+        """))
+
+
+def test_losses_of_several_tapes_averaged_afterwards():
+    finds(script("""
+        losses = []
+        for batch in (x, x2):
+            with tf.GradientTape() as tape:
+                losses.append(mse(y, model(batch)))
+        loss = tf.reduce_mean(losses)  # outside-tape
+        tape.gradient(loss, model.trainable_variables)
+        """))
+
+
+def test_target_picked_from_a_container_after_the_block():
+    silent(script("""
+        with tf.GradientTape(persistent=True) as tape:
+            losses = {"fit": [mse(y, model(x))], "size": tf.norm(model(x))}
+        tape.gradient(losses["fit"][0], model.trainable_variables)
+        tape.gradient(list(losses.values()), model.trainable_variables)
+        """))
+
+
+def test_tape_entered_twice():
+    silent(script("""
+        tape = tf.GradientTape()
+        with tape:
+            out = model(x)
+        print(np.mean(out))
+        with tape:
+            loss = mse(y, out)
+        tape.gradient(loss, model.trainable_variables)
+        """))
+
+
+def test_total_over_steps_holds_earlier_tapes():
+    silent(script("""
+        total = 0.0
+        for batch in (x, x2):
+            with tf.GradientTape() as tape:
+                total += mse(y, model(batch))
+            tape.gradient(total, model.trainable_variables)
+        """))
+
+
+def test_target_of_another_tape():
+    finds(script("""
+        with tf.GradientTape() as first:
+            fit = mse(y, model(x))  # outside-tape
+        with tf.GradientTape() as second:
+            size = tf.norm(model(x))
+        second.gradient(fit, model.trainable_variables)
+        """))

@@ -1,0 +1,388 @@
+"""Sources that are unwatched, detached or integer, and the many that only look so."""
+
+from expectations import finds, script, silent, step
+
+
+def test_input_never_watched():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            score = model(x)
+        tape.gradient(score, x)  # unwatched-source
+        """))
+
+
+def test_watch_after_use():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            score = model(x)
+            tape.watch(x)
+        tape.gradient(score, x)  # unwatched-source
+        """))
+
+
+def test_watched_by_the_inner_tape_only():
+    finds(script("""
+        with tf.GradientTape() as outer:
+            with tf.GradientTape() as inner:
+                inner.watch(x)
+                u = model(x)
+            slope = inner.gradient(u, x)
+        outer.gradient(slope, x)  # unwatched-source
+        """))
+
+
+def test_one_of_two_inputs_watched():
+    finds(script("""
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(x)
+            u = model(x * x2)
+        tape.gradient(u, x)
+        tape.gradient(u, x2)  # unwatched-source
+        """))
+
+
+def test_frozen_variable():
+    finds(script("""
+        scale = tf.Variable(2.0, trainable=False)
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(scale * w)
+        tape.gradient(loss, [w, scale])  # unwatched-source
+        """))
+
+
+def test_tape_that_watches_nothing_by_itself():
+    finds(script("""
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            loss = mse(y, model(x))
+        tape.gradient(loss, model.trainable_variables)  # unwatched-source
+        """))
+
+
+def test_weights_watched_one_by_one():
+    silent(script("""
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            for weight in model.trainable_variables:
+                tape.watch(weight.value)
+            loss = mse(y, model(x))
+        tape.gradient(loss, model.trainable_variables)
+        """))
+
+
+def test_array_as_the_source():
+    finds(script("""
+        image = np.random.rand(1, 3)
+        with tf.GradientTape() as tape:
+            score = model(image)
+        tape.gradient(score, image)  # unwatched-source
+        """))
+
+
+def test_parameter_converted_and_not_watched():
+    finds("""
+        def saliency(model, image):
+            image = tf.cast(image, tf.float32) / 255
+            with tf.GradientTape() as tape:
+                score = model(image)[:, 0]
+            return tape.gradient(score, image)  # unwatched-source
+        """)
+
+
+def test_parameter_that_may_be_a_variable():
+    silent("""
+        def saliency(model, image):
+            with tf.GradientTape() as tape:
+                score = model(image)[:, 0]
+            return tape.gradient(score, image)
+        """)
+
+
+def test_slices_made_and_watched_in_the_block():
+    silent(script("""
+        with tf.GradientTape(persistent=True) as tape:
+            a, b = x[:, :1], x[:, 1:]
+            tape.watch([a, b])
+            u = model(tf.concat([a, b], 1))
+        tape.gradient(u, a), tape.gradient(u, {"b": b})
+        """))
+
+
+def test_intermediate_result_as_the_source():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            hidden = model(x)
+            score = other(hidden)
+        tape.gradient(score, hidden)
+        """))
+
+
+def test_intermediate_result_watched_late_is_followed_anyway():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            hidden = model(x)
+            score = other(hidden)
+            tape.watch(hidden)
+        tape.gradient(score, hidden)
+        """))
+
+
+def test_features_made_before_the_tape_and_watched():
+    silent(script("""
+        features = model(x)
+        with tf.GradientTape() as tape:
+            tape.watch(features)
+            score = other(features)
+        tape.gradient(score, features)
+        """))
+
+
+def test_features_through_numpy_and_watched_again():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            features = tf.constant(np.maximum(model(x), 0))
+            tape.watch(features)
+            score = other(features)
+        tape.gradient(score, features)
+        """))
+
+
+def test_path_of_integrated_gradients():
+    silent(script("""
+        for alpha in np.linspace(0, 1, 5):
+            point = tf.convert_to_tensor(alpha * x.numpy(), tf.float32)
+            with tf.GradientTape() as tape:
+                tape.watch(point)
+                score = model(point)[:, 0]
+            tape.gradient(score, point)
+        """))
+
+
+def test_tensor_updated_and_watched_on_every_step():
+    silent(script("""
+        point = tf.Variable(x)
+        for _ in range(5):
+            with tf.GradientTape() as tape:
+                tape.watch(point)
+                score = model(point)
+            point = point + 0.1 * tape.gradient(score, point)
+        """))
+
+
+def test_variable_rebound_by_its_update():
+    finds(script("""
+        for _ in range(5):
+            with tf.GradientTape() as tape:
+                loss = mse(y, w * x)
+            slope = tape.gradient(loss, w)  # detached-source
+            w = w - 0.1 * slope
+        """))
+
+
+def test_attribute_rebound_by_its_update():
+    finds(script("""
+        class Line:
+            def __init__(self):
+                self.w = tf.Variable(1.0)
+
+            def learn(self):
+                with tf.GradientTape() as tape:
+                    loss = mse(y, self.w * x)
+                slope = tape.gradient(loss, self.w)  # detached-source
+                self.w = self.w - 0.1 * slope
+
+        line = Line()
+        for _ in range(5):
+            line.learn()
+        """))
+
+
+def test_variable_rebound_by_a_clip():
+    finds(script("""
+        for _ in range(5):
+            with tf.GradientTape() as tape:
+                loss = mse(y, w * x)
+            w.assign_sub(0.1 * tape.gradient(loss, w))  # detached-source
+            w = tf.clip_by_value(w - 0.01, -1, 1)
+        """))
+
+
+def test_variable_made_again_on_every_step():
+    silent(script("""
+        for _ in range(5):
+            with tf.GradientTape() as tape:
+                loss = mse(y, w * x)
+            w = tf.Variable(w - 0.1 * tape.gradient(loss, w))
+        """))
+
+
+def test_variable_scaled_when_it_is_made():
+    finds(script("""
+        v = tf.Variable(tf.ones(3)) * 0.01
+        with tf.GradientTape() as tape:
+            loss = mse(y, v * x)
+        tape.gradient(loss, v)  # unwatched-source
+        """))
+
+
+def test_source_sliced_in_the_call():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            u = model(x)
+        tape.gradient(u, x[:, 0])  # detached-source
+        """))
+
+
+def test_source_sliced_in_the_block_and_not_used():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            t = x[:, :1]
+            u = model(x)
+        tape.gradient(u, t)  # detached-source
+        """))
+
+
+def test_columns_watched_but_the_whole_is_used():
+    finds(script("""
+        t = x[:, :1]
+        with tf.GradientTape() as tape:
+            tape.watch(t)
+            u = model(x)
+        tape.gradient(u, t)  # detached-source
+        """))
+
+
+def test_source_stacked_from_the_variables():
+    finds(script("""
+        a, b = tf.Variable(1.0), tf.Variable(2.0)
+        with tf.GradientTape() as tape:
+            loss = a * b
+        tape.gradient(loss, tf.stack([a, b]))  # detached-source
+        """))
+
+
+def test_array_converted_twice():
+    finds(script("""
+        image = np.random.rand(1, 3).astype("float32")
+        tensor = tf.convert_to_tensor(image)
+        with tf.GradientTape() as tape:
+            tape.watch(tensor)
+            score = model(image)
+        tape.gradient(score, tensor)  # detached-source
+        """))
+
+
+def test_variable_copied_from_the_input():
+    finds(script("""
+        copy = tf.Variable(x)
+        with tf.GradientTape() as tape:
+            score = model(x)
+        tape.gradient(score, copy)  # detached-source
+        """))
+
+
+def test_weights_copied_as_the_sources():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            loss = mse(y, model(x))
+        tape.gradient(loss, [tf.convert_to_tensor(v) for v in model.get_weights()])  # detached-source
+        """))
+
+
+def test_source_cast_to_its_own_dtype():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            u = model(x)
+        tape.gradient(u, tf.cast(x, tf.float32))
+        """))
+
+
+def test_source_bound_again():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            x = x * x
+            u = tf.sin(x)
+        tape.gradient(u, x)  # detached-source warning
+        """))
+
+
+def test_source_name_reused_for_the_output():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            for layer in model.layers:
+                x = layer(x)
+            u = tf.reduce_sum(x)
+        tape.gradient(u, x)  # detached-source warning
+        """))
+
+
+def test_integer_constant_watched():
+    finds(script("""
+        n = tf.constant([1, 2, 3])
+        with tf.GradientTape() as tape:
+            tape.watch(n)
+            u = tf.cast(n, tf.float32) ** 2
+        tape.gradient(u, n)  # integer-source
+        """))
+
+
+def test_integer_range_as_a_variable():
+    finds(script("""
+        n = tf.Variable(np.arange(3))
+        with tf.GradientTape() as tape:
+            u = n * n
+        tape.gradient(u, n)  # integer-source
+        """))
+
+
+def test_token_ids_through_an_embedding():
+    finds(script("""
+        table = keras.layers.Embedding(3, 3)
+        tokens = tf.constant([[0, 1, 2]])
+        with tf.GradientTape() as tape:
+            tape.watch(tokens)
+            score = tf.reduce_sum(table(tokens))  # not-differentiable
+        tape.gradient(score, tokens)  # integer-source
+        """))
+
+
+def test_integer_literal_with_a_float_dtype():
+    silent(script("""
+        n = tf.Variable(3, dtype=tf.float32)
+        with tf.GradientTape() as tape:
+            u = n * n
+        tape.gradient(u, n)
+        """))
+
+
+def test_step_counter_among_a_modules_variables():
+    silent(
+        step(
+            """
+            loss = mse(y, net(x))
+            """,
+            by="net.trainable_variables",
+            before="""
+            class Net(tf.Module):
+                def __init__(self):
+                    self.w, self.steps = tf.Variable(1.0), tf.Variable(0, trainable=False)
+
+                def __call__(self, inputs):
+                    return self.w * inputs / tf.cast(self.steps + 1, tf.float32)
+
+            net = Net()
+            """,
+        )
+    )
+
+
+def test_jacobian_through_numpy():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            u = tf.constant(np.tanh(model(x)))  # numpy-call
+        tape.batch_jacobian(u, x)
+        """))
