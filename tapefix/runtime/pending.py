@@ -45,6 +45,8 @@ def find_repairs(program: Program, config: Config, extra: Sequence[Path]) -> Pen
     paths = [*imported_files(program, config, workspace), *extra]
     if not paths:
         raise TapefixError(f"cannot find the source of {program.name} here; name it with --path")
+    if not program.is_module:
+        _ = workspace.source(program.anchor).tree  # raises if it cannot be read
     outcome = fix(paths, config, workspace, root=config.root)
     return with_tapes(outcome.changes, outcome.repaired, outcome.report.findings, workspace)
 

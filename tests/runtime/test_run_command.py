@@ -67,6 +67,7 @@ def test_the_program_sees_what_it_sees_alone(write_files, spelling):
     ("text", "ending"),
     [
         ("def f():\n    1 / 0\nf()\n", "raised ZeroDivisionError: division by zero"),
+        ("def (\n", "raised SyntaxError: invalid syntax (main.py, line 1)"),
         ("raise SystemExit(7)\n", "exited with status 7"),
         ("import os\nos.kill(os.getpid(), 9)\n", "was ended by signal 9"),
     ],

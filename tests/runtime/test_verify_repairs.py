@@ -74,6 +74,12 @@ def test_a_cut_with_no_repair_fails_without_a_run(tmp_path):
     assert "nothing was run" in done.stdout and "1 finding would remain" in done.stdout
 
 
+def test_a_script_that_does_not_parse_gets_one_line(write_files):
+    done = verify(write_files({"main.py": "def (\n"}), "main.py")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "main.py" in done.stderr and "invalid syntax" in done.stderr
+
+
 def test_the_help_says_that_the_program_is_executed_twice(tmp_path):
     assert "executes the program twice" in " ".join(verify(tmp_path, "--help").stdout.lower().split())
 

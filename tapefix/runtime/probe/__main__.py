@@ -5,8 +5,7 @@ import sys
 
 if __name__ == "__main__":
     if sys.hexversion < 0x03090000:
-        sys.stderr.write("error: tapefix needs Python 3.9 or later to observe a program\n")
-        sys.exit(2)
+        sys.exit(2)  # the command line finds no results, and says why
     folder = os.path.dirname(os.path.abspath(__file__))
     if sys.path and os.path.realpath(sys.path[0]) == os.path.realpath(folder):
         del sys.path[0]

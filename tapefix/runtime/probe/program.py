@@ -105,10 +105,12 @@ def halt() -> NoReturn:
 
 
 def _hide_own_frames(error: BaseException) -> None:
-    entries = []
+    entries: list[types.TracebackType] = []
     entry = error.__traceback__
     while entry is not None:
-        if not entry.tb_frame.f_code.co_filename.startswith(_HERE):
+        # Until the program's first frame, the import machinery is only at work for the probe.
+        hidden = (_HERE,) if entries else (_HERE, "<frozen importlib")
+        if not entry.tb_frame.f_code.co_filename.startswith(hidden):
             entries.append(entry)
         entry = entry.tb_next
     shown = None
