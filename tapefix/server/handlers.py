@@ -18,6 +18,7 @@ from tapefix.findings import TapefixError
 from tapefix.server.actions import KINDS, Actions
 from tapefix.server.diagnostics import publications
 from tapefix.server.documents import opened_in
+from tapefix.server.garbage import Collector
 from tapefix.server.protocol import Protocol
 from tapefix.server.session import Editor, Failure, Session, describe
 from tapefix.sources import absolute
@@ -52,6 +53,7 @@ class _Server(LanguageServer):
         )
         self.debounce = _DEBOUNCE_MS / 1000
         self._worker = ThreadPoolExecutor(1)
+        self._collector = Collector()
         self._tasks: list[asyncio.Task[None]] = []
         self._due = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
@@ -102,6 +104,7 @@ class _Server(LanguageServer):
                 await self._check()
             except Exception as error:
                 self.tell(describe(error))
+            await self._on_worker(self._collector.collect)
 
     async def _check(self) -> None:
         changes, editor, disk = self._changes, self.editor(), self._disk_is_suspect
