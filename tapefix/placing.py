@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tapefix.findings import Finding, Related
+from tapefix.flow.state import Frame
 from tapefix.flow.values import Op
 from tapefix.rules.keras_watch import MESSAGE as KERAS_WATCH
 from tapefix.verdicts import sources
@@ -21,7 +22,7 @@ def cause_of(diagnosis: Diagnosis) -> tuple[ast.AST, object]:
 
 
 def gravest(diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
-    """One diagnosis for each cause: the one that does most harm, with the other `gradient` calls' in `alike`."""
+    """One diagnosis for each cause: the most harmful, with those of other `gradient` calls in `alike`."""
     causes: dict[object, dict[ast.AST, Diagnosis]] = {}
     for diagnosis in sorted(diagnoses, key=lambda each: (-each.harm, not each.judgement.query.asker)):
         causes.setdefault(cause_of(diagnosis), {}).setdefault(diagnosis.judgement.query.node, diagnosis)
@@ -56,11 +57,16 @@ def _steps(diagnosis: Diagnosis) -> list[Related]:
     tape, node = diagnosis.judgement.query.tape, diagnosis.node
     steps = []
     for frame in diagnosis.frame.chain():
-        steps.append(Related(frame.module.source.span(node), frame.name, "step"))
+        steps.append(Related(frame.module.source.span(node), _name(frame), "step"))
         if frame is (tape.block_frame or tape.frame):
             return steps[::-1] if len(steps) > 1 else []
         node = frame.site or node
     return []
+
+
+def _name(frame: Frame) -> str:
+    cls = frame.function.cls if frame.function else None
+    return f"{cls.name}.{frame.name}" if cls else frame.name
 
 
 def _consequence(diagnosis: Diagnosis) -> str:

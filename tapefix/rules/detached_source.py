@@ -27,7 +27,7 @@ from tapefix.verdicts import sources
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_source, note, target_of
 from tapefix.verdicts.judgement import Judgement
-from tapefix.verdicts.steps import is_sliced, only_moves, operation
+from tapefix.verdicts.steps import Step, is_sliced, only_moves, operation
 
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
@@ -61,11 +61,12 @@ def _is_copy_of_input(judgement: Judgement, source: Value) -> bool:
     # Code that was not followed may use a source that exists before the target does.
     if paths.runs_unseen_code and source.id < paths.target.id and source.op is not Op.DETACH:
         return False
-    copies = [source]
+    copies, cuts = [source], {broken.value for broken in judgement.harmful(Step.CUT)}
     for value in copies:
         for operand in _copied(value) if len(copies) < 50 else ():
             if operand in paths.inputs:
-                return True
+                # Where the source and the target both come of one cut, that is the cause.
+                return operand not in cuts
             copies.append(operand)
     return False
 

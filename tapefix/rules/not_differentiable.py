@@ -40,10 +40,9 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
     for broken in obstacles(judgement, *CHOOSING):
         value, target = broken.value, target_of(judgement)
         step = "the choice between these branches" if value.op is Op.JOIN else spelled(value)
-        if broken.harm is Harm.TERM:
-            outcome = f"one term of {target} has none"
-        else:
-            outcome = f"{target} has none{' by some sources' if judgement.paths.live[judgement.paths.target] else ''}"
+        outcome = f"{'one term of ' if broken.harm is Harm.TERM else ''}{target} has none"
+        if broken.harm is Harm.LOST and judgement.paths.live[judgement.paths.target]:
+            outcome += " by the sources before it"
         message = f"{step} has no useful gradient, so {outcome}"
         yield obstacle(
             judgement,

@@ -26,11 +26,15 @@ from tapefix.flow.values import Op
 from tapefix.verdicts.diagnosis import Diagnosis, cut, errors
 from tapefix.verdicts.judgement import Judgement
 
+_ADVICE = "Compute this step with TensorFlow ops."
+
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Cuts at a library call that computes something."""
     for broken in errors(judgement):
         value = broken.value
         if value.op is Op.CALL and "convert" not in value.tags:
-            advice = (value.entry.advice if value.entry else "") or "Compute this step with TensorFlow ops."
+            # The advice of a call that has a TensorFlow form is about the arguments that make it flat.
+            formless = value.entry is not None and "forms" not in value.entry.fields
+            advice = (value.entry.advice if value.entry and formless else "") or _ADVICE
             yield cut(judgement, broken, "numpy-call", label="leaves TensorFlow here", help=advice)

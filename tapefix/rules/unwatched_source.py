@@ -39,7 +39,7 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Sources that the target is computed from while the tape does not follow them."""
     for source in sources.distinct(judgement):
         value, name = source.value.origin, sources.named(judgement, source)
-        if not sources.feeds_target(judgement, value):
+        if not (sources.feeds_target(judgement, value) or isinstance(value.const, float)):
             continue
         if value.kind in HOST and value.op is not Op.DETACH:
             message = f"{name} is not a tensor, so the tape cannot follow it"

@@ -15,6 +15,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tapefix.verdicts.breaks import Break
 from tapefix.verdicts.diagnosis import Diagnosis, obstacle, obstacles, spelled, victim
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.steps import Step
@@ -23,18 +24,20 @@ from tapefix.verdicts.steps import Step
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Assignments that every path crosses."""
     for broken in obstacles(judgement, Step.ASSIGNED):
-        assigned = broken.links[0].edge.expr
-        what = f"`{broken.value.frame.module.code(assigned)}`" if assigned else "the new value"
         message = f"{spelled(broken.value)} cuts {victim(judgement, broken)}"
-        advice = (
-            f"Compute with {what} itself instead of reading it back from the variable: pass it on as an "
-            "argument, or for a model's weights use `stateless_call`."
+        label, advice = "only the numbers are copied", _advice(broken)
+        yield obstacle(judgement, broken, "variable-assignment", message, label=label, help=advice)
+
+
+def _advice(broken: Break) -> str:
+    if spelled(broken.value).endswith("set_weights`"):
+        return (
+            "Compute the new weights as tensors, from the sources themselves, and run the model on them "
+            "with `stateless_call`."
         )
-        yield obstacle(
-            judgement,
-            broken,
-            "variable-assignment",
-            message,
-            label="only the numbers are copied",
-            help=advice,
-        )
+    assigned = broken.links[0].edge.expr
+    what = f"`{broken.value.frame.module.code(assigned)}`" if assigned else "the new value"
+    return (
+        f"Compute with {what} itself instead of reading it back from the variable: keep it in a plain name "
+        "or pass it on as an argument. For a model's weights, use `stateless_call`."
+    )

@@ -81,7 +81,7 @@ def _raise_lost_sources(paths: Paths, cuts: list[Break], trained: Collection[Val
     untrained = sum(bit for source, bit in paths.sources.items() if source not in trained)
     known = sum(bit for source, bit in paths.sources.items() if source.kind is not Kind.UNKNOWN)
     for broken in cuts:
-        stranded = broken.lost & ~(repaired if broken.kept else live)
+        stranded = broken.lost & ~(repaired if broken.kept else live) & ~(paths.nominal if live else 0)
         if not stranded or broken.harm is Harm.NONE:
             continue
         if broken.harm is Harm.MEANT and paths.sources and not stranded & untrained:

@@ -119,7 +119,7 @@ class Intent:
             self._histories[meeting] = self.paths.nearby(operands, self.paths.could_carry)
         return self._histories[meeting]
 
-    def _meets_itself(self, broken: Break, meeting: Link) -> bool:
+    def meets_itself(self, broken: Break, meeting: Link) -> bool:
         """Whether the live side was computed from the very value that was detached."""
         own = {self.numbers[link.operand] for link in broken.links}
         return any(self.numbers[value] in own for value in self.history(broken, meeting))
@@ -142,7 +142,7 @@ class Intent:
         return any((number, -sign, False) in found for number, sign, detached in found if detached)
 
     def _summands(self, value: Value, sign: int = 1, depth: int = 0) -> Iterator[tuple[Value, int, bool]]:
-        """The values with a gradient that a short sum is made of, with their signs and if they are detached."""
+        """The parts of a short sum that depend on a source, each with its sign and if it is detached."""
         inner = unconverted(value)
         if inner not in self.paths.inputs or self.paths.depends[inner] <= MAYBE:
             return
@@ -169,7 +169,7 @@ class Intent:
         centred = Trail.CENTRED in trail or all(self._is_residual(link.operand) for link in broken.links)
         if scored and centred and Trail.LINEAR in trail:
             return self.is_explicit(broken) or only_moves(broken.value)
-        if not self.is_explicit(broken) or self._meets_itself(broken, meeting):
+        if not self.is_explicit(broken) or self.meets_itself(broken, meeting):
             return False
         if not scored:
             # A detached log-probability is what the loss is about, whatever it is multiplied by.

@@ -49,7 +49,7 @@ def _is_within(paths: Paths, rank: int, link: Link) -> bool:
 def _blamed(paths: Paths, obstacles: list[Break]) -> dict[Break, int]:
     """The sources that would have no gradient even if every cut were repaired, by the obstacle to blame."""
     blamed: dict[Break, int] = {}
-    stranded = paths.depends[paths.target] & ~paths.reach[paths.target] & ~MAYBE
+    stranded = paths.depends[paths.target] & ~(paths.reach[paths.target] | paths.nominal | MAYBE)
     for rank in range(_AFTER, max(_RANKS.values()) + 1):
         follows = partial(_is_within, paths, rank)
         arriving = stranded and stranded & paths.spread(follows)[paths.target]
@@ -75,6 +75,8 @@ def _harm(intent: Intent, broken: Break, stranded: int, trained: Collection[Valu
     arrives = paths.reach[paths.target]
     if not arrives:
         return Harm.LOST if stranded else Harm.NONE
+    if any(value.op is Op.ASSIGN and not paths.recorded(value) for value in broken.region):
+        return Harm.NONE  # an update, or a copy into a target network, that the step starts from
     sources = {source for source, bit in paths.sources.items() if bit & stranded and source not in trained}
     if sources and not arrives & MAYBE:
         return Harm.NONE if _is_reference_model(intent, broken, sources) else Harm.LOST
@@ -117,7 +119,10 @@ def _loses_term(intent: Intent, broken: Break, meeting: Link) -> bool:
         return not _is_reference_point(intent, broken, meeting)
     if broken.step is Step.INDEX or value.op is Op.JOIN or "samples" in value.tags:
         return False
-    return paths.recorded(value) and not (broken.step is Step.ASSIGNED and "subtract" in meeting.user.tags)
+    # `x - floor(x)` is a fraction, and `loss - average` is measured from a baseline.
+    rounded = meeting.operand is value and intent.meets_itself(broken, meeting)
+    offset = "subtract" in meeting.user.tags and (rounded or broken.step is Step.ASSIGNED)
+    return paths.recorded(value) and not offset
 
 
 def _is_reference_point(intent: Intent, broken: Break, meeting: Link) -> bool:

@@ -21,7 +21,7 @@ from tapefix.verdicts.steps import (
     step_of,
 )
 
-__all__ = ["MAYBE", "RESTORABLE", "Basis", "Link", "Paths", "Step", "stand_ins"]
+__all__ = ["MAYBE", "RESTORABLE", "Basis", "Link", "Paths", "Step", "is_vague_weights", "passes", "stand_ins"]
 
 # Each source has a bit. This one marks values that code which was not followed may have tied to any.
 MAYBE = 1
@@ -123,7 +123,7 @@ class Paths:
             watched = (watch.value.origin for watch in self.query.tape.watched)
             return [*watched, *filter(self._is_trained, self.nodes)]
         if self.basis is Basis.CALLED:
-            vague = self._has_unknown_source or any(map(_is_vague_weights, self.sources))
+            vague = self._has_unknown_source or any(map(is_vague_weights, self.sources))
             return [value for value in self.nodes if self._may_hide_source(value, vague)]
         if self.basis is Basis.UNDEFINED:
             return [value for value in self.nodes if value.op is Op.UNDEFINED]
@@ -132,7 +132,7 @@ class Paths:
         return [value for value in items if value.kind not in (*HOST, Kind.CONSTANT, Kind.SEQUENCE)]
 
     def _is_trained(self, value: Value) -> bool:
-        if _is_vague_weights(value):
+        if is_vague_weights(value):
             calls = (link.user for link in self.users[value])
             return any(call.callee is value.owner and self.recorded(call) for call in calls)
         return value.kind is Kind.VARIABLE and value.trainable
@@ -188,6 +188,13 @@ class Paths:
     def could_carry(self, link: Link) -> bool:
         """Whether a source's gradient would pass along a link if every cut were repaired."""
         return link.step in RESTORABLE and self.reach[link.operand] > MAYBE
+
+    @cached_property
+    def nominal(self) -> int:
+        """The sources that stand for whatever weights a model has besides its layers', which may be none."""
+        if not self.reach[self.target]:
+            return 0
+        return sum(bit for source, bit in self.sources.items() if _is_remainder(source))
 
     @cached_property
     def runs_unseen_code(self) -> bool:
@@ -251,5 +258,13 @@ def stand_ins(source: Value, seen: Collection[Value]) -> list[Value]:
     return [*found, whole] if whole.op in (Op.MODEL, Op.OPAQUE) else found
 
 
-def _is_vague_weights(value: Value) -> bool:
+def _is_remainder(value: Value) -> bool:
+    owner = value.owner
+    if value.op is not Op.WEIGHTS or not isinstance(owner, Instance):
+        return False
+    return owner.cls is not None or "layers" in owner.parts or "outputs" in owner.parts
+
+
+def is_vague_weights(value: Value) -> bool:
+    """Whether a value stands for the weights of an object of which nothing is known."""
     return value.op is Op.WEIGHTS and not isinstance(value.owner, Instance)

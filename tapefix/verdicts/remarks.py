@@ -7,12 +7,12 @@ from itertools import islice
 
 from tapefix.findings import Remark
 from tapefix.flow.graph import Graph
-from tapefix.flow.values import Op, Value
+from tapefix.flow.values import TENSORS, Kind, Op, Value
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.diagnosis import spelled, target_of
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.obstacles import MERELY_CHOOSES
-from tapefix.verdicts.paths import MAYBE, Paths
+from tapefix.verdicts.paths import MAYBE, Basis, Paths, is_vague_weights
 from tapefix.verdicts.steps import RESTORABLE
 
 _ARITHMETIC = (Op.WRAP, Op.OPERATOR, Op.HOLD, Op.INDEX, Op.ELEMENT)
@@ -25,8 +25,17 @@ def _remark(value: Value, message: str) -> Remark:
 
 
 def hidden_cuts(judgement: Judgement) -> Iterator[Remark]:
-    """Unresolved calls that every path crosses, and whose result has to be made a tensor again."""
+    """Unresolved calls that every path crosses, and whose result has to be made a tensor again.
+
+    Also a target that does not depend on its sources, which only a run can make a finding.
+    """
     paths = judgement.paths
+    if _is_disconnected(judgement):
+        query = judgement.query
+        message = f"{target_of(judgement)} does not seem to depend on `{query.sources_name}` at all"
+        yield Remark(
+            query.frame.module.source.span(query.node), f"{message}; `tapefix run` can tell for sure"
+        )
     wraps = [value for value in paths.nodes if value.op is Op.WRAP and value.name == "convert_to_tensor"]
     wrapped = paths.ancestors(wraps, lambda link: link.user.op in _ARITHMETIC)
     calls = (value for value in reversed(paths.nodes) if value in wrapped and value.op is Op.OPAQUE)
@@ -38,6 +47,16 @@ def hidden_cuts(judgement: Judgement) -> Iterator[Remark]:
                 f"{spelled(call)} could not be followed, and its result is converted to a tensor: "
                 f"if it leaves TensorFlow, {target_of(judgement)} has no gradient",
             )
+
+
+def _is_disconnected(judgement: Judgement) -> bool:
+    """Whether all the code behind a target was followed, and none of it uses a source."""
+    paths, query = judgement.paths, judgement.query
+    if paths.basis is Basis.NAMED or query.tape.implicit or query.tape.escaped or not paths.sources:
+        return False
+    seen = all(value.kind in TENSORS and not is_vague_weights(value) for value in paths.sources)
+    unseen = (Op.OPAQUE, Op.REPEAT)
+    return seen and paths.target.kind is Kind.TENSOR and not any(value.op in unseen for value in paths.nodes)
 
 
 def _is_on_every_path(paths: Paths, value: Value) -> bool:

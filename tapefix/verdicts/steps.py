@@ -65,7 +65,9 @@ def _computes(value: Value, edge: Edge) -> bool:
         return operand.kind is not Kind.UNKNOWN or value.name == "Variable" or is_sliced(value)
     if value.op is Op.CALL and operation(value) == "cast":
         return None not in (value.dtype, operand.dtype) and value.dtype != operand.dtype
-    return value.op is not Op.CALL or value.kind is not Kind.UNKNOWN or edge.effect is Effect.CUT
+    # A library call of which not even the kind of result is known may only rearrange containers.
+    vague = value.op is Op.CALL and value.kind is Kind.UNKNOWN and value.length is None
+    return not vague or edge.effect is Effect.CUT
 
 
 def _calls_model(call: Value) -> bool:

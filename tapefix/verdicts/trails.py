@@ -27,7 +27,7 @@ class Trail(enum.Flag):
     AVERAGED = enum.auto()  # it was blended into a running average
     UNSEEN = enum.auto()  # it went through a call that could not be followed
     ACTED = enum.auto()  # ... and that was an environment's `step`
-    STALE = enum.auto()  # it left TensorFlow, or another tape recorded it
+    STALE = enum.auto()  # it left TensorFlow, or an earlier step's tape recorded it
 
 
 def trails(paths: Paths, broken: Break) -> dict[Value, Trail]:
@@ -64,7 +64,10 @@ def _onwards(paths: Paths, broken: Break, value: Value, trail: Trail) -> Trail:
         trail |= Trail.CENTRED
     if value.op is Op.OPAQUE and value is not broken.value:
         trail |= Trail.UNSEEN | Trail.ACTED if name == "step" else Trail.UNSEEN
-    if value.kind in HOST or (value.context.recording and not paths.recorded(value)):
+    tape = paths.query.tape
+    if value.kind in HOST or any(
+        each.node is tape.node and each is not tape for each in value.context.recording
+    ):
         trail |= Trail.STALE
     return trail
 

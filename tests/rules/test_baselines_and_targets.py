@@ -36,7 +36,7 @@ def test_generalised_advantages_in_a_reversed_loop():
             values = out[:, 2]
             advantages, returns = gae(rewards, values.numpy())
             advantages = (advantages - np.mean(advantages)) / (np.std(advantages) + 1e-8)
-            loss = tf.reduce_mean(xent(actions % 2, out[:, :2]) * advantages) + tf.reduce_mean((returns - values) ** 2)
+            loss = tf.reduce_mean(xent(actions % 2, out[:, :2]) * advantages + (returns - values) ** 2)
             """,
             before="""
             def gae(rewards, values):
@@ -386,4 +386,154 @@ def test_log_probabilities_gathered_by_np_array():
     finds(step("""
         log_ps = [tf.nn.log_softmax(model(x[t : t + 1]))[0, actions[t]] for t in range(6)]
         loss = -tf.reduce_sum(np.array(log_ps) * rewards)  # round-trip
+        """))
+
+
+def test_divergence_from_a_detached_copy_of_the_policy():
+    silent(step("""
+        p = tf.nn.softmax(model(x))
+        fixed = tf.identity(p.numpy())
+        loss = tf.reduce_sum(fixed * (tf.math.log(fixed) - tf.math.log(p)))
+        """))
+
+
+def test_divergence_written_as_a_ratio():
+    silent(step("""
+        p = tf.nn.softmax(model(x))
+        fixed = p.numpy()
+        loss = tf.reduce_sum(fixed * tf.math.log(fixed / p))
+        """))
+
+
+def test_rollout_made_with_predict_is_data():
+    silent(script("""
+        def update(states, wanted):
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_mean((model(states) - wanted) ** 2)
+            return tape.gradient(loss, model.trainable_variables)
+
+        state = np.zeros((1, 3))
+        for _ in range(10):
+            action = np.clip(model.predict(state) + np.random.randn(), -1, 1)
+            update(state, action)
+            state = state + action
+        """))
+
+
+def test_target_network_blended_before_the_tape():
+    silent(
+        step(
+            """
+            loss = mse(model(x), goals)
+            """,
+            before="""
+            other.set_weights([0.01 * a + 0.99 * b for a, b in zip(model.weights, other.weights)])
+            goals = y + 0.99 * other(x2)
+            """,
+        )
+    )
+
+
+def test_next_state_becomes_the_state_within_one_tape():
+    silent(step("""
+        state, loss = x[:1], 0.0
+        for t in range(1, 6):
+            following = x[t : t + 1]
+            loss += tf.square(rewards[t] + 0.9 * np.max(model(following)) - model(state)[0, 0])
+            state = following
+        """))
+
+
+def test_action_clipped_for_an_unknown_environment():
+    silent("""
+        def episode(env, policy, state):
+            with tf.GradientTape() as tape:
+                loss = 0
+                for _ in range(10):
+                    mean, log_p = policy(state)
+                    state, reward, done, _ = env.step(np.clip(mean, -1, 1))
+                    loss -= log_p * reward
+            return tape.gradient(loss, policy.trainable_variables)
+        """)
+
+
+def test_self_critical_baseline_from_a_greedy_rollout():
+    silent(step("""
+        logits = model(x)
+        sampled = np.array([np.random.choice(3, p=row / row.sum()) for row in tf.nn.softmax(logits).numpy()])
+        greedy = np.argmax(logits, 1)
+        advantage = (sampled == actions).astype("float32") - (greedy == actions)
+        loss = tf.reduce_mean(xent(sampled, logits) * advantage)
+        """))
+
+
+def test_running_baseline_of_a_differentiable_cost():
+    silent(script("""
+        baseline = 0.0
+        for _ in range(10):
+            with tf.GradientTape() as tape:
+                logits = model(x)
+                cost = mse(y, logits)
+                baseline = 0.9 * baseline + 0.1 * float(cost)
+                loss = cost + tf.reduce_mean(xent(actions, logits)) * (float(cost) - baseline)
+            tape.gradient(loss, model.trainable_variables)
+        """))
+
+
+def test_quantile_regression_with_an_indicator():
+    silent(step("""
+        errors = y - model(x)
+        loss = tf.reduce_mean(np.abs(0.3 - (errors.numpy() < 0)) * tf.abs(errors))
+        """))
+
+
+def test_target_clipped_to_the_range_of_returns():
+    silent(step("""
+        target = np.clip(rewards + 0.98 * model(x2)[:, 0], -50, 0)
+        loss = keras.losses.huber(model(x)[:, 0], target)
+        """))
+
+
+def test_value_term_detached_with_the_advantage():
+    finds(step("""
+        out = model(x)
+        advantage = rewards - out[:, 2].numpy()  # round-trip
+        loss = tf.reduce_mean(xent(actions % 2, out[:, :2]) * advantage) + np.mean(advantage**2)
+        """))
+
+
+def test_detached_log_probability_times_a_live_advantage():
+    finds(step("""
+        out = model(x)
+        log_p = tf.nn.log_softmax(out[:, :2])[:, 0].numpy()  # partial-gradient warning
+        advantage = rewards - out[:, 2]
+        loss = tf.reduce_mean(-log_p * advantage + advantage**2)
+        """))
+
+
+def test_policy_head_with_its_own_weights_in_numpy():
+    finds(
+        step(
+            """
+            mean, value = net(x)
+            density = np.exp(-0.5 * (y[:, :1].numpy() - mean.numpy()) ** 2)  # round-trip
+            advantage = rewards[:, None] - value
+            loss = tf.reduce_mean(-np.log(density) * advantage + advantage**2)
+            """,
+            by="net.trainable_variables",
+            before="""
+            inputs = keras.Input((3,))
+            hidden = keras.layers.Dense(4)(inputs)
+            net = keras.Model(inputs, [keras.layers.Dense(1)(hidden), keras.layers.Dense(1)(hidden)])
+            """,
+        )
+    )
+
+
+def test_ratio_exponentiated_by_numpy():
+    finds(step("""
+        logits = model(x)
+        ratio = np.exp(-xent(actions, logits) - y[:, 0])  # numpy-call
+        surrogate = tf.minimum(ratio * rewards, np.clip(ratio, 0.8, 1.2) * rewards)
+        loss = -tf.reduce_mean(surrogate) + 0.01 * tf.reduce_mean(logits**2)
         """))

@@ -479,3 +479,270 @@ def test_watch_of_keras_weights_under_strict():
         """),
         strict=True,
     )
+
+
+def test_gradient_penalty_norm_in_numpy():
+    finds(step("""
+        with tf.GradientTape() as inner:
+            inner.watch(x)
+            score = model(x)
+        steepness = np.linalg.norm(inner.gradient(score, x), axis=1)  # numpy-call
+        loss = tf.reduce_mean(model(x2)) + 10 * tf.reduce_mean((steepness - 1) ** 2)
+        """))
+
+
+def test_perceptual_term_through_predict():
+    finds(step("""
+        made = model(x)
+        features = other.predict(made)  # predict-call
+        loss = mse(y, made) + 0.1 * tf.reduce_mean(tf.square(features - other(y)))
+        """))
+
+
+def test_cycle_term_through_an_array():
+    finds(
+        step(
+            """
+            made = model(x)
+            back = other(np.array(made))  # partial-gradient warning
+            loss = tf.reduce_mean(made**2) + tf.reduce_mean(tf.abs(back - x))
+            """,
+            by="model.trainable_variables + other.trainable_variables",
+        )
+    )
+
+
+def test_one_side_of_a_cosine_in_a_numpy_loss():
+    finds(step("""
+        a, b = model(x), model(x2)
+        size = np.linalg.norm(a)  # numpy-call
+        loss = tf.constant(np.mean(b / size) + np.sum(a * b))  # numpy-call
+        """))
+
+
+def test_cosine_with_both_norms_in_numpy():
+    finds(step("""
+        a, b = model(x), model(x2)
+        loss = tf.reduce_sum(a * b) / (np.linalg.norm(a) * np.linalg.norm(b))  # partial-gradient warning
+        """))
+
+
+def test_negative_distance_of_a_triplet():
+    finds(step("""
+        anchor, near, far = model(x), model(x2), model(y)
+        apart = np.linalg.norm(anchor - far, axis=1)  # partial-gradient warning
+        loss = tf.reduce_mean(tf.nn.relu(tf.norm(anchor - near, axis=1) - apart + 1))
+        """))
+
+
+def test_one_arm_of_where_in_numpy():
+    finds(step("""
+        error = model(x) - y
+        loss = tf.reduce_mean(tf.where(error < 1, error**2, np.abs(error)))  # partial-gradient warning
+        """))
+
+
+def test_features_concatenated_with_a_numpy_copy():
+    finds(step("""
+        h = model(x)
+        loss = tf.reduce_sum(tf.tanh(tf.concat([h, np.square(h)], axis=1)))  # partial-gradient warning
+        """))
+
+
+def test_spectral_norm_by_numpy():
+    finds(
+        step(
+            """
+            kernel = w[:, None] * w
+            loss = mse(y, x @ (kernel / np.linalg.norm(kernel, 2)))  # partial-gradient warning
+            """,
+            by="w",
+        )
+    )
+
+
+def test_inverse_of_a_covariance():
+    finds(
+        step(
+            """
+            covariance = tf.linalg.diag(tf.exp(w))
+            loss = tf.reduce_sum(x @ np.linalg.inv(covariance) * x) + tf.linalg.logdet(covariance)  # numpy-call
+            """,
+            by="w",
+        )
+    )
+
+
+def test_variance_of_a_gaussian_likelihood():
+    finds(step("""
+        out = model(x)
+        mean, std = out[:, 0], tf.exp(out[:, 1])
+        loss = tf.reduce_mean(tf.square((rewards - mean) / std) / 2 + np.log(std))  # numpy-call
+        """))
+
+
+def test_learned_temperature_as_a_float():
+    finds(
+        step(
+            """
+            loss = tf.reduce_mean(xent(actions, model(x) / float(temperature)))  # round-trip
+            """,
+            by="model.trainable_variables + [temperature]",
+            before="""
+            temperature = tf.Variable(1.0)
+            """,
+        )
+    )
+
+
+def test_frozen_temperature_as_a_float():
+    silent(
+        step(
+            """
+            loss = tf.reduce_mean(xent(actions, model(x) / float(temperature)))
+            """,
+            before="""
+            temperature = tf.Variable(1.0)
+            """,
+        )
+    )
+
+
+def test_weight_annealed_by_the_optimizers_step():
+    silent(
+        step(
+            """
+            loss = mse(y, model(x)) + min(1.0, optimizer.iterations.numpy() / 100) * tf.norm(model(x))
+            """,
+            before="""
+            optimizer = keras.optimizers.SGD()
+            """,
+        )
+    )
+
+
+def test_reaction_term_of_a_residual():
+    finds(step("""
+        u = model(x)
+        loss = tf.reduce_mean(tf.square(u - np.sin(u) + y))  # partial-gradient warning
+        """))
+
+
+def test_forcing_added_to_a_residual():
+    finds(step("""
+        u = model(x)
+        loss = tf.reduce_mean(tf.square(u + np.sin(u.numpy())))  # partial-gradient warning
+        """))
+
+
+def test_explicit_cut_in_a_rollout_that_also_stays_live():
+    finds(
+        step(
+            """
+            v = tf.ones(3)
+            for _ in range(20):
+                v = v + 0.1 * (1 + w * v.numpy())  # partial-gradient warning
+            loss = tf.reduce_sum(v**2)
+            """,
+            by="w",
+        )
+    )
+
+
+def test_rotation_matrix_built_by_np_array():
+    finds(
+        step(
+            """
+            c, s = tf.cos(w[0]), tf.sin(w[0])
+            turn = np.array([[c, -s], [s, c]])  # partial-gradient warning
+            loss = tf.reduce_sum(tf.square(x[:, :2] @ turn + w[1:]))  
+            """,
+            by="w",
+        )
+    )
+
+
+def test_losses_balanced_by_their_own_sizes():
+    silent(step("""
+        fit, size = mse(y, model(x)), tf.norm(model(x))
+        loss = fit / fit.numpy() + size / float(size)
+        """))
+
+
+def test_softsign_is_no_ratio_to_a_copy():
+    finds(step("""
+        e = tf.exp(model(x))
+        loss = mse(y, e / (e.numpy() + 1))  # partial-gradient warning
+        """))
+
+
+def test_variance_with_a_detached_mean():
+    silent(step("""
+        z = model(x)
+        loss = tf.reduce_mean(tf.square(z - z.numpy().mean(axis=0)))
+        """))
+
+
+def test_empty_batch_gives_a_constant():
+    silent(step("""
+        z = tf.boolean_mask(model(x), actions > 0)
+        loss = tf.reduce_mean(z) if len(z) else tf.constant(np.float32(0))
+        """))
+
+
+def test_not_a_number_replaced_by_zero():
+    silent(step("""
+        loss = mse(y, model(x))
+        if np.isnan(loss.numpy()):
+            loss = tf.zeros_like(loss)
+        """))
+
+
+def test_best_of_several_losses_by_argmin():
+    silent(step("""
+        losses = [mse(y, model(batch)) for batch in (x, x2)]
+        loss = losses[int(np.argmin([each.numpy() for each in losses]))]
+        """))
+
+
+def test_best_of_several_losses_by_a_key():
+    silent(step("""
+        losses = [mse(y, model(batch)) for batch in (x, x2)]
+        loss = min(losses, key=lambda each: each.numpy())
+        """))
+
+
+def test_loss_clipped_by_python():
+    silent(step("""
+        loss = min(mse(y, model(x)), 100.0)
+        """))
+
+
+def test_number_of_steps_from_the_output():
+    silent(step("""
+        z = model(x)
+        for _ in range(int(np.abs(z).max()) + 1):
+            z = tf.tanh(z)
+        loss = mse(y, z)
+        """))
+
+
+def test_dropout_mask_in_the_shape_of_the_output():
+    silent(step("""
+        z = model(x)
+        loss = mse(y, z * np.random.binomial(1, 0.5, z.numpy().shape) / len(z.numpy()))
+        """))
+
+
+def test_noise_scaled_to_the_signal():
+    silent(step("""
+        z = model(x)
+        loss = mse(y, z + np.random.normal(0, z.numpy().std(), z.shape))
+        """))
+
+
+def test_top_entries_kept_by_a_threshold():
+    silent(step("""
+        z = model(x)
+        loss = mse(y, tf.where(z >= np.sort(z, axis=1)[:, -2:-1], z, 0.0))
+        """))

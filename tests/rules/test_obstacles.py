@@ -124,10 +124,10 @@ def test_mask_is_not_blamed_for_a_foreign_call():
             """
             z = model(x)[:, 0]
             kept = tf.boolean_mask(z, z > -1)
-            loss = tf.constant(kendalltau(kept, kept)[0])  # foreign-call
+            loss = tf.constant(gaussian_filter(kept, 1).max())  # foreign-call
             """,
             before="""
-            from scipy.stats import kendalltau
+            from scipy.ndimage import gaussian_filter
             """,
         )
     )
@@ -530,3 +530,371 @@ def test_target_of_another_tape():
             size = tf.norm(model(x))
         second.gradient(fit, model.trainable_variables)
         """))
+
+
+def test_residual_from_a_tape_that_closed_before_this_one():
+    finds(
+        step(
+            """
+            loss = tf.reduce_mean((slope - 1) ** 2) + tf.reduce_mean(model(x2) ** 2)
+            """,
+            before="""
+            with tf.GradientTape() as inner:
+                inner.watch(x)
+                u = model(x)  # outside-tape
+            slope = inner.gradient(u, x)
+            """,
+        )
+    )
+
+
+def test_weights_updated_by_hand_between_steps():
+    silent(script("""
+        steps = 0
+        for _ in range(5):
+            steps += 1
+            with tf.GradientTape() as tape:
+                loss = mse(y, model(x))
+            grads = tape.gradient(loss, model.trainable_variables)
+            for i in range(len(grads)):
+                model.trainable_variables[i].assign(model.trainable_variables[i] - 0.1 * grads[i])
+        """))
+
+
+def test_target_distribution_from_predict_before_the_tape():
+    silent(
+        step(
+            """
+            loss = tf.reduce_sum(sharp * tf.math.log(sharp / model(x) ** 2))
+            """,
+            before="""
+            sharp = model.predict(x) ** 2
+            """,
+        )
+    )
+
+
+def test_teacher_among_the_weights_of_its_owner():
+    silent(
+        step(
+            """
+            loss = mse(soft, pair.student(x))
+            """,
+            by="pair.trainable_variables",
+            before="""
+            class Pair(keras.Model):
+                def __init__(self):
+                    super().__init__()
+                    self.student, self.teacher = model, other
+
+            pair = Pair()
+            soft = pair.teacher(x)
+            """,
+        )
+    )
+
+
+def test_backbone_run_before_the_tape():
+    finds(
+        step(
+            """
+            loss = mse(y, other(features))
+            """,
+            by="model.trainable_variables + other.trainable_variables",
+            before="""
+            features = model(x)  # outside-tape
+            """,
+        )
+    )
+
+
+def test_rollout_that_stores_its_results():
+    finds(script("""
+        class Agent:
+            def __init__(self):
+                self.log_ps = []
+
+            def act(self, state):
+                logits = model(state)  # outside-tape
+                self.log_ps.append(tf.nn.log_softmax(logits)[0, 0])
+                return 0
+
+            def learn(self):
+                with tf.GradientTape() as tape:
+                    loss = -tf.reduce_sum(tf.stack(self.log_ps) * rewards)
+                return tape.gradient(loss, model.trainable_variables)
+
+        agent = Agent()
+        for t in range(6):
+            agent.act(x[t : t + 1])
+        agent.learn()
+        """))
+
+
+def test_subclassed_model_called_before_the_tape():
+    finds(script("""
+        class Net(keras.Model):
+            def __init__(self):
+                super().__init__()
+                self.body = keras.layers.Dense(3)
+
+            def call(self, inputs):
+                return self.body(inputs)
+
+        def update(net, out):
+            with tf.GradientTape() as tape:
+                loss = mse(y, out)
+            return tape.gradient(loss, net.trainable_variables)
+
+        net = Net()
+        update(net, net(x))  # outside-tape
+        """))
+
+
+def test_rows_taken_after_the_block():
+    finds(script("""
+        with tf.GradientTape(persistent=True) as tape:
+            out = w**2
+        for row in out:  # outside-tape
+            tape.gradient(row, w)
+        """))
+
+
+def test_columns_unstacked_after_the_block():
+    finds(script("""
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(x)
+            out = model(x)
+        u, v, p = tf.unstack(out, axis=1)  # outside-tape
+        tape.gradient(u, x), tape.gradient(v, x)
+        """))
+
+
+def test_column_of_an_unknown_output_after_the_block():
+    finds("""
+        def slope(net, x):
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                out = net(x)
+            return tape.gradient(out[:, 0], x)  # outside-tape
+        """)
+
+
+def test_output_of_an_unknown_model_picked_after_the_block():
+    silent("""
+        def slope(net, x):
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                outputs = net(x)
+            return tape.gradient(outputs[0], x)
+        """)
+
+
+def test_inputs_stacked_before_the_tape():
+    finds(script("""
+        a, b = x[:, :1], x[:, 1:]
+        both = tf.concat([a, b], 1)  # outside-tape
+        with tf.GradientTape() as tape:
+            tape.watch(a)
+            u = model(both)
+        tape.gradient(u, a)
+        """))
+
+
+def test_distribution_built_before_the_tape():
+    silent("""
+        import tensorflow as tf, tensorflow_probability as tfp
+
+        mean, scale = tf.Variable(0.0), tf.Variable(1.0)
+        normal = tfp.distributions.Normal(mean, scale)
+        with tf.GradientTape() as tape:
+            loss = -tf.reduce_mean(normal.log_prob([1.0, 2.0]))
+        tape.gradient(loss, [mean, scale])
+        """)
+
+
+def test_regularisers_read_before_the_tape():
+    silent(
+        step(
+            """
+            loss = mse(y, model(x)) + sum(extra)
+            """,
+            before="""
+            net = keras.Sequential([keras.Input((3,)), keras.layers.Dense(3)])
+            extra = net.losses
+            """,
+        )
+    )
+
+
+def test_whole_loss_while_recording_is_stopped():
+    silent(step("""
+        with tape.stop_recording():
+            shown = mse(y, model(x))
+        loss = mse(y, model(x))
+        """))
+
+
+def test_quantised_levels_from_a_table():
+    finds(
+        step(
+            """
+            nearest = tf.argmin(tf.abs(w[:, None] - levels), axis=1)  # not-differentiable
+            loss = mse(y, x * tf.gather(levels, nearest))
+            """,
+            by="w",
+            before="""
+            levels = tf.constant([-1.0, 0.0, 1.0])
+            """,
+        )
+    )
+
+
+def test_straight_through_with_stop_gradient():
+    silent(
+        step(
+            """
+            loss = mse(y, x * (w + tf.stop_gradient(tf.round(w) - w)))
+            """,
+            by="w",
+        )
+    )
+
+
+def test_fraction_beside_its_floor():
+    silent(
+        step(
+            """
+            low = tf.floor(w)
+            loss = tf.reduce_sum((w - low) * tf.gather(rewards, tf.cast(low, tf.int32) % 6))
+            """,
+            by="w",
+        )
+    )
+
+
+def test_distance_to_the_nearest_integer():
+    silent(
+        step(
+            """
+            loss = tf.reduce_sum(w - tf.floor(w))
+            """,
+            by="w",
+        )
+    )
+
+
+def test_shrinkage_by_sign():
+    silent(
+        step(
+            """
+            loss = tf.reduce_sum(tf.sign(w) * tf.nn.relu(tf.abs(w) - 0.1))
+            """,
+            by="w",
+        )
+    )
+
+
+def test_additive_mask_from_the_scores():
+    silent(step("""
+        z = model(x)
+        loss = tf.reduce_sum(tf.nn.softmax(z - 1e9 * tf.cast(z < -1, tf.float32)) * y)
+        """))
+
+
+def test_threshold_variable_that_only_compares():
+    finds(
+        step(
+            """
+            loss = mse(y, w * x * tf.cast(x > threshold, tf.float32))  # not-differentiable
+            """,
+            by="[w, threshold]",
+            before="""
+            threshold = tf.Variable(0.5)
+            """,
+        )
+    )
+
+
+def test_accuracy_beside_the_loss_in_a_list_of_results():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            logits = model(x)
+            results = [tf.reduce_mean(xent(actions, logits)), np.mean(np.argmax(logits, 1) == actions)]
+        tape.gradient(results[0], model.trainable_variables)
+        """))
+
+
+def test_transport_plan_from_a_solver_as_weights():
+    silent(
+        step(
+            """
+            cost = tf.square(model(x)[:, :1] - rewards)
+            plan = np.zeros((6, 6), "float32")
+            plan[linear_sum_assignment(cost.numpy())] = 1
+            loss = tf.reduce_sum(plan * cost)
+            """,
+            before="""
+            from scipy.optimize import linear_sum_assignment
+            """,
+        )
+    )
+
+
+def test_neighbours_from_a_tree():
+    silent(
+        step(
+            """
+            z = model(x)
+            _, nearest = cKDTree(y.numpy()).query(z.numpy())
+            loss = tf.reduce_mean(tf.square(z - tf.gather(y, nearest)))
+            """,
+            before="""
+            from scipy.spatial import cKDTree
+            """,
+        )
+    )
+
+
+def test_neighbours_from_a_tree_index_an_array():
+    silent(
+        step(
+            """
+            z = model(x)
+            nearest = NearestNeighbors(n_neighbors=1).fit(y).kneighbors(z, return_distance=False)
+            loss = -tf.reduce_mean(z * y.numpy()[nearest[:, 0]])
+            """,
+            before="""
+            from sklearn.neighbors import NearestNeighbors
+            """,
+        )
+    )
+
+
+def test_reward_from_a_foreign_score():
+    silent(
+        step(
+            """
+            logits = model(x)
+            reward = roc_auc_score(actions > 0, logits.numpy()[:, 0])
+            loss = reward * tf.reduce_mean(xent(actions, logits))
+            """,
+            before="""
+            from sklearn.metrics import roc_auc_score
+            """,
+        )
+    )
+
+
+def test_eigenvalue_of_a_sparse_solver_mixed_in():
+    finds(
+        step(
+            """
+            z = model(x)
+            loss = mse(y, z / svds(z.numpy(), k=1)[1])  # foreign-call warning
+            """,
+            before="""
+            from scipy.sparse.linalg import svds
+            """,
+        )
+    )

@@ -386,3 +386,252 @@ def test_jacobian_through_numpy():
             u = tf.constant(np.tanh(model(x)))  # numpy-call
         tape.batch_jacobian(u, x)
         """))
+
+
+def test_source_that_is_one_of_two():
+    silent("""
+        import tensorflow as tf
+
+        def attack(self, x, y):
+            with tf.GradientTape() as tape:
+                if self.differentiable:
+                    start = tf.convert_to_tensor(x)
+                    tape.watch(start)
+                    inputs = self.prepare(start)
+                else:
+                    start = tf.convert_to_tensor(self.prepare(x).numpy())
+                    tape.watch(start)
+                    inputs = start
+                loss = self.loss(y, self.model(inputs))
+            return tape.gradient(loss, start)
+        """)
+
+
+def test_source_and_target_from_one_predict():
+    finds("""
+        with tf.GradientTape() as tape:
+            maps, scores = grad_model.predict(image)  # predict-call
+            score = scores[:, np.argmax(scores[0])]
+        grads = tape.gradient(score, maps)
+        """)
+
+
+def test_array_of_gradients_as_the_target():
+    finds("""
+        def natural(a, b, c, d):
+            with tf.GradientTape() as outer:
+                slopes = np.abs(tape.gradient([a, b], [c, d]))  # numpy-call
+            return outer.gradient(slopes, c)
+        """)
+
+
+def test_source_watched_by_a_helper():
+    silent(script("""
+        def follow(tape, *tensors):
+            for tensor in tensors:
+                tape.watch(tensor)
+
+        with tf.GradientTape() as tape:
+            follow(tape, x, x2)
+            u = model(x * x2)
+        tape.gradient(u, [x, x2])
+        """))
+
+
+def test_source_watched_inside_a_layer():
+    silent(script("""
+        class Probe(keras.layers.Layer):
+            def call(self, inputs):
+                self.seen = inputs * 2
+                return self.seen
+
+        probe = Probe()
+        with tf.GradientTape() as tape:
+            u = other(probe(model(x)))
+        tape.gradient(u, probe.seen)
+        """))
+
+
+def test_watch_before_the_source_is_bound_again():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            x = tf.reshape(x, (6, 3))
+            u = model(x)
+        tape.gradient(u, x)
+        """))
+
+
+def test_watched_once_and_updated_in_the_loop():
+    finds(script("""
+        point = x
+        for _ in range(3):
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                u = model(point)
+            point = point + tape.gradient(u, point)  # unwatched-source
+        """))
+
+
+def test_source_cast_inside_the_block_after_the_watch():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            wide = tf.cast(x, tf.float64)
+            u = wide**2
+        tape.gradient(u, x), tape.gradient(u, wide)
+        """))
+
+
+def test_input_through_numpy_after_the_watch():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            u = model(np.expand_dims(x[0], 0))  # numpy-call
+        tape.gradient(u, x)
+        """))
+
+
+def test_watched_tensor_wrapped_in_a_variable():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            u = model(tf.Variable(x))  # round-trip
+        tape.gradient(u, x)
+        """))
+
+
+def test_variable_made_inside_the_block_is_the_source():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            point = tf.Variable(x)
+            u = model(point)
+        tape.gradient(u, point)
+        """))
+
+
+def test_variable_cast_when_it_is_made():
+    finds(script("""
+        image = tf.cast(tf.Variable(np.random.rand(1, 3)), tf.float32)
+        with tf.GradientTape() as tape:
+            u = model(image)
+        tape.gradient(u, image)  # unwatched-source
+        """))
+
+
+def test_variables_in_a_list_rebound_by_their_update():
+    finds(script("""
+        params = [tf.Variable(1.0), tf.Variable(0.0)]
+        for _ in range(5):
+            with tf.GradientTape() as tape:
+                loss = mse(y, params[0] * x + params[1])
+            grads = tape.gradient(loss, params)  # detached-source
+            params = [p - 0.1 * g for p, g in zip(params, grads)]
+        """))
+
+
+def test_fast_weights_of_an_inner_loop():
+    silent(script("""
+        with tf.GradientTape() as outer:
+            fast = w
+            for _ in range(3):
+                with tf.GradientTape() as inner:
+                    inner.watch(fast)
+                    support = mse(y, fast * x)
+                fast = fast - 0.1 * inner.gradient(support, fast)
+            loss = mse(y, fast * x2)
+        outer.gradient(loss, w)
+        """))
+
+
+def test_first_order_fast_weights():
+    silent(script("""
+        with tf.GradientTape() as outer:
+            with tf.GradientTape() as inner:
+                support = mse(y, w * x)
+            fast = w - 0.1 * inner.gradient(support, w).numpy()
+            loss = mse(y, fast * x2)
+        outer.gradient(loss, w)
+        """))
+
+
+def test_element_of_a_variable_as_the_source():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            loss = w[0] * w[1]
+        tape.gradient(loss, w[0])  # detached-source
+        """))
+
+
+def test_element_of_a_list_as_the_source():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            loss = mse(y, model(x))
+        tape.gradient(loss, model.trainable_variables[-1]), tape.gradient(loss, model.trainable_variables[:2])
+        """))
+
+
+def test_tensor_argument_of_a_traced_function():
+    finds(script("""
+        @tf.function
+        def slope(point):
+            with tf.GradientTape() as tape:
+                u = tf.sin(point)
+            return tape.gradient(u, point)  # unwatched-source
+
+        slope(x)
+        """))
+
+
+def test_variable_argument_of_a_traced_function():
+    silent(script("""
+        @tf.function
+        def slope(point):
+            with tf.GradientTape() as tape:
+                u = tf.sin(point)
+            return tape.gradient(u, point)
+
+        slope(w)
+        """))
+
+
+def test_python_number_as_the_source():
+    finds(script("""
+        rate = 2.0
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(rate * w)
+        tape.gradient(loss, rate)  # unwatched-source
+        """))
+
+
+def test_image_of_bytes():
+    finds(script("""
+        image = tf.constant(np.random.randint(0, 255, (1, 3)))
+        with tf.GradientTape() as tape:
+            tape.watch(image)
+            u = model(tf.cast(image, tf.float32) / 255)
+        tape.gradient(u, image)  # integer-source
+        """))
+
+
+def test_parameters_of_a_class_that_are_plain_tensors():
+    finds(script("""
+        class Line:
+            def __init__(self):
+                self.w = tf.random.normal((3,))
+
+        line = Line()
+        with tf.GradientTape() as tape:
+            loss = mse(y, line.w * x)
+        tape.gradient(loss, [line.w])  # unwatched-source
+        """))
+
+
+def test_forward_mode_around_a_tape():
+    silent(script("""
+        with tf.autodiff.ForwardAccumulator(w, tf.ones(3)) as accumulator:
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(w**3)
+            slope = tape.gradient(loss, w)
+        accumulator.jvp(slope)
+        """))
