@@ -52,12 +52,11 @@ def choose_precision(operands: Mapping[str, Operand], takes: str) -> Precision:
     ]
     floats = [(name, leaf) for name, leaf in tensors if leaf.dtype not in ("int", "bool")]
     every = [leaf for operand in operands.values() for leaf in leaves(operand)]
-    if floats and not _may_truncate([leaf for _, leaf in floats], every):
-        name, leaf = max(floats, key=lambda pair: _standing(pair[1], operands[pair[0]]))
-        wanted = [each.dtype for each in every if each.dtype in COMPLEX]
-        if wanted and leaf.dtype not in COMPLEX:
-            dtype = "complex64" if leaf.dtype == "float32" else "complex128"
-            return Precision(dtype, f"tf.{dtype}", None)
+    name, leaf = max(floats, key=lambda pair: _standing(pair[1], operands[pair[0]]), default=("", Operand()))
+    if leaf.dtype not in COMPLEX and any(each.dtype in COMPLEX for each in every):
+        dtype = "complex64" if leaf.dtype == "float32" else "complex128"
+        return Precision(dtype, f"tf.{dtype}", None)
+    if floats and not _may_truncate([each for _, each in floats], every):
         known = leaf.dtype if leaf.dtype in _WIDTH else None
         return Precision(known, _dtype_template(name, operands[name], leaf), name)
     if takes == "floats" or any(each.dtype not in ("int", "bool") for each in every):

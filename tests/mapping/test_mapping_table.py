@@ -209,6 +209,18 @@ def test_a_mean_of_what_may_be_integers_does_not_truncate():
     assert template == "tf.experimental.numpy.mean({a})"
 
 
+@pytest.mark.parametrize("tensor", [Operand("tensor"), Operand("tensor", dtype="int"), EXPRESSION])
+def test_a_complex_operand_never_loses_its_imaginary_part(tensor):
+    operands = {"x1": ARRAY._replace(dtype="complex128"), "x2": tensor}
+    template = translate(TABLE.lookup("numpy.multiply"), operands).template
+    assert template == "tf.cast({x1}, tf.complex128) * tf.cast({x2}, tf.complex128)"
+
+
+def test_a_scalar_is_reduced_without_its_axis_even_if_that_has_a_name():
+    operands = {"a": NAMED._replace(rank=0), "axis": constant_operand(-1)}
+    assert translate(TABLE.lookup("numpy.sum"), operands).template == "tf.reduce_sum({a})"
+
+
 def test_a_tensor_that_may_hold_integers_is_not_the_anchor_of_an_array():
     translation = translate(TABLE.lookup("numpy.multiply"), {"x1": Operand("tensor"), "x2": ARRAY})
     assert translation.template == "tf.cast({x1}, tf.float32) * tf.cast({x2}, tf.float32)"
