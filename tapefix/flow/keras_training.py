@@ -226,6 +226,6 @@ def _minimize_steps(m: Machine, call: Call) -> Value | None:
     return m.given(call.node)
 
 
-def is_loss(m: Machine, value: Value) -> bool:
+def is_loss(value: Value) -> bool:
     """Whether an object is a Keras loss."""
     return isinstance(value, Instance) and keras_layers.role(value) == "loss"

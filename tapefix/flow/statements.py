@@ -82,11 +82,20 @@ def _if(m: Machine, statement: ast.If) -> Flow:
     taken = truth(condition)
     arms = [partial(run_block, m, statement.body), partial(run_block, m, statement.orelse)]
     skipped = statement.orelse if taken else statement.body
-    # A tape behind a flag that is off today is still checked.
-    if taken is None or any(m.frame.module.holds(inner, TAPE) for inner in skipped):
+    if taken is None or _may_train(m, skipped):
         return branch(m, statement, arms, condition)
     haunt(m, arms[taken])
     return arms[not taken]()
+
+
+def _may_train(m: Machine, skipped: list[ast.stmt]) -> bool:
+    """Whether code behind a switch that is off today has a tape, or is a part of a script that may."""
+    frame = m.frame
+    script = frame.function is None and frame.scope.running and not m.context.recording
+    return any(
+        frame.module.holds(inner, TAPE) or (script and isinstance(inner, (ast.Expr, ast.For, ast.While)))
+        for inner in skipped
+    )
 
 
 def _try(m: Machine, statement: ast.Try) -> Flow:

@@ -36,6 +36,10 @@ class Module:
             match statement:
                 case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "add" | "append"))) if name in found:
                     found[name].append(statement)
+                case ast.Assign([ast.Subscript(ast.Name(name)) | ast.Attribute(ast.Name(name))]) if (
+                    name in found
+                ):
+                    found[name].append(statement)
         return found
 
     @cached_property

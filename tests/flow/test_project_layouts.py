@@ -128,3 +128,49 @@ def test_a_memo_sees_an_edit_of_the_helper(write_files):
         return [each.code for each in report.findings]
 
     assert [codes(text) for text in (CUT, FINE, CUT)] == [["numpy-call"], [], ["numpy-call"]]
+
+
+STEP = """import tensorflow as tf
+
+def step(w, error):
+    with tf.GradientTape() as tape:
+        loss = error(w * 2) + tf.reduce_sum(w)
+    return tape.gradient(loss, w)
+"""
+
+
+def test_each_script_that_uses_a_tape_is_checked(write_files):
+    use = "\nimport tensorflow as tf\nfrom trainer import step\nstep(tf.Variable([1.0]), error)\n"
+    root = write_files({"trainer.py": STEP, "a.py": FINE + use, "b.py": CUT + use})
+    assert places(root) == [("b.py", "numpy-call")]
+
+
+def test_a_call_behind_a_switch_that_is_off_is_checked(write_files):
+    root = write_files(
+        {"m.py": f"{CUT}{STEP}TRAIN = False\nif TRAIN:\n    step(tf.Variable([1.0]), error)\n"}
+    )
+    assert places(root) == [("m.py", "numpy-call")]
+
+
+def test_a_tape_in_a_base_class_is_checked_with_each_subclass(write_files):
+    base = """import tensorflow as tf
+class Trainer:
+    def step(self, w):
+        with tf.GradientTape() as tape:
+            loss = self.error(w * 2) + tf.reduce_sum(w)
+        return tape.gradient(loss, w)
+    def error(self, v):
+        return tf.reduce_sum(v)
+    def fit(self, w):
+        self.step(w)
+"""
+    child = "import numpy as np\nimport base\nclass Mine(base.Trainer):\n    def error(s, v):\n        return np.sum(v)"
+    assert places(write_files({"base.py": base, "mine.py": child})) == [("mine.py", "numpy-call")]
+
+
+def test_a_registry_that_a_module_fills_is_read(write_files):
+    files = {
+        "losses.py": CUT + "ALL = {}\nALL['a'] = error\n",
+        "train.py": train("import losses", "losses.ALL['a']"),
+    }
+    assert places(write_files(files)) == [("losses.py", "numpy-call")]

@@ -1,0 +1,90 @@
+"""Definitions by where they stand, and the values that they make when no caller was seen to."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from tapefix.flow import attributes, classes, functions, names
+from tapefix.flow.machine import Machine
+from tapefix.flow.objects import Argument, Class, Function, Native
+from tapefix.flow.state import Scope
+from tapefix.flow.values import Value
+from tapefix.project import Module, scopes
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+Address = tuple[Definition, ...]  # a definition after those around it; empty for a module's top level
+
+
+def at_rows(module: Module, rows: list[int]) -> list[Address]:
+    """The definitions whose code, not whose docstring or comments, is on some lines."""
+    found = []
+    for row in rows:
+        chain = module.statements_at(row)
+        innermost = chain[-1] if chain else None
+        is_docstring = isinstance(innermost, ast.Expr) and isinstance(innermost.value, ast.Constant)
+        is_class_head = isinstance(innermost, ast.ClassDef) and innermost.lineno == row
+        if (
+            innermost
+            and not is_docstring
+            and (is_class_head or not isinstance(innermost, scopes.DEFINITIONS))
+        ):
+            found.append(tuple(statement for statement in chain if isinstance(statement, scopes.DEFINITIONS)))
+    return list(dict.fromkeys(found))
+
+
+def using(module: Module, name: str) -> list[Address]:
+    """The functions, and the top level, that mention a name."""
+    found = at_rows(module, module.rows(re.compile(rf"{re.escape(name)}\b(?<!\w{re.escape(name)})")))
+    return [address for address in found if not (address and isinstance(address[-1], ast.ClassDef))]
+
+
+def value_at(m: Machine, module: Module, address: Address) -> Value:
+    """The function, bound method or class that a definition makes."""
+    definition = address[-1]
+    outer = (
+        value_at(m, module, address[:-1])
+        if len(address) > 1 and isinstance(address[-2], ast.ClassDef)
+        else None
+    )
+    if isinstance(outer, Class):
+        if isinstance(definition, ast.ClassDef):
+            return Class(m, definition, outer.scope)
+        method = _callable(m, definition, outer.scope, outer)
+        return attributes.bind(m, method, classes.specimen(m, outer), outer, definition)
+    scope = m.scope_of(module)
+    if len(address) > 1:
+        calls = (
+            frame
+            for frame in reversed(m.graph.frames)
+            if frame.function and frame.function.node is address[-2]
+        )
+        scope = next((frame.scope for frame in calls), None) or Scope(module, scope)
+    if not isinstance(definition, ast.ClassDef):
+        return _callable(m, definition, scope, None)
+    bound = scope.names.get(definition.name)
+    return names.force(m, bound) if bound and bound.node is definition else Class(m, definition, scope)
+
+
+def _callable(m: Machine, definition: scopes.FunctionNode, scope: Scope, cls: Class | None) -> Value:
+    """A function with its decorators, unless they would keep a call from reaching its body."""
+    with m.beforehand(scope):
+        made = functions.define(m, definition, scope, cls)
+    inner = functions.underlying(made)
+    custom = any("custom_gradient" in ast.unparse(decorator) for decorator in definition.decorator_list)
+    hidden = inner is None or inner.definition is not definition
+    if hidden or custom or (isinstance(made, Native) and made.binding == "property"):
+        return Function(m, definition, scope, cls)
+    return made
+
+
+def named(m: Machine, module: Module, dotted: str) -> Value | None:
+    """What `name` or `Class.method` means in a module. A class stands for an instance of it."""
+    first, *rest = dotted.split(".")
+    value = names.global_name(m, m.scope_of(module), first, module.tree)
+    for part in (*rest, ""):
+        if isinstance(value, Class):
+            value = classes.specimen(m, value)
+        if value is not None and part:
+            value = attributes.read(m, Argument(value), part, value.node)
+    return value
