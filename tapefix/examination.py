@@ -36,11 +36,6 @@ class Examination:
     asked: set[str] = field(default_factory=set)
 
 
-def unreadable(problem: Unreadable) -> Finding:
-    """The finding for a file, or a cell, that could not be read."""
-    return Finding("unreadable-file", "warning", problem.reason, problem.span)
-
-
 def _is_ignored(value: Value) -> bool:
     source = value.frame.module.source
     return "tapefix" in source.text and is_suppressed(source, source.span(value.node), None)
@@ -67,6 +62,8 @@ def examine(project: Project, table: Table, path: Path) -> Examination:
                 Finding("analysis-limit", "warning", message, frame.module.source.span(node))
             )
     for source in project.touched.values():
-        result.problems += map(unreadable, [source] if isinstance(source, Unreadable) else source.problems)
+        result.problems += map(
+            Unreadable.finding, [source] if isinstance(source, Unreadable) else source.problems
+        )
     result.touched, result.asked = set(project.touched), project.asked
     return result

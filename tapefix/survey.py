@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -75,7 +76,7 @@ def _may_be_reached(project: Project, path: Path) -> bool:
 
 
 def examine_all(
-    project: Project, paths: Sequence[Path], progress: Progress | None, memo: Memo | None
+    project: Project, paths: Sequence[Path], progress: Progress | None, memo: Memo
 ) -> list[Examination]:
     """An examination of each file."""
     if not paths:
@@ -84,21 +85,19 @@ def examine_all(
     from tapefix.mapping import load_table
 
     table = load_table(project.config.mappings)
-    done = memo.examinations[project] if memo is not None and project in memo.examinations else {}
+    done = memo.examinations.setdefault(project, {})
+    pending = [path for path in paths if path not in done]
+    count = itertools.count()
 
     def work(path: Path) -> Examination:
         if path not in done:
             if progress is not None:
-                progress(min(len(done), len(paths)), len(paths))
+                progress(next(count), len(pending))
             done[path] = examine(project, table, path)
         return done[path]
 
-    if (
-        memo is None
-        and _can_fork()
-        and sum(len(project.workspace.data(path)) for path in paths) > _WORTH_FORKING
-    ):
-        _share(paths, work, lambda path: examine(project, table, path), done)
+    if _can_fork() and sum(len(project.workspace.data(path)) for path in pending) > _WORTH_FORKING:
+        done.update(_share(pending, work, lambda path: examine(project, table, path)))
     return [work(path) for path in paths]
 
 
@@ -118,11 +117,10 @@ def _share(
     paths: Sequence[Path],
     work: Callable[[Path], Examination],
     examine: Callable[[Path], Examination],
-    done: dict[Path, Examination],
-) -> None:
+) -> dict[Path, Examination]:
     """Work from the front while a child works from the back, so that each parses its own packages.
 
-    A graph cannot be sent back, so the few files in which the child finds something are left undone.
+    Gives the child's results. A graph cannot be sent back, so those with findings are left out.
     """
     import mmap
     import multiprocessing
@@ -139,7 +137,7 @@ def _share(
                     break
                 taken[at] = 1
                 result = examine(paths[at])
-                clean += [] if result.diagnoses else [replace(result)]
+                clean += [] if result.diagnoses else [result]
         except BaseException:  # the parent meets the same failure, and reports it
             pass
         theirs.send(clean)
@@ -154,9 +152,10 @@ def _share(
                 break
             taken[at] = 1
             work(path)
-        done.update({result.path: result for result in ours.recv()})
+        return {result.path: result for result in ours.recv()}
     except EOFError:
-        pass  # the child was killed, and its files are examined here
+        return {}  # the child was killed, and its files are examined here
     finally:
         child.kill()
+        child.join()
         ours.close()

@@ -11,6 +11,7 @@ from tapefix.flow import (
     functions,
     keras_layers,
     keras_models,
+    keras_weights,
     library,
     names,
     tapes,
@@ -158,6 +159,11 @@ def _of_sequence(m: Machine, sequence: Sequence, name: str, node: ast.AST) -> Va
         return values[sequence.fields.index(name)] if exact else join(m, node, values)
     if sequence.cls and (member := classes.member(m, sequence.cls, name)) is not None:
         return bind(m, member, sequence, sequence.cls, node)
+    if name in keras_models.TRAINABLE:  # Keras wraps a list of layers that it is given
+        layers = containers.leaves(sequence)
+        return m.sequence(
+            node, [each for layer in layers for each in keras_weights.of(m, layer, True)], False
+        )
     if name in ("rank", "ndims", "dims"):
         return m.given(node)
     whole = values[0].owner if values else None

@@ -23,6 +23,7 @@ from tapefix.project import Module, Project, scopes
 STEPS = 60_000  # statements for one entry point
 HOPS = 2  # callers of callers
 MOST_FILES = 5  # that import one definition
+MOST_SCRIPTS = 8
 MOST_CALLERS = 3  # in one file
 _OPENS = re.compile(r"GradientTape\(")
 
@@ -44,7 +45,7 @@ class Explorer:
         places = addresses.at_rows(module, sorted(row for sign in SIGNS for row in module.rows(sign)))
         for address in filter(None, places):
             # Each script that uses the tape may bring another model or loss.
-            for other in self._importers(module, address[0].name) if thorough else ():
+            for other in self._users(address[0].name) if thorough else ():
                 self._run_script(other)
             self._reach(module, address, HOPS if thorough else 0)
             if thorough and len(address) == 2 and isinstance(address[0], ast.ClassDef):
@@ -115,6 +116,14 @@ class Explorer:
     def _importers(self, module: Module, name: str) -> Iterator[Module]:
         paths = islice(self.m.project.importers(module.path, name), MOST_FILES)
         return filter(None, map(self.m.project.module, paths))
+
+    def _users(self, name: str) -> list[Module]:
+        """The modules that import a definition, and those that import them in turn."""
+        found = list(self._importers(self.module, name))
+        for module in found:
+            more = self._importers(module, module.path.stem) if len(found) < MOST_SCRIPTS else ()
+            found += [other for other in more if other not in found]
+        return found[:MOST_SCRIPTS]
 
     def _callers(self, module: Module, address: Address) -> Iterator[tuple[Module, Address]]:
         top = address[0].name

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+from itertools import islice
 from pathlib import Path
 
 from tapefix.flow import attributes, effort, statements
@@ -91,7 +92,7 @@ def global_name(m: Machine, scope: Scope, name: str, node: ast.AST) -> Value | N
         scope.tried.add(name)
         makers: list[ast.stmt] = scope.module.bindings.get(name, [])
         if scope.running:
-            makers = [statement for statement in makers if isinstance(statement, _HOISTED)][:1]
+            makers = [*islice((statement for statement in makers if isinstance(statement, _HOISTED)), 1)]
         if makers:
             with m.beforehand(scope):
                 statements.run_block(m, makers)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from tapefix.findings import Position, Span, TapefixError
+from tapefix.findings import Finding, Position, Span, TapefixError
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_CODE_CHARACTERS = 8 * 2**20
@@ -23,6 +23,10 @@ class Unreadable(TapefixError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.span, self.reason)
+
+    def finding(self) -> Finding:
+        """This error as a report shows it."""
+        return Finding("unreadable-file", "warning", self.reason, self.span)
 
     @classmethod
     def at(

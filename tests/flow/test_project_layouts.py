@@ -164,7 +164,7 @@ class Trainer:
     def fit(self, w):
         self.step(w)
 """
-    child = "import numpy as np\nimport base\nclass Mine(base.Trainer):\n    def error(s, v):\n        return np.sum(v)"
+    child = "import base\nclass Mine(base.Trainer):\n    def error(s, v):\n        return np.sum(v)"
     assert places(write_files({"base.py": base, "mine.py": child})) == [("mine.py", "numpy-call")]
 
 
@@ -174,3 +174,11 @@ def test_a_registry_that_a_module_fills_is_read(write_files):
         "train.py": train("import losses", "losses.ALL['a']"),
     }
     assert places(write_files(files)) == [("losses.py", "numpy-call")]
+
+
+def test_a_loss_that_is_handed_down_through_two_files_is_checked(write_files):
+    task = "from trainer import *\ndef run(error):\n    step(tf.Variable([1.0]), error)\n"
+    root = write_files(
+        {"trainer.py": STEP, "task.py": task, "main.py": CUT + "from task import run\nrun(error)\n"}
+    )
+    assert places(root) == [("main.py", "numpy-call")]

@@ -170,3 +170,7 @@ def test_a_weight_that_is_bound_to_a_tensor_passes_its_gradient_on(maker):
             fast.layers[j].kernel = model.layers[j].kernel * 0.9
         loss = tf.reduce_sum(fast(x))
     """))
+
+
+def test_a_list_of_layers_has_their_weights():
+    finds(step("\nloss = tf.constant(np.sum(model(x)))  # numpy-call\n", by="[model].trainable_variables"))

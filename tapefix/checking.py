@@ -1,0 +1,115 @@
+"""One check: which files it covers, and what of their examinations is reported."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tapefix.config import Config, unknown
+from tapefix.findings import Finding, Fix, Remark, Report, TapefixError
+from tapefix.project import Module
+from tapefix.sources import Unreadable, Workspace, project_root
+from tapefix.suppressions import apply_suppressions
+from tapefix.survey import Memo, Progress, candidates, examine_all
+
+if TYPE_CHECKING:
+    from tapefix.examination import Examination
+    from tapefix.offers import Offers
+    from tapefix.verdicts.diagnosis import Diagnosis
+
+
+class Check:
+    """A check of some paths of one project. After a run that planned repairs, `offers` has them."""
+
+    def __init__(
+        self, paths: Sequence[Path], config: Config, workspace: Workspace, root: Path | None, memo: Memo
+    ) -> None:
+        self.paths, self.config, self.workspace, self.memo = paths, config, workspace, memo
+        folders = [path for path in paths if workspace.is_dir(path)]
+        self.named = [path for path in paths if path not in folders]
+        listed = (file for folder in folders for file in workspace.files(folder, config))
+        self.files = dict.fromkeys([*self.named, *listed])
+        marked = (project_root(paths[0]) if paths else None) or root
+        shared = os.path.commonpath([*folders, *(path.parent for path in self.named)] or [Path.cwd()])
+        lone = self.named[0] if marked is None and len(paths) == 1 and self.named else None
+        self.project = memo.project(marked or Path(shared), workspace, config, lone)
+        self.offers: Offers | None = None
+
+    def run(self, repairs: bool, progress: Progress | None) -> Report:
+        """Examine and report; with `repairs`, findings have their fixes."""
+        self._require_losses()
+        chosen = candidates(self.project, list(self.files), everything=self.project.root in self.paths)
+        examinations = examine_all(self.project, chosen, progress, self.memo)
+        every = dict.fromkeys([*self._findings(examinations, repairs), *self._problems(examinations)])
+        findings = apply_suppressions(every, self.workspace, self.config, list(self.files))
+        enabled = [finding for finding in findings if self.config.enables(finding.code)]
+        ours = [each for each in examinations if any(path in self.files for path in each.touched)]
+        return Report(
+            tuple(sorted(enabled, key=lambda finding: (finding.span.order, finding.code))),
+            len(self.files),
+            len({span for each in ours for span in each.tapes}),
+            _in_order(note for each in ours for note in each.notes),
+            _in_order(remark for each in ours for remark in each.left_alone),
+        )
+
+    def allows(self, fix: Fix) -> bool:
+        """Whether a repair may be made: it is safe or asked for, and edits only the given files."""
+        permitted = fix.applicability == "safe" or self.config.unsafe_fixes
+        return permitted and all(edit.span.path in self.files for edit in fix.edits)
+
+    def _require_losses(self) -> None:
+        for path, name in self.config.losses:
+            module, first = self.project.module(path), name.partition(".")[0]
+            if module is not None and first not in module.bindings:
+                raise TapefixError(f"{path.name}: {unknown('function', first, module.bindings)}")
+
+    def _problems(self, examinations: list[Examination]) -> Iterator[Finding]:
+        """The files that could not be read, and the tapes that could not be followed."""
+        for each in examinations:
+            concerned = each.path in self.files
+            yield from (problem for problem in each.problems if concerned or problem.span.path in self.files)
+        for path in self.named:
+            try:
+                parsed = Module(self.workspace.source(path))  # even if it has no tape
+                yield from map(Unreadable.finding, parsed.source.problems)
+            except Unreadable as problem:
+                yield problem.finding()
+        for path, failure in self.workspace.failures.items():
+            if any(path.is_relative_to(given) for given in self.paths):
+                yield failure.finding()
+
+    def _concerns(self, diagnosis: Diagnosis) -> bool:
+        query = diagnosis.judgement.query
+        return any(
+            frame.module.path in self.files for frame in (diagnosis.frame, query.frame, query.tape.frame)
+        )
+
+    def _findings(self, examinations: list[Examination], repairs: bool) -> Iterable[Finding]:
+        troubled = [each for each in examinations if each.diagnoses]
+        if not troubled:
+            return ()
+        from tapefix import placing
+
+        diagnoses = (
+            diagnosis for each in troubled for diagnosis in each.diagnoses if self._concerns(diagnosis)
+        )
+        shown = {placing.cause_of(each): placing.finding_of(each) for each in placing.gravest(diagnoses)}
+        active = set(
+            apply_suppressions(shown.values(), self.workspace, replace(self.config, strict=False), ())
+        )
+        wanted = {cause for cause, each in shown.items() if each in active and self.config.enables(each.code)}
+        if not repairs or not wanted:
+            return shown.values()
+        from tapefix.offers import Offers
+
+        self.offers = Offers(self.project, troubled, wanted)
+        return [self.offers.attach(cause, finding) for cause, finding in shown.items()]
+
+
+def _in_order(remarks: Iterable[Remark]) -> tuple[Remark, ...]:
+    """One remark for each place."""
+    places = {remark.span: remark for remark in remarks}
+    return tuple(places[span] for span in sorted(places, key=lambda span: span.order))
