@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lsprotocol import types
-from pygls.uris import from_fs_path
 from pygls.workspace import PositionCodec
 
 from tapefix.findings import Position, Span
@@ -39,7 +38,7 @@ class View:
         """Where the editor has a span, or None if the user is in the middle of changing it."""
         document = self.documents.get(span.path)
         if document is None:
-            return types.Location(_uri(span.path), self._range_on_disk(span))
+            return types.Location(span.path.as_uri(), self._range_on_disk(span))
         part = document.parts.get(span.cell)
         if part is None:
             return None
@@ -90,7 +89,9 @@ class View:
             document = self.documents.get(before.path)
             for cell, text in _new_texts(before, after).items():
                 buffer = (
-                    document.parts[cell].buffer if document else Buffer(_uri(before.path), None, before.text)
+                    document.parts[cell].buffer
+                    if document
+                    else Buffer(before.path.as_uri(), None, before.text)
                 )
                 edits = text_edits(buffer.text, _BOM * buffer.text.startswith(_BOM) + text, self.codec)
                 target = types.OptionalVersionedTextDocumentIdentifier(buffer.uri, buffer.version)
@@ -104,7 +105,3 @@ def _new_texts(before: Source, after: Source) -> dict[int | None, str]:
         return {None: after.text}
     pairs = enumerate(zip(before.cells, after.cells, strict=True), 1)
     return {cell: new or "" for cell, (old, new) in pairs if old != new}
-
-
-def _uri(path: Path) -> str:
-    return from_fs_path(str(path)) or path.as_uri()

@@ -71,7 +71,7 @@ async def test_a_change_on_disk_that_the_editor_reports(editor):
     editor.write({"losses.py": LOSSES})
     event = types.FileEvent(losses, types.FileChangeType.Changed)
     editor.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([event]))
-    # A keystroke does not make the server look at the disk, so its answer shows what the event did.
+    # The answer to a keystroke comes long before the server would look at the disk by itself.
     editor.replace(train, "step", "stride")
     await editor.diagnostics(train)
     await editor.actions(train)
@@ -112,7 +112,11 @@ async def test_typing_a_file_letter_by_letter_never_shows_anything_but_its_cut(e
     assert seen == {"np.linalg.norm(z)"}
 
 
-@pytest.mark.parametrize("text", ["def f(:\n" + PARTIAL, "\0" + PARTIAL, PARTIAL + "(" * 5000, ""])
+@pytest.mark.parametrize(
+    "text",
+    ["def f(:\n" + PARTIAL, "\0" + PARTIAL, PARTIAL + "(" * 5000, "x = \ud83c\n" + PARTIAL, ""],
+    ids=range(5),
+)
 async def test_a_file_that_is_broken_from_the_start_is_quiet(editor, text):
     uri = (editor.folder / "new.py").as_uri()
     editor.open(uri, text)

@@ -79,8 +79,8 @@ describe("with tapefix on PATH", () => {
     await code.command("File: Save All Files");
     await onDisk("losses.py", repaired(LOSSES));
     await onDisk("train.py", TRAIN.replace(CALL, `tf.square(${CALL})`));
+    await page.locator(".view-line").first().click();
     await page.keyboard.press("Control+z");
-    await page.getByRole("button", { name: "Undo in 2 Files" }).click();
     await squiggle().waitFor();
     await code.command("File: Save All Files");
     await onDisk("losses.py", LOSSES);
@@ -115,7 +115,8 @@ describe("with tapefix on PATH", () => {
     const page = await code.open({ "study.ipynb": JSON.stringify({ cells, metadata, nbformat: 4, nbformat_minor: 4 }) });
     await quickFix();
     await page.keyboard.press("Control+s");
-    await onDisk("study.ipynb", repaired(LOSSES), (text) => [JSON.parse(text).cells[1].source].flat().join(""));
+    const wanted = `import numpy as np\n${repaired(LOSSES)}`;
+    await onDisk("study.ipynb", wanted, (text) => [JSON.parse(text).cells[1].source].flat().join(""));
   });
 });
 
