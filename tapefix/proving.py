@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from tapefix import placing
@@ -33,9 +34,7 @@ def edits_of(project: Project, changes: Changes) -> list[Edit]:
             is_suppressed(source, source.span(node), None) for node in rewritten
         ):
             raise TapefixError("it would rewrite a line that a `tapefix: ignore` comment covers")
-        edits += render(
-            source, own, is_exported=lambda name, path=module.path: project.is_exported(path, name)
-        )
+        edits += render(source, own, is_exported=partial(project.is_exported, module.path))
     return edits
 
 

@@ -3,151 +3,153 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 
 from tapefix.flow.values import Kind, Op, Value
 from tapefix.mapping import Declined, Table, translate
-from tapefix.mapping.operands import Effect
-from tapefix.repair import bystanders, library_calls
+from tapefix.mapping.operands import Effect, Operand
+from tapefix.repair import aliases, bystanders, library_calls
 from tapefix.repair.changes import Change, Replace, Wrap
-from tapefix.repair.retyped import FLOATS, HOST_KINDS, Input, NoRepair, Retyped, Rewrite, cast, tensor
+from tapefix.repair.retyped import (
+    FLOATS,
+    HOST_KINDS,
+    SYMBOLS,
+    TENSOR_KINDS,
+    Input,
+    NoRepair,
+    Rewrite,
+    cast,
+    one_dtype,
+    tensor,
+    widest,
+)
 from tapefix.repair.scene import Scene
 
-_SYMBOLS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**", "mod": "%"}
 _ARITHMETIC = frozenset({"add", "subtract", "multiply", "divide"})
+_WHOLE = ("int", "bool")
 
 
 def operator(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
     """An operator with an operand that has become a tensor, or that NumPy used to carry out."""
     inputs = [each for each in inputs if each.edge.parameter]
-    node = value.node
-    in_place = isinstance(node, ast.AugAssign)
-    stays = scene.on_path(value) or value.context.traced or value.context.ghost or value in scene.feeding
+    if _is_left_to_numpy(scene, value, inputs):
+        return bystanders.operator(scene, value, inputs)
+    if aliases.changes_in_place(value):
+        aliases.require_sole_holder(scene, value)
     was_tensorflows = value.kind is Kind.TENSOR
-    if not (stays or was_tensorflows or value.name == "compare" or (in_place and inputs[0].changed)):
-        changes = [change for each in inputs for change in bystanders.give_back(each)]
-        if changes or not any(each.changed for each in inputs):
-            return Rewrite(changes)
-    if not scene.on_path(value) and not value.context.traced and _all_masks(inputs) and value.name != "logic":
-        return Rewrite([change for each in inputs for change in bystanders.give_back(each)])
-    if in_place:
-        _refuse_shared_update(scene, value, inputs[0])
-    if (
-        value.name == "matmul"
-        and not was_tensorflows
-        or value.name == "matmul"
-        and any(each.promoted for each in inputs)
-    ):
-        planar = all((each.now.rank or 0) >= 2 and each.now.kind != "sequence" for each in inputs)
-        if not planar:
-            return _matmul(scene, table, value, inputs)
-    changes, inputs = _as_tensors(table, inputs)
+    planar = all((each.now.rank or 0) >= 2 and each.now.kind != "sequence" for each in inputs)
+    was_numpys = not was_tensorflows or any(each.promoted for each in inputs)
+    if value.name == "matmul" and was_numpys and not planar:
+        return _matmul(table, value, inputs)
+    changes, inputs = _as_tensors(table, value, inputs)
     if not any(each.is_tensor for each in inputs):
         return Rewrite(changes)
     casts, dtype = _agree(value, inputs)
     changes += casts
-    if in_place and any(isinstance(change, Wrap) and change.node is inputs[0].expr for change in changes):
-        changes = _spelled_out(value, changes)
+    if isinstance(value.node, ast.AugAssign):
+        changes = _spelled_out(value.node, changes)
     firm = changes or any(each.is_tensor and not each.strays for each in inputs)
     strays = () if firm else tuple(stray for each in inputs for stray in each.strays)
-    dtype = "bool" if value.name in ("compare", "logic") and value.dtype in ("bool", None) else dtype
+    if value.name in ("compare", "logic") and value.dtype in ("bool", None):
+        dtype = "bool"
     unchanged = was_tensorflows and dtype in (value.dtype, None)
     return Rewrite(changes, None if unchanged else tensor(value, dtype, strays))
 
 
-def _all_masks(inputs: list[Input]) -> bool:
+def _is_left_to_numpy(scene: Scene, value: Value, inputs: list[Input]) -> bool:
+    """Whether an operator is best given its old operands back, rather than made to work on tensors."""
+    if scene.converts(value) or value.kind is Kind.TENSOR:
+        return False
     tensors = [each for each in inputs if each.is_tensor]
-    return all(each.changed and each.now.dtype in ("bool", "int") for each in tensors)
+    if value.name != "logic" and all(each.promoted and each.now.dtype in _WHOLE for each in tensors):
+        return True
+    if isinstance(value.node, ast.AugAssign) and inputs[0].changed:
+        return False
+    # A branch that these arguments do not take may compute the loss for others.
+    evaluations = scene.stage.at[value.node, value.op, ""]
+    untaken = all(each.context.ghost and each.context.recording for each in evaluations)
+    known = all(each.promoted or each.edge.value.op is Op.PACK for each in inputs if each.changed)
+    return known and not (scene.feeds(value) or untaken or value.name in ("compare", "logic"))
 
 
-def _refuse_shared_update(scene: Scene, value: Value, left: Input) -> None:
-    """`a += x` changed an array for everyone who held it, but only binds a name to a new tensor."""
-    old = left.edge.value
-    if old.kind is not Kind.ARRAY or old.rank == 0:
-        return
-    aliases = [old]
-    while aliases[-1].op is Op.HOLD:
-        aliases.append(aliases[-1].edges[0].value)
-    aliases += [user for alias in aliases for user in scene.stage.users.get(alias, ()) if user.op is Op.HOLD]
-    users = (user for alias in aliases for user in scene.stage.users.get(alias, ()))
-    if any(
-        user.id > value.id
-        and user.op is not Op.JOIN
-        and not user.context.ghost
-        and user.node is not value.node
-        for user in users
-    ):
-        raise NoRepair("it changes in place an array that is also used under another name")
-
-
-def _matmul(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
+def _matmul(table: Table, value: Value, inputs: list[Input]) -> Rewrite:
     entry = table.lookup("numpy.matmul")
     if entry is None or not isinstance(value.node, ast.BinOp):
-        raise NoRepair("`@` with a vector has no TensorFlow form here")
+        raise NoRepair("`@=` with an operand of unknown rank has no TensorFlow form")
     return library_calls.translated(entry, value, dict(zip(("x1", "x2"), inputs, strict=True)))
 
 
-def _as_tensors(table: Table, inputs: list[Input]) -> tuple[list[Change], list[Input]]:
-    """Stack lists of tensors, and convert a variable that an array on its left would take over."""
+def _as_tensors(table: Table, value: Value, inputs: list[Input]) -> tuple[list[Change], list[Input]]:
+    """Stack lists of tensors, and convert a variable that an array would take over or `+=` cannot bind."""
     changes: list[Change] = []
     result = []
     for position, given in enumerate(inputs):
         template = ""
-        if given.now.kind == "sequence" and _holds_tensor(given):
+        unfit = inputs[0].now.kind == "array" if position else isinstance(value.node, ast.AugAssign)
+        if given.now.kind == "sequence" and _holds_tensor(given.now):
             entry = table.lookup("numpy.array")
             form = translate(entry, {"a": given.now}) if entry else Declined("a list cannot be stacked")
             if isinstance(form, Declined):
                 raise NoRepair(form.reason)
             template, now = form.template.replace("{a}", "{it}"), form.result
-        elif given.now.kind == "variable" and position and inputs[0].now.kind == "array":
+        elif given.now.kind == "variable" and unfit:
             template, now = "tf.convert_to_tensor({it})", given.now._replace(kind="tensor")
         if template and given.expr is not None:
             changes.append(Wrap(given.expr, template))
-            given = Input(
-                given.edge, given.was, now._replace(carries=given.now.carries, repeatable=False), True
-            )
+            now = now._replace(carries=given.now.carries, repeatable=False)
+            given = replace(given, now=now, changed=True, strays=())
         result.append(given)
     return changes, result
 
 
-def _holds_tensor(given: Input) -> bool:
-    pending = list(given.now.items)
-    while pending:
-        item = pending.pop()
-        if item.kind in ("tensor", "variable"):
-            return True
-        pending += item.items
-    return False
+def _holds_tensor(operand: Operand) -> bool:
+    return any(item.kind in TENSOR_KINDS or _holds_tensor(item) for item in operand.items)
 
 
 def _anchor(inputs: list[Input]) -> Input:
     """The operand whose dtype the others take."""
 
-    def standing(given: Input) -> tuple[bool, bool, bool, int]:
+    def standing(given: Input) -> tuple[int, ...]:
         now = given.now
-        known = now.dtype in FLOATS
-        floating = given.is_tensor and (known or (now.dtype is None and (now.carries or given.changed)))
+        width = FLOATS.index(now.dtype) if now.dtype in FLOATS else -1
+        floating = given.is_tensor and (width >= 0 or (now.dtype is None and (now.carries or given.changed)))
         # A tensor that was one before decided the dtype then, and what follows relies on it.
-        return (
-            floating,
-            known and not given.changed,
-            now.carries,
-            FLOATS.index(str(now.dtype)) if known else -1,
-        )
+        settled = width >= 0 and not given.changed
+        return floating, _is_complex(given), settled, now.carries, width, given.is_tensor
 
-    return max(inputs, key=lambda given: (*standing(given), given.is_tensor))
+    return max(inputs, key=standing)
+
+
+def _is_complex(given: Input) -> bool:
+    return (given.now.dtype or "").startswith("complex")
 
 
 def _agree(value: Value, inputs: list[Input]) -> tuple[list[Change], str | None]:
+    """The casts that give an operator's operands one dtype, and that dtype."""
     anchor = _anchor(inputs)
-    if anchor.now.dtype in ("int", "bool"):
-        whole = all(each.now.dtype == "int" for each in inputs) and value.name != "divide"
-        if whole or value.name in ("compare", "logic", "floor_divide"):
-            return [], anchor.now.dtype
-        exprs = [each.expr for each in inputs if each.is_tensor and each.expr is not None]
-        return [Wrap(expr, "tf.cast({it}, tf.float32)") for expr in exprs], "float32"
-    return [
-        cast(each, anchor) for each in inputs if each is not anchor and _differs(each, anchor)
-    ], anchor.now.dtype
+    dtype = anchor.now.dtype
+    if any(map(_is_complex, inputs)) and not _is_complex(anchor):
+        dtype = "complex128" if dtype == "float64" else "complex64"
+    elif dtype in _WHOLE:
+        integers = all(each.now.dtype == "int" for each in inputs) and value.name != "divide"
+        exact = all(each.now.dtype in (*_WHOLE, None) for each in inputs) or value.name == "logic"
+        if integers or (exact and value.name in ("compare", "logic", "floor_divide")):
+            return _same_integers(inputs), dtype
+        dtype = "float32"
+    else:
+        return [cast(each, anchor) for each in inputs if each is not anchor and _differs(each, anchor)], dtype
+    tensors = [each.expr for each in inputs if each.is_tensor and each.expr is not None]
+    return [Wrap(code, f"tf.cast({{it}}, tf.{dtype})") for code in tensors], dtype
+
+
+def _same_integers(inputs: list[Input]) -> list[Change]:
+    """NumPy mixes integers of any widths, and which width a tensor has is not known."""
+    mixed = len(inputs) == 2 and all(each.is_tensor and each.now.dtype != "bool" for each in inputs)
+    if not mixed or not any(each.promoted for each in inputs):
+        return []
+    # `tf.argmax` gives int64.
+    narrow = [each for each in inputs if not each.edge.value.name.endswith(("argmax", "argmin"))]
+    return [Wrap(each.expr, "tf.cast({it}, tf.int64)") for each in narrow if each.expr is not None]
 
 
 def _differs(given: Input, anchor: Input) -> bool:
@@ -155,65 +157,58 @@ def _differs(given: Input, anchor: Input) -> bool:
     now, wanted = given.now, anchor.now.dtype
     if now.kind in HOST_KINDS or now.kind == "sequence":
         return now.dtype == "bool"
-    if now.dtype is not None and (wanted is not None or now.dtype in ("int", "bool")):
+    if now.dtype is not None and (wanted is not None or now.dtype in _WHOLE):
         return now.dtype != wanted
+    if wanted is None and not anchor.now.repeatable and anchor.now.dtype_code is None:
+        return False  # neither dtype is known, and TensorFlow converts whatever is not a tensor
     # Two tensors on the gradient's path are taken to agree, as they nearly always do.
     return not (given.is_tensor and (now.carries or given.changed))
 
 
-def _spelled_out(value: Value, changes: list[Change]) -> list[Change]:
-    """`a += b` as `a = a + b`, so that the left side can be converted."""
-    node = value.node
-    assert isinstance(node, ast.AugAssign)
-    if value.name not in _SYMBOLS or not isinstance(node.target, (ast.Name, ast.Attribute)):
+def _spelled_out(update: ast.AugAssign, changes: list[Change]) -> list[Change]:
+    """`a += b` as `a = a + b`, if its left side has to be converted."""
+    wraps = [change for change in changes if isinstance(change, Wrap) and change.node is update.target]
+    if not wraps:
+        return changes
+    if type(update.op) not in SYMBOLS or isinstance(update.target, ast.Subscript):
         raise NoRepair("its left side needs a cast")
-    left, holes = "{a}", {"a": node.target, "b": node.value}
-    rest: list[Change] = []
-    for change in changes:
-        if isinstance(change, Wrap) and change.node is node.target:
-            left = change.template.replace("{it}", left)
-            holes.update(change.holes)  # type: ignore[arg-type]
-        else:
-            rest.append(change)
-    return [Replace(node, f"{{a}} = {left} {_SYMBOLS[value.name]} {{b}}", holes), *rest]
+    left = "{a}"
+    holes: dict[str, ast.expr] = {"a": update.target, "b": update.value}
+    for wrap in wraps:
+        left = wrap.template.replace("{it}", left)
+        holes.update(wrap.holes)
+    rest = [change for change in changes if change not in wraps]
+    return [Replace(update, f"{{a}} = {left} {SYMBOLS[type(update.op)]} {{b}}", holes), *rest]
 
 
 def tensorflow_call(value: Value, inputs: list[Input]) -> Rewrite:
     """A TensorFlow function, which used to convert an array to whatever dtype it needed."""
-    entry = value.entry
-    assert entry is not None
     data = [
         each
         for each in inputs
-        if each.edge.effect not in (Effect.SHAPE, Effect.INDEX) and each.edge.parameter
+        if each.edge.parameter and each.edge.effect not in (Effect.SHAPE, Effect.INDEX)
     ]
-    floating = [each for each in data if each.is_tensor and each.now.dtype not in ("int", "bool")]
-    changes: list[Change] = []
-    for given in data:
-        known = {item.dtype for item in given.now.items if item.kind in ("tensor", "variable")} & set(FLOATS)
-        if given.changed and len(known) > 1 and given.expr is not None:
-            widest = max(known, key=lambda dtype: FLOATS.index(str(dtype)))
-            changes.append(Wrap(given.expr, f"[tf.cast(part, tf.{widest}) for part in {{it}}]"))
-    if not floating:
-        packed = next((each.now.dtype for each in data if each.changed and each.now.kind == "sequence"), None)
-        narrowed = value.kind is Kind.TENSOR and not changes and packed in FLOATS and value.dtype != packed
-        return Rewrite(changes, tensor(value, packed) if narrowed and value.edge("dtype") is None else None)
-    anchor = _anchor(floating)
-    for position, given in enumerate(data if "casts" not in entry.tags else ()):
-        if given is not anchor and _misfits(value, given, anchor, leads=position < data.index(anchor)):
-            changes.append(cast(given, anchor))
-    own_dtype = (
-        value.edge("dtype") is not None or value.dtype in ("int", "bool") or value.kind is not Kind.TENSOR
-    )
-    same = own_dtype or anchor.now.dtype in (value.dtype, None) or (value.dtype or "").startswith("complex")
-    return Rewrite(changes, None if same else Retyped(tensor(value, anchor.now.dtype).now))
+    changes = [change for given in data for change in one_dtype(given)]
+    own_dtype = value.kind is not Kind.TENSOR or value.edge("dtype") is not None or value.dtype in _WHOLE
+    floating = [each for each in data if each.is_tensor and each.now.dtype not in _WHOLE]
+    if floating:
+        anchor = _anchor(floating)
+        dtype = anchor.now.dtype
+        for position, given in enumerate(data if "casts" not in value.tags else ()):
+            if given is not anchor and _misfits(value, given, anchor, leads=position < data.index(anchor)):
+                changes.append(cast(given, anchor))
+    else:
+        lists = (each.now for each in data if each.changed and each.now.kind == "sequence")
+        dtype = next((widest(each) for each in lists), None)
+    same = own_dtype or dtype in (value.dtype, None) or (value.dtype or "").startswith("complex")
+    return Rewrite(changes, None if same else tensor(value, dtype))
 
 
 def _misfits(value: Value, given: Input, anchor: Input, leads: bool) -> bool:
     now, wanted = given.now, anchor.now.dtype
     arithmetic = not value.tags.isdisjoint(_ARITHMETIC)
     if given.is_tensor:
-        if now.dtype in ("bool", "int"):
+        if now.dtype in _WHOLE:
             return given.changed and arithmetic
         return (given.changed or anchor.changed) and None not in (now.dtype, wanted) and now.dtype != wanted
     # An op takes its dtype from its first operand, even if that is an array or a number.
@@ -224,9 +219,9 @@ def _misfits(value: Value, given: Input, anchor: Input, leads: bool) -> bool:
     return now.kind == "array" and now.dtype != wanted and (now.dtype in FLOATS or arithmetic)
 
 
-def absorbed(value: Value, inputs: list[Input]) -> Rewrite:
+def absorbed(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
     """A layer or a loss, which casts its inputs; or `assign`, which no longer does."""
     given = inputs[0]
-    if value.op is not Op.ASSIGN or not given.promoted or value.context.traced:
+    if value.op is not Op.ASSIGN or scene.is_traced(value):
         return Rewrite()
-    return Rewrite(bystanders.give_back(given, for_method=True))
+    return Rewrite(bystanders.give_back(given, exact=False))

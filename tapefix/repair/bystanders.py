@@ -6,33 +6,46 @@ import ast
 
 from tapefix.flow.library import is_numeric
 from tapefix.flow.values import Op, Value
+from tapefix.mapping import Entry
 from tapefix.mapping.operands import Effect, Operand
+from tapefix.repair import aliases
 from tapefix.repair.changes import Change, Insert, Replace, Wrap
-from tapefix.repair.retyped import HOST_KINDS, Input, NoRepair, Retyped, Rewrite, is_repeatable
+from tapefix.repair.retyped import HOST_KINDS, Input, NoRepair, Retyped, Rewrite, tensor
 from tapefix.repair.scene import Scene
 
+_PYTHON_TYPES = {"int": "int", "bool": "bool"}
 
-def _old_type(was: Operand, certain: bool, hole: str, for_method: bool = False) -> str:
-    """Code that gives a tensor its old type. Unless `certain`, it may still have that type."""
+
+def _old_type(was: Operand, now: Operand, hole: str, certain: bool, exact: bool) -> str:
+    """Code that gives a tensor its old type. Unless `certain`, it may still have that type.
+
+    With `exact` a float64 comes back too: only that kind of NumPy scalar is a float, which `json` needs.
+    """
     if was.kind == "number":
-        return f"{'int' if was.dtype == 'int' else 'bool' if was.dtype == 'bool' else 'float'}({hole})"
-    # A float64 scalar is a Python float too, which is what lets `json` take it.
-    if was.rank == 0 and was.dtype in ("float64", None) and not for_method:
+        return f"{_PYTHON_TYPES.get(was.dtype or '', 'float')}({hole})"
+    widens = exact and was.dtype == "float64" != now.dtype
+    if was.rank == 0 and (widens or (exact and was.dtype is None)):
         return f"np.float64({hole})"
     if certain:
-        return f"{hole}.numpy()"
-    return f"np.asarray({hole})[()]" if was.rank in (0, None) else f"np.asarray({hole})"
+        return f"{hole}.numpy().astype(np.float64)" if widens else f"{hole}.numpy()"
+    array = f"np.asarray({hole}, np.float64)" if widens else f"np.asarray({hole})"
+    return array if was.rank else f"{array}[()]"
 
 
-def give_back(given: Input, for_method: bool = False) -> list[Change]:
-    """The change that hands an operand over as what it was."""
-    if given.edge.value.op is Op.PACK:
-        return _give_back_items(given)
-    if not given.changed or not given.is_tensor or (given.was.kind not in HOST_KINDS and not for_method):
+def as_array(given: Input, exact: bool) -> list[Change]:
+    """The change that makes an operand fit for a use that only an array or a number has."""
+    if not given.changed or not given.is_tensor:
         return []
     if given.expr is None:
         raise NoRepair("it needs an array, and its argument is not written out here")
-    return [Wrap(given.expr, _old_type(given.was, not given.strays, "{it}", for_method))]
+    return [Wrap(given.expr, _old_type(given.was, given.now, "{it}", not given.strays, exact))]
+
+
+def give_back(given: Input, exact: bool = True) -> list[Change]:
+    """The change that hands an operand over as what it was."""
+    if given.edge.value.op is Op.PACK:
+        return _give_back_items(given, exact)
+    return as_array(given, exact) if given.promoted else []
 
 
 def _leaves(was: Operand, now: Operand) -> list[tuple[Operand, Operand]]:
@@ -41,21 +54,26 @@ def _leaves(was: Operand, now: Operand) -> list[tuple[Operand, Operand]]:
     return [leaf for pair in zip(was.items, now.items, strict=False) for leaf in _leaves(*pair)]
 
 
-def _give_back_items(given: Input) -> list[Change]:
+def _give_back_items(given: Input, exact: bool) -> list[Change]:
     leaves = _leaves(given.was, given.now)
-    promoted = [was for was, now in leaves if was.kind in HOST_KINDS and now.kind not in HOST_KINDS]
+    promoted = [(was, now) for was, now in leaves if was.kind in HOST_KINDS and now.kind not in HOST_KINDS]
     if not promoted:
         return []
     if given.expr is None:
         raise NoRepair("it needs arrays, and its argument is not written out here")
-    scalars = all(was.rank == 0 for was in promoted)
-    old = "float(v)" if scalars else "v.numpy()"
-    flat = not any(item.items for item in given.was.items)
-    if flat and given.edge.value.name == "list" and len(promoted) == len(leaves):
-        return [Wrap(given.expr, f"[{old if scalars else 'np.asarray(v)'} for v in {{it}}]")]
+    certain = not given.inner_strays
+    forms = {_old_type(was, now, "value", certain, exact) for was, now in promoted}
+    scalars = all(was.rank == 0 for was, _ in promoted)
+    old = forms.pop() if len(forms) == 1 else "float(value)" if scalars else "np.asarray(value)"
+    flat = len(promoted) == len(leaves) and not any(item.items for item in given.was.items)
+    if flat and given.edge.value.name == "list":
+        return [Wrap(given.expr, f"[{old} for value in {{it}}]")]
+    if flat and given.edge.value.name == "dict":
+        return [Wrap(given.expr, f"{{key: {old} for key, value in {{it}}.items()}}")]
     if any(was.kind == "tensor" for was, _ in leaves):
-        old = "v.numpy()"
-    return [Wrap(given.expr, f"tf.nest.map_structure(lambda v: {old} if tf.is_tensor(v) else v, {{it}})")]
+        old = "value.numpy()"
+    convert = f"lambda value: {old} if tf.is_tensor(value) else value"
+    return [Wrap(given.expr, f"tf.nest.map_structure({convert}, {{it}})")]
 
 
 def hold(scene: Scene, value: Value, given: Input) -> Rewrite:
@@ -63,96 +81,147 @@ def hold(scene: Scene, value: Value, given: Input) -> Rewrite:
     if not given.changed:
         return Rewrite()
     passes_on = Rewrite(result=Retyped(given.now, given.strays))
-    if scene.on_path(value) or value.context.traced or given.expr is None or value.origin in scene.targets:
-        return passes_on
-    # What still goes into the loss, as a mask or a constant, may as well stay a tensor.
-    if value in scene.feeding and not any(
-        kept.frame in value.origin.frame.chain() and kept.id <= value.id and scene.on_path(kept)
-        for kept in scene.kept
+    if scene.is_traced(value) and _outlives_the_trace(scene, value):
+        raise NoRepair("it keeps a value that outlives the traced function, which should return it instead")
+    if (
+        scene.converts(value)
+        or scene.is_alternative(value)
+        or given.expr is None
+        or value.origin in scene.targets
     ):
         return passes_on
-    changes = give_back(given)
+    # What still goes into the loss, as a mask or a constant, may as well stay a tensor.
+    if scene.feeds(value) and not _stays_detached(scene, value):
+        return passes_on
+    wanted = scene.is_wanted_as_tensor(value)
+    changes = [] if wanted else give_back(given, exact=not scene.is_only_shown(value))
     return Rewrite(changes) if changes else passes_on
 
 
-def use(value: Value, inputs: list[Input]) -> Rewrite:
+def _outlives_the_trace(scene: Scene, held: Value) -> bool:
+    """Whether a traced value is put where eager code reads it, which would find a placeholder."""
+    if held.name != "stored" and not held.name.startswith("."):
+        return False
+    match held.frame.module.statement_of(held.node):
+        case ast.Assign([ast.Subscript(ast.Name(name))]) | ast.Expr(ast.Call(ast.Attribute(ast.Name(name)))):
+            container = held.frame.scope.names.get(name)
+            if container is not None and container.context.traced:
+                return False
+    readers = scene.stage.descendants(held, lambda user: user.op in (Op.PACK, Op.JOIN))
+    return any(not reader.context.traced for reader in readers)
+
+
+def _stays_detached(scene: Scene, value: Value) -> bool:
+    """Whether a value relied on a cut in a helper, which the repair removes for another caller."""
+    callers = set(value.origin.frame.chain())
+    return any(cut.frame in callers and cut.id <= value.id and scene.on_path(cut) for cut in scene.kept)
+
+
+def element(scene: Scene, value: Value, whole: Input) -> Rewrite | None:
+    """Iterating over a former array for other ends than the loss. None if the items stay tensors."""
+    if scene.converts(value) or scene.feeds(value) or not whole.promoted or whole.expr is None:
+        return None
+    return Rewrite(give_back(whole, exact=not scene.is_only_shown(value)))
+
+
+def use(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
     """Formatting, a type test, or a question about size or dtype."""
     node, given = value.node, inputs[0]
-    if (
-        value.name == "size"
-        and isinstance(node, ast.Attribute)
-        and given.changed
-        and given.was.kind != "tensor"
-    ):
-        template = "int(np.size({x}))" if given.strays else "{x}.shape.num_elements()"
-        return Rewrite([Replace(node, template, {"x": node.value})])
-    if value.name == "dtype" and isinstance(node, ast.Attribute):
+    if value.name == "size" and isinstance(node, ast.Attribute):
+        template = "np.size({x})" if given.strays else "{x}.shape.num_elements()"
+        retyped = given.changed and given.was.kind != "tensor"
+        return Rewrite([Replace(node, template, {"x": node.value})] if retyped else [])
+    if value.name == "dtype":
         parent = value.frame.module.parents[node]
-        callee = ast.unparse(parent.func) if isinstance(parent, ast.Call) else ""
-        if not given.promoted or value.context.traced or callee.startswith("tf."):
+        call = value.frame.module.parents[parent] if isinstance(parent, ast.keyword) else parent
+        for_tensorflow = isinstance(call, ast.Call) and ast.unparse(call.func).startswith("tf.")
+        if for_tensorflow or not given.promoted or not isinstance(node, ast.Attribute):
             return Rewrite()
-        return Rewrite(give_back(given, for_method=True))
-    if value.context.traced or value.name in ("number", ""):
+        traced = [Wrap(node, "np.dtype({it}.as_numpy_dtype)")]
+        return Rewrite(traced if scene.is_traced(value) else give_back(given))
+    if scene.is_traced(value) or value.name in ("number", ""):
         return Rewrite()
     if value.name == "text":
-        return Rewrite([change for each in inputs for change in _as_text(each)])
+        return Rewrite([change for each in inputs for change in _as_text(value, each)])
     return Rewrite([change for each in inputs for change in give_back(each)])
 
 
-def _as_text(given: Input) -> list[Change]:
-    if given.edge.value.op is not Op.PACK:
-        return give_back(given, for_method=given.promoted)
-    # The items of a display were converted one by one, as they were put in.
-    return [] if isinstance(given.expr, (ast.Tuple, ast.List, ast.Dict)) else give_back(given)
+def _as_text(text: Value, given: Input) -> list[Change]:
+    if given.edge.value.op is Op.PACK:
+        # The items of a display were converted one by one, as they were put in.
+        return [] if isinstance(given.expr, (ast.Tuple, ast.List, ast.Dict)) else give_back(given, False)
+    if given.now.kind == "tensor" and _calls_format(text):
+        return []
+    return give_back(given, exact=False)
+
+
+def _calls_format(text: Value) -> bool:
+    """Whether text is made by `__format__`, to which a tensor answers as its array would."""
+    match text.node:
+        case ast.FormattedValue(conversion=-1) | ast.Call(ast.Name("format")):
+            return True
+        case ast.Call(ast.Attribute(ast.Constant(str(template)), "format")):
+            return "!r" not in template and "!s" not in template
+    return False
+
+
+def operator(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
+    """Arithmetic that does not go into the loss."""
+    exact = not scene.is_only_shown(value)
+    return Rewrite([change for each in inputs for change in give_back(each, exact)])
 
 
 def call(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
     """A call or an attribute that is not on the path."""
-    entry = value.entry
-    if "mutates" in value.tags and inputs[0].changed:
-        return mutation(scene, value, inputs)
-    if value.op is Op.PREDICT or "custom" in value.tags or "numpy_function" in value.tags:
+    if value.op is Op.PREDICT or not value.tags.isdisjoint({"custom", "numpy_function"}):
         return Rewrite()
-    changes: list[Change] = []
-    for position, given in enumerate(inputs):
-        receiver = position == 0 and (value.op is Op.ATTRIBUTE or value.name.startswith("numpy.ndarray."))
-        if given.edge.parameter == "callee" or not given.changed:
-            continue
-        if receiver and value.op is Op.ATTRIBUTE and given.was.kind not in HOST_KINDS:
-            continue
-        if receiver and value.name.endswith(".item") and given.was.rank == 0 and _is_plain_call(value.node):
-            assert isinstance(value.node, ast.Call) and given.expr is not None
-            return Rewrite([Replace(value.node, "float({x})", {"x": given.expr})])
-        if receiver or entry is None or not _takes_tensors(value, given):
-            changes += give_back(given, for_method=receiver)
+    node, first = value.node, inputs[0]
+    is_method = value.name.startswith("numpy.ndarray.")
+    whole_item = value.name == "numpy.ndarray.item" and len(inputs) == 1 and first.was.rank == 0
+    if whole_item and first.changed and first.expr and isinstance(node, ast.Call):
+        python_type = _PYTHON_TYPES.get(first.was.dtype or "", "float")
+        return Rewrite([Replace(node, f"{python_type}({{x}})", {"x": first.expr})])
+    exact = value.dtype not in ("int", "bool") and "convert" not in value.tags
+    exact = exact and not scene.is_only_shown(value)
+    changes = as_array(first, exact) if is_method else []
+    for given in inputs[is_method:]:
+        if given.edge.parameter != "callee" and not _takes_tensor(value, given, exact):
+            changes += give_back(given, exact)
     return Rewrite(changes)
 
 
-def _is_plain_call(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and not node.args
-
-
-def _takes_tensors(value: Value, given: Input) -> bool:
+def _takes_tensor(value: Value, given: Input, exact: bool) -> bool:
     """Whether a library call gives for a tensor just what it gave for the array or the number."""
-    entry = value.entry
-    assert entry is not None
+    entry: Entry | None = value.entry
+    if entry is None or value.op is not Op.CALL:
+        return False
     if entry.name in ("builtins.float", "builtins.int") or entry.name.startswith("math."):
         return True
+    # The flips only index their argument, and so give a tensor back.
     if not is_numeric(entry) or entry.name.endswith(("flip", "flipud", "fliplr")):
         return False
-    exact = value.dtype in ("int", "bool") or given.edge.effect is Effect.SHAPE
-    return exact or given.was.dtype == given.now.dtype or bool(value.rank)
+    same = given.was.dtype == given.now.dtype or (given.was.dtype is None and bool(value.rank))
+    return same or not exact or given.edge.effect is Effect.SHAPE
 
 
 def mutation(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
     """An array that is changed in place after the path is done with it."""
-    whole, *others = inputs
-    changes = [change for each in others if each.edge.parameter == "index" for change in give_back(each)]
+    whole = inputs[0]
+    others = [change for each in inputs[1:] if value.op is Op.OPERATOR for change in give_back(each, False)]
     if not whole.changed:
-        return Rewrite(changes)
-    later = scene.stage.users.get(value, ())
-    if not isinstance(whole.expr, ast.Name) or any(value.frame not in user.frame.chain() for user in later):
-        raise NoRepair("it changes in place an array that is also used elsewhere")
-    assert is_repeatable(whole.expr)
-    statement = value.frame.module.statement_of(value.node)
-    return Rewrite([Insert(statement, "{x} = np.array({x})", holes={"x": whole.expr}), *changes])
+        return Rewrite(others)
+    aliases.require_sole_holder(scene, value)
+    code, module = aliases.rebindable(value), value.frame.module
+    statement = module.statement_of(value.node)
+    widens = whole.was.dtype == "float64" != whole.now.dtype
+    copy = Insert(statement, f"{{x}} = np.array({{x}}{', np.float64' if widens else ''})", holes={"x": code})
+    # What follows a store that may be skipped can still be given the tensor.
+    skippable = value.op is not Op.OPERATOR and not _always_follows(value, whole.edge.value)
+    return Rewrite([copy, *others], tensor(value, whole.now.dtype, (whole.was,)) if skippable else None)
+
+
+def _always_follows(change: Value, earlier: Value) -> bool:
+    module = change.frame.module
+    around = {earlier.node, *module.ancestors(earlier.node)}
+    branches = (ast.If, ast.For, ast.While, ast.Try, ast.Match)
+    return all(node in around for node in module.ancestors(change.node) if isinstance(node, branches))

@@ -1,189 +1,220 @@
-"""Calls on the gradient's path: NumPy's, conversions, builtins, `predict`, and unknown ones."""
+"""Calls on the gradient's path: NumPy's, Python's own, `predict`, and unknown ones."""
 
 from __future__ import annotations
 
 import ast
-import re
 
 from tapefix.flow.functions import underlying
 from tapefix.flow.objects import Class, Instance, Library
 from tapefix.flow.values import Kind, Op, Value
-from tapefix.mapping import Declined, Entry, Table, translate
+from tapefix.mapping import Declined, Entry, Table, Translation, translate
 from tapefix.mapping.operands import UNKNOWN, Operand
-from tapefix.project import scopes
+from tapefix.repair import handed_in
 from tapefix.repair.changes import Change, Replace, Wrap
-from tapefix.repair.retyped import FLOATS, Input, NoRepair, Retyped, Rewrite, dtype_template, tensor
-from tapefix.repair.scene import Scene
-
-_RENAME = re.compile(r"(tf\.[\w.]+)\(\{\w+\}\)")
+from tapefix.repair.retyped import (
+    FLOATS,
+    Input,
+    NoRepair,
+    Retyped,
+    Rewrite,
+    one_dtype,
+    tensor,
+    widest,
+)
+from tapefix.repair.scene import Scene, definition_of
 
 
 def translated(entry: Entry, value: Value, inputs: dict[str, Input]) -> Rewrite:
     """A step in the form that the mapping has for it."""
-    changes: list[Change] = []
-    operands: dict[str, Operand] = {}
+    form, guess = _form(entry, inputs)
     holes = {name: given.expr for name, given in inputs.items() if given.expr is not None}
-    for name, given in inputs.items():
-        now = given.now
-        if given.strays and now.dtype in FLOATS:
-            now = now._replace(dtype_code=f"tf.{now.dtype}")
-        if not all(_fits(stray, now) for stray in given.strays) and given.expr is not None:
-            changes.append(Wrap(given.expr, f"tf.cast({{it}}, {dtype_template(given, {})})"))
-        operands[name] = now
-    form = translate(entry, operands)
-    if isinstance(form, Declined):
-        raise NoRepair(form.reason)
-    if not isinstance(value.node, ast.expr) or any(
-        f"{{{name}}}" in form.template for name in inputs.keys() - holes.keys()
-    ):
+    missing = any(f"{{{name}}}" in form.template for name in inputs.keys() - holes.keys())
+    if missing or not isinstance(value.node, ast.expr):
         raise NoRepair("its arguments are not written out here")
+    change = Replace(value.node, form.template, holes)
     passed = inputs.get(form.template.strip("{}"))
-    if passed is not None and passed.strays:
-        return Rewrite([Replace(value.node, form.template, holes)], Retyped(form.result, passed.strays))
-    return Rewrite([*changes, Replace(value.node, form.template, holes)], Retyped(form.result))
+    if passed is not None and all(stray.kind == "number" for stray in passed.strays):
+        return Rewrite([change], Retyped(form.result, passed.strays), guess)
+    casts: list[Change] = []
+    for name, code in holes.items():
+        given = inputs[name]
+        if given.now.dtype in FLOATS and given.strays and (given is passed or not _strays_fit(given)):
+            casts.append(Wrap(code, f"tf.cast({{it}}, tf.{given.now.dtype})"))
+        elif given is passed:
+            casts.append(Wrap(code, "tf.convert_to_tensor({it})"))
+    casts += [Wrap(code, "list({it})") for name, code in holes.items() if _is_iterator(inputs[name])]
+    return Rewrite([*casts, change], Retyped(form.result), guess)
 
 
-def _fits(stray: Operand, wanted: Operand) -> bool:
+def _form(entry: Entry, inputs: dict[str, Input]) -> tuple[Translation, str]:
+    """The plainest form that still reads every setting; or else one for the values seen, and its guess."""
+    operands = {name: _operand(given) for name, given in inputs.items()}
+    settings = {name: given for name, given in inputs.items() if _is_setting(given)}
+    seen = {name: operands[name]._replace(const=given.was.const) for name, given in settings.items()}
+    narrow = translate(entry, operands | seen)
+    dropped = [] if isinstance(narrow, Declined) else [n for n in seen if f"{{{n}}}" not in narrow.template]
+    if not isinstance(narrow, Declined) and not dropped:
+        return narrow, ""
+    general = translate(entry, operands | {name: operands[name]._replace(const=UNKNOWN) for name in seen})
+    if not isinstance(general, Declined):
+        return general, ""
+    if isinstance(narrow, Declined):
+        raise NoRepair(narrow.reason)
+    values = ((settings[name].expr, seen[name].const) for name in dropped)
+    return narrow, " and ".join(
+        f"that `{ast.unparse(code)}` stays {const!r}" for code, const in values if code
+    )
+
+
+def _is_setting(given: Input) -> bool:
+    """Whether an argument is a name of the user's whose value was seen, but may be changed one day."""
+    code, value = given.expr, given.edge.value
+    if code is None or given.now.literal or given.was.const is UNKNOWN:
+        return False
+    of_a_library = value.kind is Kind.OBJECT or ast.unparse(code).lstrip("-").startswith(
+        ("np.", "numpy.", "math.")
+    )
+    return not of_a_library and value.name != "dtype" and not ast.unparse(code).endswith(".ndim")
+
+
+def _operand(given: Input) -> Operand:
+    now = given.now
+    return now._replace(dtype_code=f"tf.{now.dtype}") if given.strays and now.dtype in FLOATS else now
+
+
+def _strays_fit(given: Input) -> bool:
     """Whether TensorFlow, given an array or a number where a tensor may also come, picks the same dtype."""
-    return (stray.dtype, wanted.dtype) == ("float", "float32") or stray.dtype == wanted.dtype is not None
+    wanted = given.now.dtype
+    fitting = {wanted, "float"} if wanted == "float32" else {wanted} - {None}
+    return all(stray.dtype in fitting for stray in given.strays)
 
 
-def host_call(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
+def host_call(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
     """A NumPy, SciPy or `math` call."""
     entry, node = value.entry, value.node
     assert entry is not None
-    if "mutates" in entry.tags:
-        raise NoRepair("it changes an array in place, which a tensor does not allow")
-    if isinstance(node, ast.Call) and (
-        any(isinstance(code, ast.Starred) for code in node.args)
-        or any(not keyword.arg for keyword in node.keywords)
-    ):
+    if entry.name == "numpy.ndarray.reshape" and _unpacks_arguments(node):
+        return _reshaped(value, inputs[0])
+    if _unpacks_arguments(node):
         raise NoRepair("its arguments are unpacked with `*`, so they cannot be checked")
     named = {given.edge.parameter: given for given in inputs if given.edge.parameter}
     if not any(given.is_tensor or given.now.items for given in named.values()) and not scene.on_path(value):
         return Rewrite()
-    rewrite = translated(entry, value, named)
-    if (
-        isinstance(node, ast.Call)
-        and not entry.name.startswith("numpy.ndarray.")
-        and _is_handed_in(value, node.func)
-    ):
-        rewrite.changes = [_at_its_mention(scene, value, rewrite.changes)]
-    elif value in scene.stopped and isinstance(node, ast.expr):
-        rewrite.changes.append(Wrap(node, "tf.stop_gradient({it})"))
-    if value.name.endswith(".tolist") and rewrite.result and value.rank:
-        rewrite.result = Retyped(Operand("tensor", value.rank, next(iter(named.values())).now.dtype))
+    if isinstance(node, ast.Subscript):
+        return _joined(table, value, inputs[0])
+    if entry.name == "numpy.sum" and _is_iterator(inputs[0]):
+        raise NoRepair("NumPy hands an iterator to Python's own `sum`, or refuses it")
+    if (part := _one_result(table, value, named)) is not None:
+        return part
+    form, guess = _form(entry, named)
+    swap = handed_in.mapped(value, form.template, named)
+    if swap is None and handed_in.is_handed_in(value):
+        swap = handed_in.at_its_mention(scene, table, value, form.template, list(named))
+    rewrite = Rewrite([swap], Retyped(form.result), guess) if swap else translated(entry, value, named)
+    if value.name.endswith(".tolist") and value.rank:
+        rewrite.result = tensor(value, inputs[0].now.dtype)
     return rewrite
 
 
-def _is_handed_in(value: Value, callee: ast.expr) -> bool:
-    """Whether the function that is called is an argument or an attribute, so may be another next time."""
-    while isinstance(callee, (ast.Attribute, ast.Subscript)):
-        if isinstance(callee, ast.Subscript):
-            return True
-        callee = callee.value
-    scope = value.frame.scope
-    while scope.parent is not None:
-        bound = scope.names.get(scopes.last_name(callee))
-        if bound is not None:
-            return not isinstance(bound.node, (ast.Import, ast.ImportFrom)) or isinstance(bound, Library)
-        scope = scope.parent
-    return False
+def _joined(table: Table, value: Value, parts: Input) -> Rewrite:
+    """`np.c_[a, b]` or `np.r_[a, b]`."""
+    ranks = {item.rank for item in parts.now.items}
+    if value.name.endswith("c_"):
+        name = "column_stack" if ranks <= {1, 2, None} else ""
+    else:
+        name = "hstack" if ranks <= {0, 1} else "" if {0, None} & ranks else "concatenate"
+    plain = isinstance(parts.expr, ast.Tuple) and all(item.kind != "other" for item in parts.now.items)
+    entry = table.lookup(f"numpy.{name}") if name and plain else None
+    if entry is None:
+        raise NoRepair("it has no TensorFlow form with these parts")
+    return translated(entry, value, {entry.bind(1, ()).names[0]: parts})
 
 
-def _at_its_mention(scene: Scene, value: Value, changes: list[Change]) -> Change:
-    """Swap the function where it is handed over, as in `Net(activation=np.tanh)`."""
-    only = changes[0] if len(changes) == 1 else None
-    plain = _RENAME.fullmatch(only.template) if isinstance(only, Replace) else None
-    module, name = value.frame.module, value.name.rpartition(".")[2]
-    mentions = [
-        node
-        for node, parent in module.parents.items()
-        if isinstance(node, ast.Attribute) and node.attr == name and isinstance(node.value, ast.Name)
-        if node.value.id in ("np", "numpy") and getattr(parent, "func", None) is not node
-    ]
-    calls = (other for graph in scene.stage.graphs for other in graph.values if other.entry is value.entry)
-    indirect = [
-        other for other in calls if isinstance(other.node, ast.Call) and _is_handed_in(other, other.node.func)
-    ]
-    if plain is None or len(mentions) != 1 or not all(other in scene.path for other in indirect):
-        raise NoRepair(
-            f"the function is handed in from elsewhere, where a TensorFlow one must replace `{name}`"
-        )
-    return Replace(mentions[0], plain[1])
+def _reshaped(call: Value, whole: Input) -> Rewrite:
+    """`a.reshape(-1, *sizes)`, whose arguments are all sizes."""
+    node = call.node
+    if not isinstance(node, ast.Call) or node.keywords or whole.expr is None:
+        raise NoRepair("its arguments are unpacked with `**`, so they cannot be checked")
+    holes, sizes = {"x": whole.expr}, []
+    for n, code in enumerate(node.args):
+        holes[f"size{n}"] = code.value if isinstance(code, ast.Starred) else code
+        sizes.append(f"{'*' * isinstance(code, ast.Starred)}{{size{n}}}")
+    change = Replace(node, f"tf.reshape({{x}}, [{', '.join(sizes)}])", holes)
+    return Rewrite([change], tensor(call, whole.now.dtype))
 
 
-def conversion(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
-    """`convert_to_tensor`, `constant` or `Variable` of what is now a tensor."""
-    node, given = value.node, inputs[0]
-    if not isinstance(node, ast.Call) or given.expr is None:
-        raise NoRepair("its argument is not written out here")
-    if value.kind is Kind.VARIABLE:
-        if not scene.on_path(value):
-            return Rewrite([Wrap(given.expr, "{it}.numpy()")] if given.promoted and not given.strays else [])
-        if value.changed is not None or value in scene.sources:
-            raise NoRepair("the variable is assigned to or trained, which a tensor cannot be")
-    listed = given.now.kind == "sequence"
-    if not (given.is_tensor or listed) or (
-        listed and value.name == "convert_to_tensor" and not given.changed
-    ):
-        return Rewrite()
-    holes = {"x": given.expr}
-    template, dtype = "{x}", given.now.dtype
-    if listed or given.strays or given.now.kind == "variable":
-        template = (
-            "tf.stack({x})" if listed and value.name != "convert_to_tensor" else "tf.convert_to_tensor({x})"
-        )
-    wanted = next((each for each in inputs if each.edge.parameter == "dtype"), None)
-    if wanted is not None and wanted.now.const is not None and wanted.expr is not None:
-        if wanted.now.const is UNKNOWN or wanted.now.const != dtype or given.strays:
-            holes["dtype"] = wanted.expr
-            template = "tf.cast({x}, {dtype})" if not listed else f"tf.cast({template}, {{dtype}})"
-        dtype = value.dtype
-    elif value.dtype in FLOATS and (
-        given.strays or (value.dtype == "float32" != dtype and dtype is not None)
-    ):
-        template, dtype = f"tf.cast({template if listed else '{x}'}, tf.{value.dtype})", value.dtype
-    shape = next(
-        (k.value for k in node.keywords if k.arg == "shape"), node.args[2] if len(node.args) > 2 else None
-    )
-    if shape is not None and value.name == "constant":
-        if given.now.rank is None:
-            raise NoRepair("whether `shape=` fills or reshapes depends on a rank that is not known here")
-        holes["shape"] = shape
-        template = f"tf.{'reshape' if given.now.rank else 'broadcast_to'}({template}, {{shape}})"
-    if template == "tf.convert_to_tensor({x})" and value.name == "convert_to_tensor" and wanted is None:
-        return Rewrite([], None if dtype == value.dtype else tensor(value, dtype))
-    same = value.kind is Kind.TENSOR and dtype == value.dtype
-    return Rewrite([Replace(node, template, holes)], None if same else tensor(value, dtype))
+def _one_result(table: Table, call: Value, inputs: dict[str, Input]) -> Rewrite | None:
+    """A call such as `np.linalg.svd`, where only one of its results is read and that one has a form."""
+    holder = call.frame.module.parents[call.node]
+    binding: dict[str, ast.expr] = {}
+    match holder:
+        case ast.Subscript(call.node, ast.Constant(int(position))):
+            key = str(position)
+        case ast.Attribute(call.node, attribute):
+            key = attribute
+        case ast.Assign([ast.Tuple(targets)]) if len(read := _read_names(call, targets)) == 1:
+            key, binding = str(targets.index(read[0])), {"result": read[0]}
+        case _:
+            return None
+    entry = table.lookup(f"{call.name}.{key}")
+    if entry is None or not entry.listed or not entry.forms:
+        return None
+    rewrite = translated(entry, call, inputs)
+    *casts, change = rewrite.changes
+    assert isinstance(change, Replace) and rewrite.result is not None
+    template = f"{{result}} = {change.template}" if binding else change.template
+    results = Operand("sequence", items=(rewrite.result.now,))
+    return Rewrite([*casts, Replace(holder, template, {**change.holes, **binding})], Retyped(results))
+
+
+def _read_names(call: Value, targets: list[ast.expr]) -> list[ast.expr]:
+    """The targets of an assignment, without the plain names that nothing reads."""
+    nodes = ast.walk(definition_of(call.frame))
+    loaded = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    return [target for target in targets if not isinstance(target, ast.Name) or target.id in loaded]
+
+
+def _unpacks_arguments(code: ast.AST) -> bool:
+    if not isinstance(code, ast.Call):
+        return False
+    return any(isinstance(each, ast.Starred) for each in code.args) or not all(k.arg for k in code.keywords)
 
 
 def builtin(table: Table, value: Value, inputs: list[Input]) -> Rewrite:
     """Python's `sum`, `max`, `min`, `abs` or `pow`."""
     first, node = inputs[0], value.node
-    plain = isinstance(node, ast.Call) and not node.keywords
-    name, operands = "", {}
-    if value.name in ("max", "min") and plain and len(inputs) == 2:
-        # The builtin would return the bare constant, with no gradient, whenever that wins.
-        name, operands = f"numpy.{value.name}imum", {"x1": first, "x2": inputs[1]}
-    elif (
-        value.name in ("max", "min")
-        and plain
-        and len(inputs) == 1
-        and not isinstance(first.expr, ast.GeneratorExp)
-    ):
-        name, operands = f"numpy.{value.name}", {"a": first}
-    elif value.name == "sum" and plain and len(inputs) == 1 and first.is_tensor and first.expr is not None:
-        assert isinstance(node, ast.expr)
-        template = "tf.reduce_sum({x})" if first.now.rank == 1 else "tf.reduce_sum({x}, axis=0)"
-        return Rewrite([Replace(node, template, {"x": first.expr})], tensor(value, first.now.dtype))
-    entry = table.lookup(name) if name else None
-    if entry is not None:
-        names = entry.bind(len(operands), ()).names
-        return translated(entry, value, dict(zip(names, operands.values(), strict=True)))
+    if isinstance(node, ast.Call) and not node.keywords and not _unpacks_arguments(node) and first.expr:
+        # The builtins would return a bare constant, with no gradient, whenever that wins.
+        if value.name in ("max", "min") and len(inputs) > 2:
+            return _extreme_of_many(value, node, inputs)
+        if value.name in ("max", "min") and not _is_iterator(first):
+            entry = table.lookup(f"numpy.{value.name}{'imum' if len(inputs) == 2 else ''}")
+            assert entry is not None
+            return translated(entry, value, dict(zip(entry.bind(len(inputs), ()).names, inputs, strict=True)))
+        if value.name == "sum" and len(inputs) == 1 and first.is_tensor:
+            template = "tf.reduce_sum({x})" if first.now.rank == 1 else "tf.reduce_sum({x}, axis=0)"
+            if first.now.dtype == "bool":
+                template = template.replace("{x}", "tf.cast({x}, tf.int32)")
+            dtype = "int" if first.now.dtype == "bool" else first.now.dtype
+            return Rewrite([Replace(node, template, {"x": first.expr})], tensor(value, dtype))
+    if casts := one_dtype(first):
+        return Rewrite(casts, tensor(value, widest(first.now)))
     anchor = next((each for each in inputs if each.changed), first)
     same = value.kind is Kind.TENSOR and anchor.now.dtype == value.dtype
     return Rewrite(result=None if same else tensor(value, anchor.now.dtype, anchor.strays))
+
+
+def _is_iterator(given: Input) -> bool:
+    return given.edge.value.op is Op.PACK and given.edge.value.name in ("iterator", "dict")
+
+
+def _extreme_of_many(value: Value, call: ast.Call, inputs: list[Input]) -> Rewrite:
+    dtypes = {each.now.dtype for each in inputs if each.is_tensor}
+    if len(dtypes) > 1:
+        raise NoRepair("its operands have different dtypes")
+    holes = {f"x{n}": code for n, code in enumerate(call.args)}
+    template = f"tf.reduce_{value.name}([{', '.join(f'{{{name}}}' for name in holes)}])"
+    return Rewrite([Replace(call, template, holes)], tensor(value, next(iter(dtypes), None)))
 
 
 def predict(scene: Scene, value: Value, output: Input) -> Rewrite:
@@ -191,29 +222,25 @@ def predict(scene: Scene, value: Value, output: Input) -> Rewrite:
     node, model = value.node, value.callee
     if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)):
         raise NoRepair("it is not called by name here")
-    batch = node.args[0] if node.args else next((k.value for k in node.keywords if k.arg == "x"), None)
+    keywords = {keyword.arg: keyword.value for keyword in node.keywords}
+    batch = node.args[0] if node.args else keywords.get("x")
     if batch is None or isinstance(batch, ast.Starred):
         raise NoRepair("its arguments are not written out here")
-    if any(
-        keyword.arg == "steps" and getattr(keyword.value, "value", 0) is not None for keyword in node.keywords
-    ):
+    if "steps" in keywords and ast.unparse(keywords["steps"]) not in ("None", "1"):
         raise NoRepair("`steps=` has no counterpart in a call of the model")
-    known = isinstance(model, Instance)
-    template = (
-        "{model}({x}, training=False)"
-        if isinstance(model, Instance) and _takes_training(model)
-        else "{model}({x})"
-    )
-    guess = (
-        "" if known or _is_model(scene, model) else f"that `{ast.unparse(node.func.value)}` is a Keras model"
-    )
-    changes: list[Change] = [Replace(node, template, {"model": node.func.value, "x": batch})]
-    if value in scene.stopped:
-        changes.append(Wrap(node, "tf.stop_gradient({it})"))
-    return Rewrite(changes, tensor(value, output.now.dtype), guess)
+    settings = (code for code in node.args[1:] if not isinstance(code, ast.Constant))
+    if not isinstance(model, Instance) and any(settings):
+        raise NoRepair("it takes further arguments, which a call of the model would drop")
+    template = "{model}({x}, training=False)" if _takes_training(model) else "{model}({x})"
+    change = Replace(node, template, {"model": node.func.value, "x": batch})
+    known = isinstance(model, Instance) or _is_model(scene, model)
+    guess = "" if known else f"that `{ast.unparse(node.func.value)}` is a Keras model"
+    return Rewrite([change], tensor(value, output.now.dtype), guess)
 
 
-def _takes_training(model: Instance) -> bool:
+def _takes_training(model: Value | None) -> bool:
+    if not isinstance(model, Instance):
+        return False
     bases = (model.cls.order or [model.cls]) if model.cls else []
     own = (base.members.get("call") for base in bases if isinstance(base, Class))
     function = next(filter(None, map(underlying, own)), None)
@@ -222,29 +249,27 @@ def _takes_training(model: Instance) -> bool:
 
 def _is_model(scene: Scene, holder: Value | None) -> bool:
     """Whether an unknown object is one whose weights are differentiated."""
-    asked = (
-        source.value
-        for graph in scene.stage.graphs
-        for query in graph.queries
-        for source in query.sources or ()
-    )
-    return holder is not None and holder.weights is not None and holder.weights in asked
+    return holder is not None and holder.weights in scene.stage.asked
 
 
 def unresolved(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
     """A call that was not followed, and that now gets a tensor where it got an array."""
     callee, node = value.callee, value.node
-    if "custom" in value.tags or not any(
-        given.promoted or (given.changed and given.now.items) for given in inputs
-    ):
+    retyped = any(given.promoted or (given.changed and given.now.items) for given in inputs)
+    if "custom" in value.tags or not retyped:
         return Rewrite()
     if isinstance(callee, Library) or value.kind is Kind.FOREIGN:
         raise NoRepair("it is outside the project, and is not known to take tensors")
     trains = isinstance(node, ast.Call) and any(keyword.arg == "training" for keyword in node.keywords)
-    of_keras = (
-        callee is not None and isinstance(callee.callee or callee.owner, Instance) and callee.op is Op.OPAQUE
-    )
-    if trains or of_keras or _is_model(scene, callee):
+    maker = (callee.callee or callee.owner) if callee and callee.op is Op.OPAQUE else None
+    if trains or isinstance(maker, Instance) or _is_model(scene, callee) or _is_tensorflows(callee):
         return Rewrite()
     spelled = value.frame.module.code(node.func if isinstance(node, ast.Call) else node)
     return Rewrite(guess=f"that `{spelled}` takes a tensor and computes in TensorFlow")
+
+
+def _is_tensorflows(method: Value | None) -> bool:
+    """Whether a method is of an object that TensorFlow made, such as a `TensorArray` or a distribution."""
+    while method is not None and method.op in (Op.ATTRIBUTE, Op.OPAQUE, Op.GIVEN):
+        method = method.callee or method.owner
+    return method is not None and method.entry is not None and not method.entry.host

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from tapefix.flow.graph import Graph
 from tapefix.flow.values import HOST, Value
 from tapefix.mapping import Table
 from tapefix.project import Module, Project
-from tapefix.repair import tape_edits
+from tapefix.repair import aliases, conversions, handlers, tape_edits, tracing, unseen_readers
 from tapefix.repair.changes import Change, Wrap
 from tapefix.repair.retyped import NoRepair
 from tapefix.repair.retyping import Retyping
-from tapefix.repair.scene import Scene, Stage
+from tapefix.repair.scene import Scene, Stage, grouped
 from tapefix.repair.sharing import Sharing
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.diagnosis import Diagnosis, Remedy, spelled
 from tapefix.verdicts.judgement import Judgement
 
-_OTHER_FLOATS = ("set_floatx", "set_global_policy", "set_dtype_policy")
+_FLOAT_SETTERS = ("set_floatx", "set_global_policy", "set_dtype_policy")
+_OTHER_FLOAT = re.compile(
+    rf"""^[^#\n"']*\b(?:{"|".join(_FLOAT_SETTERS)})\((?!["']float32)""".encode(), re.MULTILINE
+)
 _EDITORS: dict[Remedy, Callable[[Diagnosis], tape_edits.Edits]] = {
     Remedy.WATCH: tape_edits.watch,
     Remedy.MOVE: tape_edits.move,
@@ -66,15 +71,13 @@ def plan(diagnoses: list[Diagnosis], project: Project, table: Table) -> list[Pla
     by_query: dict[Judgement, list[Diagnosis]] = {}
     tidying: dict[ast.AST, list[Diagnosis]] = {}
     for diagnosis in diagnoses:
-        if diagnosis.harm >= Harm.PARTIAL and not (
-            diagnosis.broken and diagnosis.broken.kept and diagnosis.remedy is Remedy.NONE
-        ):
+        left_alone = diagnosis.broken and diagnosis.broken.kept and diagnosis.remedy is Remedy.NONE
+        if diagnosis.harm >= Harm.PARTIAL and not left_alone:
             by_query.setdefault(diagnosis.judgement, []).append(diagnosis)
         elif diagnosis.remedy is not Remedy.NONE:
             tidying.setdefault(diagnosis.node, []).append(diagnosis)
-    near = diagnoses[0].frame.module.path
-    doubts = any(project.mentioning(word, near) for word in _OTHER_FLOATS) if by_query else False
-    stage = Stage({diagnosis.judgement.graph: None for diagnosis in diagnoses}, doubts)
+    graphs = list({diagnosis.judgement.graph: None for diagnosis in diagnoses})
+    stage = Stage(graphs, doubts_float32=bool(by_query) and _may_set_floats(project, graphs))
     plans, repairable = [], []
     for group in by_query.values():
         blocker = next((each for each in group if each.remedy is Remedy.NONE), None)
@@ -88,19 +91,34 @@ def plan(diagnoses: list[Diagnosis], project: Project, table: Table) -> list[Pla
     return plans
 
 
+def _may_set_floats(project: Project, graphs: list[Graph]) -> bool:
+    """Whether code that runs with some tapes, or stands beside or above them, changes Keras's float type."""
+    homes = {tape.frame.module.path for graph in graphs for tape in graph.tapes}
+    run = homes | {frame.module.path for graph in graphs for frame in graph.frames}
+    folders = {folder for path in homes for folder in path.parents}
+    nearest = {path.parent: path for path in homes}.values()
+    paths = {path for word in _FLOAT_SETTERS for near in nearest for path in project.mentioning(word, near)}
+    near = (path for path in paths if path in run or path.parent in folders)
+    return any(_OTHER_FLOAT.search(project.workspace.data(path)) for path in near)
+
+
 def _connected(groups: list[list[Diagnosis]]) -> Iterable[list[Diagnosis]]:
     """Merge the groups whose repairs would edit the same code, keeping errors apart from mere warnings."""
-    merged: dict[object, list[Diagnosis]] = {}
-    keys_of: dict[int, set[object]] = {}
-    for group in groups:
+    leaders = list(range(len(groups)))
+
+    def leader(n: int) -> int:
+        while leaders[n] != n:
+            leaders[n] = leaders[leaders[n]]
+            n = leaders[n]
+        return n
+
+    first_to_edit: dict[tuple[bool, ast.AST], int] = {}
+    for n, group in enumerate(groups):
         severe = any(each.harm > Harm.PARTIAL for each in group)
-        keys = {(severe, node) for each in group for node in _code_of(each)}
-        for other in {id(merged[key]): merged[key] for key in keys if key in merged}.values():
-            other += group
-            group, keys = other, keys | keys_of.pop(id(other))
-        keys_of[id(group)] = set(keys)
-        merged.update(dict.fromkeys(keys, group))
-    return {id(group): group for group in merged.values()}.values()
+        for node in {node for each in group for node in _code_of(each)}:
+            leaders[leader(n)] = leader(first_to_edit.setdefault((severe, node), n))
+    for members in grouped(range(len(groups)), leader).values():
+        yield [diagnosis for n in members for diagnosis in groups[n]]
 
 
 def _code_of(diagnosis: Diagnosis) -> Iterator[ast.AST]:
@@ -143,7 +161,8 @@ def _explained(refusal: NoRepair, result: Plan) -> str:
         if span.cell is None
         else f"cell {span.cell}, line {span.start.row}"
     )
-    return f"for {spelled(step)} ({place}) {refusal.reason}, and rewriting the other steps would only move the cut"
+    rest = "rewriting the other steps would only move the cut"
+    return f"for {spelled(step)} ({place}) {refusal.reason}, and {rest}"
 
 
 def _restore(result: Plan, scene: Scene, project: Project, table: Table) -> None:
@@ -153,9 +172,13 @@ def _restore(result: Plan, scene: Scene, project: Project, table: Table) -> None
     sharing.decide(trial)
     final = Retyping(scene, table, sharing.takes_part)
     final.solve()
-    result.changes += sharing.changes()
+    aliases.require_copies_unchanged(scene, final.after)
+    result.changes += sharing.changes
     result.guesses += sharing.guesses
-    for value, rewrite in final.rewrites.values():
-        result.changes += [(value.frame.module, change) for change in rewrite.changes]
+    further = (*tracing.adjustments(scene, final.after), *handlers.adjustments(scene, final.after))
+    for value, rewrite in (*final.rewrites.values(), *further):
+        changes = conversions.without_idle_loop(value, rewrite.changes)
+        result.changes += [(value.frame.module, change) for change in changes]
         result.guesses += [rewrite.guess] if rewrite.guess else []
-        result.guesses += [frame.guess for frame in value.frame.chain() if frame.guess and rewrite.changes]
+        result.guesses += [frame.guess for frame in value.frame.chain() if frame.guess and changes]
+    result.changes += unseen_readers.conversions(scene, final.after)

@@ -14,6 +14,15 @@ from tapefix.repair.changes import Change, Wrap
 HOST_KINDS = ("array", "number")
 TENSOR_KINDS = ("tensor", "variable")
 FLOATS = ("float16", "bfloat16", "float32", "float64", "complex64", "complex128")
+SYMBOLS: dict[type[ast.operator], str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.Pow: "**",
+    ast.Mod: "%",
+    ast.MatMult: "@",
+}
 
 
 class NoRepair(Exception):
@@ -34,13 +43,14 @@ class Retyped(NamedTuple):
 
 @dataclass(frozen=True)
 class Input:
-    """One operand of a step, as it was and as it will be."""
+    """One operand of a step, as it was and as it will be. `inner_strays` are those of a container's items."""
 
     edge: Edge
     was: Operand
     now: Operand
     changed: bool
     strays: tuple[Operand, ...] = ()
+    inner_strays: tuple[Operand, ...] = ()
 
     @property
     def expr(self) -> ast.expr | None:
@@ -74,9 +84,13 @@ def tensor(value: Value, dtype: str | None, strays: tuple[Operand, ...] = ()) ->
 
 def is_repeatable(code: ast.AST | None) -> bool:
     """Whether some code is short, and may be evaluated twice."""
-    while isinstance(code, ast.Attribute):
+    while isinstance(code, ast.Attribute) or (isinstance(code, ast.Subscript) and _is_key(code.slice)):
         code = code.value
     return isinstance(code, ast.Name) or is_literal(code)
+
+
+def _is_key(code: ast.expr) -> bool:
+    return isinstance(code, ast.Constant) and isinstance(code.value, str)
 
 
 def is_literal(code: ast.AST | None) -> bool:
@@ -110,6 +124,23 @@ def cast(operand: Input, anchor: Input) -> Wrap:
             operand.expr, f"tf.cast(tf.convert_to_tensor({{it}}, dtype_hint={dtype}), {dtype})", holes
         )
     return Wrap(operand.expr, f"tf.cast({{it}}, {dtype})", holes)
+
+
+def _float_dtypes(operand: Operand) -> list[str]:
+    dtypes = {item.dtype for item in operand.items if item.kind in TENSOR_KINDS}
+    return [dtype for dtype in FLOATS if dtype in dtypes]
+
+
+def widest(operand: Operand) -> str | None:
+    """The widest float dtype among a list's tensors."""
+    return (None, *_float_dtypes(operand))[-1]
+
+
+def one_dtype(given: Input) -> list[Change]:
+    """The change for a list whose tensors no longer agree."""
+    if not given.changed or len(_float_dtypes(given.now)) < 2 or given.expr is None:
+        return []
+    return [Wrap(given.expr, f"[tf.cast(part, tf.{widest(given.now)}) for part in {{it}}]")]
 
 
 def common(operands: Sequence[Operand]) -> Operand:

@@ -5,14 +5,17 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tapefix.flow.state import Frame
 from tapefix.flow.values import Edge, Kind, Op, Value
 from tapefix.mapping import Table
-from tapefix.mapping.operands import UNKNOWN, Effect, Operand
+from tapefix.mapping.operands import UNKNOWN, Operand
 from tapefix.repair import steps
+from tapefix.repair.aliases import changes_in_place
 from tapefix.repair.retyped import (
     FLOATS,
+    HOST_KINDS,
     Input,
     NoRepair,
     Retyped,
@@ -22,7 +25,7 @@ from tapefix.repair.retyped import (
     is_literal,
     is_repeatable,
 )
-from tapefix.repair.scene import Place, Scene, place_of
+from tapefix.repair.scene import Place, Scene, grouped, place_of
 
 _MOST_ROUNDS = 8
 
@@ -72,7 +75,9 @@ class Retyping:
         visits: dict[Place, list[_Visit]] = {}
         for value in values:
             place = place_of(value)
-            touched = any(edge.value in after for edge in value.edges)
+            touched = any(
+                each.value in after and not self._is_copied_first(value, each) for each in value.edges
+            )
             if not (touched or value in self.scene.seeds or place in self._edited):
                 continue
             inputs = [self._input(value, edge) for edge in value.edges]
@@ -117,20 +122,39 @@ class Retyping:
     def _input(self, user: Value, edge: Edge) -> Input:
         value, code = edge.value, edge.expr
         was = self._operand(value, before=True)
+        if self._is_copied_first(user, edge):
+            return Input(edge, was, was, False)
         retyped = self.after.get(value)
-        now = retyped.now if retyped and value.op is not Op.PACK else self._operand(value, before=False)
+        now = self._operand(value, before=False)
         strays = retyped.strays if retyped else ()
-        # A name's value may be another when this code is called from elsewhere, unless it is a global.
-        fixed = is_literal(code) or edge.effect is Effect.SHAPE
         now = now._replace(
-            carries=self.scene.carries(value),
-            const=now.const if fixed or self.scene.is_global(value) else UNKNOWN,
             literal=is_literal(code),
-            repeatable=is_repeatable(code) and not strays,
+            repeatable=is_repeatable(code) and (value.op is Op.PACK or not strays),
         )
         if now.carries and now.dtype not in FLOATS and not now.repeatable:
             now = now._replace(dtype_code=self._dtype_code(user, value))
+        if value.op is Op.PACK:
+            return Input(edge, was, now, retyped is not None, inner_strays=tuple(dict.fromkeys(strays)))
         return Input(edge, was, now, retyped is not None, strays)
+
+    def _is_copied_first(self, user: Value, edge: Edge) -> bool:
+        """Whether an operand is an array again by now, since the same statement changes it in place."""
+        for change in self._changes.get(edge.value, ()):
+            module, code = change.frame.module, change.edges[0].expr
+            if change is user or change.frame is not user.frame or edge.expr is None or code is None:
+                continue
+            together = module.statement_of(change.node) is module.statement_of(user.node)
+            if together and ast.unparse(edge.expr) == ast.unparse(code):
+                return True
+        return False
+
+    @cached_property
+    def _changes(self) -> dict[Value, list[Value]]:
+        """The steps beside the path that change each array in place."""
+        changes = (
+            each for each in self.scene.values if changes_in_place(each) and not self.scene.converts(each)
+        )
+        return grouped(changes, lambda change: change.edges[0].value)
 
     def _operand(self, value: Value, before: bool) -> Operand:
         if not before and value in self.after and value.op is not Op.PACK:
@@ -139,7 +163,7 @@ class Retyping:
         if value.kind is Kind.OBJECT:
             const = {"builtins.float": "float", "builtins.int": "int"}.get(value.name, value.const)
             return operand if const is UNKNOWN else Operand("other", const=const)
-        if self.scene.doubts_float32 and operand.dtype == "float32" and value.kind is not Kind.ARRAY:
+        if self.scene.stage.doubts_float32 and operand.dtype == "float32" and value.kind is not Kind.ARRAY:
             operand = operand._replace(dtype=None)
         if before:
             return operand
@@ -176,4 +200,7 @@ def _merge(inputs: list[Input]) -> Input:
     changed = [each for each in inputs if each.changed] or inputs
     now, strays = either([Retyped(each.now, each.strays) for each in inputs])
     was = common([each.was for each in changed])
-    return Input(changed[0].edge, was, now, any(each.changed for each in inputs), strays)
+    if {each.was.kind for each in changed} == set(HOST_KINDS):
+        was = was._replace(kind="array")
+    inner = [stray for each in inputs for stray in (each.inner_strays if each.changed else each.was.items)]
+    return Input(changed[0].edge, was, now, changed[0].changed, strays, tuple(dict.fromkeys(inner)))

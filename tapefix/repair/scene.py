@@ -3,24 +3,59 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
+from typing import TypeVar
 
 from tapefix.flow.graph import Graph
-from tapefix.flow.values import Kind, Op, Value
+from tapefix.flow.state import Frame
+from tapefix.flow.values import TENSORS, Op, Value
 from tapefix.mapping.operands import Effect
+from tapefix.project import Module, scopes
+from tapefix.repair.retyped import NoRepair
 from tapefix.verdicts import sources
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.judgement import Judgement
-from tapefix.verdicts.paths import MAYBE, RESTORABLE, Step
+from tapefix.verdicts.paths import MAYBE, RESTORABLE, Paths, Step
 
 Place = tuple[ast.AST, Op, str]
+FunctionCode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_Key = TypeVar("_Key", bound=Hashable)
+_Item = TypeVar("_Item")
+_ABSORBING = (Op.MODEL, Op.GRADIENT, Op.OPAQUE, Op.USE)
+_MOST_FOLLOWED = 200
+_TYPE_TEST = re.compile(r"isinstance|is_tensor|hasattr|eagerly|type\(")
 
 
 def place_of(value: Value) -> Place:
     """The piece of code that a value is one evaluation of."""
-    return value.node, value.op, value.name if value.op is Op.HOLD else ""
+    if value.op is Op.ELEMENT:
+        return value.edges[0].expr or value.node, value.op, ""
+    return value.node, value.op, value.name if value.op in (Op.HOLD, Op.CALL) else ""
+
+
+def definition_of(frame: Frame) -> ast.AST:
+    """The function, or the module, whose code a frame runs."""
+    return frame.function.definition if frame.function else frame.module.tree
+
+
+def names_bound_in(function: FunctionCode) -> set[str]:
+    """The names that a function, or anything inside it, binds for itself."""
+    nodes = list(ast.walk(function))
+    shared = {name for node in nodes if isinstance(node, (ast.Global, ast.Nonlocal)) for name in node.names}
+    stored = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    defined = scopes.bound_names(function.body) if isinstance(function.body, list) else ()
+    return {*stored, *defined, *(node.arg for node in nodes if isinstance(node, ast.arg))} - shared
+
+
+def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    """Some items under their keys, in order."""
+    groups: dict[_Key, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 class Stage:
@@ -29,37 +64,83 @@ class Stage:
     def __init__(self, graphs: Iterable[Graph], doubts_float32: bool) -> None:
         self.graphs = list(graphs)
         self.doubts_float32 = doubts_float32
+        self._unseen: dict[Module, list[FunctionCode]] = {}
+
+    def _values(self) -> Iterator[Value]:
+        return (value for graph in self.graphs for value in graph.values)
 
     @cached_property
-    def users(self) -> dict[Value, list[Value]]:
-        """The values that are computed from each."""
+    def _users(self) -> dict[Value, list[Value]]:
         users: dict[Value, list[Value]] = {}
-        for graph in self.graphs:
-            for value in graph.values:
-                for edge in value.edges:
-                    users.setdefault(edge.value, []).append(value)
+        for value in self._values():
+            for edge in value.edges:
+                users.setdefault(edge.value, []).append(value)
         return users
+
+    def users(self, value: Value) -> list[Value]:
+        """The values that are computed from one."""
+        return self._users.get(value, [])
+
+    def descendants(self, value: Value, follows: Callable[[Value], bool]) -> list[Value]:
+        """A value and the nearest of those that come from it, through the users that are followed."""
+        found = {value: None}
+        pending = [value]
+        while pending and len(found) < _MOST_FOLLOWED:
+            fresh = [user for user in self.users(pending.pop()) if user not in found]
+            found.update(dict.fromkeys(fresh))
+            pending += filter(follows, fresh)
+        return list(found)
 
     @cached_property
     def at(self) -> dict[Place, list[Value]]:
         """Every evaluation of each piece of code."""
-        found: dict[Place, list[Value]] = {}
-        for graph in self.graphs:
-            for value in graph.values:
-                found.setdefault(place_of(value), []).append(value)
-        return found
+        return grouped(self._values(), place_of)
+
+    @cached_property
+    def calls_of(self) -> dict[str, list[Value]]:
+        """Every call of each library function."""
+        return grouped((value for value in self._values() if value.op is Op.CALL), lambda value: value.name)
+
+    @cached_property
+    def frames_of(self) -> dict[ast.AST, list[Frame]]:
+        """Every call of each of the project's functions."""
+        return grouped((frame for graph in self.graphs for frame in graph.frames), definition_of)
+
+    @cached_property
+    def frames_from(self) -> dict[ast.AST | None, list[Frame]]:
+        """Every call that each piece of code makes."""
+        return grouped((frame for graph in self.graphs for frame in graph.frames), lambda frame: frame.site)
+
+    def unseen_functions(self, module: Module) -> list[FunctionCode]:
+        """The outermost functions of a module that no frame ran."""
+        if module not in self._unseen:
+            unseen = self._unseen[module] = []
+            pending: list[ast.AST] = [module.tree]
+            while pending:
+                node = pending.pop()
+                if isinstance(node, FunctionCode) and node not in self.frames_of:
+                    unseen.append(node)
+                else:
+                    pending += ast.iter_child_nodes(node)
+        return self._unseen[module]
+
+    @cached_property
+    def asked(self) -> set[Value]:
+        """Everything that a gradient is taken with respect to."""
+        queries = (query for graph in self.graphs for query in graph.queries)
+        return {source.value for query in queries for source in query.sources or ()}
 
 
 class Scene:
     """The values on the way from some queries' cuts to their targets.
 
     `seeds` are those that must be rewritten whatever their operands are, `path` all that follow from
-    them towards a target, and `stopped` those that must become tensors yet stay detached.
+    them towards a target, and `stopped` those that must become tensors yet stay detached. `kept` are
+    the cuts that stay, and `feeding` all that a target is computed from.
     """
 
     def __init__(self, stage: Stage, judgements: Iterable[Judgement]) -> None:
         self.stage = stage
-        self.doubts_float32 = stage.doubts_float32
         self.seeds: set[Value] = set()
         self.path: set[Value] = set()
         self.stopped: set[Value] = set()
@@ -70,42 +151,41 @@ class Scene:
         self._carrying: set[Value] = set()
         for judgement in judgements:
             self._add(judgement)
-        self.places = {place_of(value) for value in self.path}
+        self._places = {place_of(value) for value in self.path}
+        self.seeds.update(self._alternatives())
 
     def _add(self, judgement: Judgement) -> None:
         paths = judgement.paths
         cuts = [broken for broken in judgement.breaks if broken.step is Step.CUT]
         raising = {broken.value for broken in cuts if broken.harm is Harm.RAISES}
         kept = {broken.value for broken in cuts if broken.kept} - raising
-        self.stopped |= {broken.value for broken in cuts if broken.kept and broken.lost} & raising
         reach = paths.without(kept)
-        path = {broken.value for broken in cuts} - kept
-        for value in paths.nodes:
-            if value.op is Op.STORE and value in path | self._after(judgement, path, value):
-                self.seeds.update(allocations_of(value))
-        path |= self.seeds & paths.inputs.keys()
-        for value in paths.nodes:
-            if value not in kept and self._after(judgement, path, value):
-                path.add(value)
-        for value in paths.restorable:
-            evaluations = judgement.graph.conversions.get(value.node, ()) if value.op is Op.WRAP else ()
-            if evaluations and reach[value] > MAYBE and all(map(sources.converts_nothing, evaluations)):
-                self.seeds.add(value)
-        self.seeds |= raising | {v for v in path if any(edge.effect is Effect.CUT for edge in v.edges)}
+        carrying = {value for value in paths.nodes if reach[value] > MAYBE}
+        stores = {value for value in carrying & paths.restorable if value.op is Op.STORE}
+        allocations = {made for store in stores if (made := allocation_of(store))}
+        path = _following(paths, {broken.value for broken in cuts} | stores | allocations, kept)
+        self.seeds |= raising | allocations
+        self.seeds.update(filter(_cuts, path))
+        self.seeds.update(_needless_conversions(judgement, carrying & paths.restorable))
+        self.seeds.update(_eager_only(carrying, raising))
+        stopped = {broken.value for broken in cuts if broken.kept and broken.lost} & raising
+        if stopped and paths.without(kept | stopped)[paths.target] <= MAYBE:
+            reason = "it may be meant as a constant, but no other way for the gradient is known"
+            raise NoRepair(reason, min(stopped, key=lambda value: value.id))
+        self.stopped |= stopped
         self.path |= path
         self.kept |= kept
         self.feeding |= paths.inputs.keys()
         self.targets.add(paths.target.origin)
         self.sources |= paths.sources.keys()
-        self._carrying |= {value for value in paths.nodes if reach[value] > MAYBE} | (path & paths.restorable)
+        self._carrying |= carrying | (path & paths.restorable)
 
-    @staticmethod
-    def _after(judgement: Judgement, path: set[Value], value: Value) -> set[Value]:
-        """The value, if it follows from the path on the way to the target."""
-        links = judgement.paths.inputs[value]
-        follows = any(link.step in RESTORABLE and link.operand in path for link in links)
-        stores = value.op is Op.STORE and judgement.paths.reach[value] > MAYBE
-        return {value} if (follows or stores) and value in judgement.paths.restorable else set()
+    def _alternatives(self) -> Iterator[Value]:
+        """The cuts that other settings would bring onto the path."""
+        users = {user for value in self._carrying for user in self.stage.users(value) if user.context.ghost}
+        for user in users:
+            steps = self.stage.descendants(user, lambda step: step.context.ghost and not _cuts(step))
+            yield from (step for step in steps if _cuts(step) and self.is_alternative(step))
 
     def carries(self, value: Value) -> bool:
         """Whether a value carries a gradient once the repair is made."""
@@ -113,24 +193,91 @@ class Scene:
 
     def on_path(self, value: Value) -> bool:
         """Whether any evaluation of a value's code is on the path."""
-        return place_of(value) in self.places
+        return place_of(value) in self._places
 
-    def is_global(self, value: Value) -> bool:
-        """Whether a value was made at a module's top level, and not handed to a function as an argument."""
-        return value.frame.function is None and value.kind is not Kind.NUMBER
+    def converts(self, value: Value) -> bool:
+        """Whether a step must compute in TensorFlow. Under `tf.function` there is no way back to NumPy."""
+        return self.on_path(value) or self.is_traced(value)
+
+    def is_traced(self, value: Value) -> bool:
+        """Whether any evaluation of a value's code is under `tf.function`."""
+        return place_of(value) in self._traced
+
+    def is_alternative(self, value: Value) -> bool:
+        """Whether a step stands in for the path in a branch that is not taken, as under another setting."""
+        if not value.context.ghost or not value.context.recording:
+            return False
+        module = value.frame.module
+        statement = module.statement_of(value.node)
+        tests = (
+            ast.unparse(node.test)
+            for node in module.ancestors(value.node)
+            if isinstance(node, (ast.If, ast.IfExp))
+        )
+        if any(map(_TYPE_TEST.search, tests)) or not all(
+            each.context.ghost for each in self.stage.at[place_of(value)]
+        ):
+            return False
+        return any((value.frame, outlet) in self._outlets for outlet in _outlets_of(statement))
+
+    @cached_property
+    def _outlets(self) -> set[tuple[Frame, str]]:
+        """Where the path's statements put their results."""
+        own = (
+            value
+            for value in self.path
+            if value.op is not Op.JOIN and value.node in value.frame.module.parents
+        )
+        return {
+            (value.frame, outlet)
+            for value in own
+            for outlet in _outlets_of(value.frame.module.statement_of(value.node))
+        }
+
+    def feeds(self, value: Value) -> bool:
+        """Whether any evaluation of a value's code goes into a target, if only as a mask or a constant."""
+        return place_of(value) in self._feeding
+
+    def is_wanted_as_tensor(self, value: Value) -> bool:
+        """Whether the program calls `.numpy()` on what was an array, which only works after the repair."""
+        uses = self.stage.descendants(value, lambda user: user.op in (Op.HOLD, Op.JOIN))
+        return any(use.op is Op.DETACH for use in uses[1:])
+
+    def is_only_shown(self, value: Value) -> bool:
+        """Whether nothing that comes from a value could tell one float type from another."""
+        return not any(map(self._tells_floats_apart, self.stage.descendants(value, lambda user: True)))
+
+    def _tells_floats_apart(self, value: Value) -> bool:
+        if value.op is Op.USE:
+            return value.name in ("type", "dtype")
+        if value.op is Op.HOLD:
+            return not self.stage.users(value)
+        return value.op is Op.OPAQUE or value.kind in TENSORS
+
+    @cached_property
+    def _traced(self) -> set[Place]:
+        return {place_of(value) for value in self.values if value.context.traced}
+
+    @cached_property
+    def _feeding(self) -> set[Place]:
+        return {place_of(value) for value in self.feeding}
 
     @cached_property
     def values(self) -> list[Value]:
         """Every value that the repair could touch, in order."""
         found: set[Value] = set()
+        places: set[Place] = set()
         pending = list(self.seeds | self.path)
         while pending:
             value = pending.pop()
-            if value not in found:
-                found.add(value)
-                absorbs = value.op in (Op.MODEL, Op.GRADIENT, Op.OPAQUE, Op.USE) and value not in self.path
-                pending += () if absorbs else self.stage.users.get(value, ())
-                pending += () if absorbs and not value.edges else self.stage.at.get(place_of(value), ())
+            if value in found:
+                continue
+            found.add(value)
+            if value.op not in _ABSORBING or value in self.path:
+                pending += self.stage.users(value)
+            if (place := place_of(value)) not in places:
+                places.add(place)
+                pending += self.stage.at.get(place, ())
         return sorted(found, key=lambda value: value.id)
 
     @cached_property
@@ -138,12 +285,67 @@ class Scene:
         """How often each piece of code was evaluated."""
         return Counter(map(place_of, self.values))
 
+    @cached_property
+    def stores(self) -> dict[Value, list[Value]]:
+        """The item assignments into each array."""
+        return grouped((value for value in self.values if value.op is Op.STORE), lambda value: value.origin)
 
-def allocations_of(store: Value) -> list[Value]:
-    """The call such as `np.zeros` that made the array which is stored into, if one did."""
-    origin = store.origin
-    return (
-        [origin]
-        if origin.op is Op.CALL and "allocates" in origin.tags and origin.frame is store.frame
-        else []
-    )
+    @cached_property
+    def frames(self) -> set[Frame]:
+        """The calls in which the path is computed, with their callers."""
+        return {frame for each in {value.frame for value in self.path | self.seeds} for frame in each.chain()}
+
+
+def _cuts(value: Value) -> bool:
+    return any(edge.effect is Effect.CUT for edge in value.edges)
+
+
+def _outlets_of(statement: ast.stmt) -> list[str]:
+    """The names that a simple statement assigns to, or "return"."""
+    if isinstance(statement, (ast.Assign, ast.AugAssign, ast.AnnAssign)):
+        return list(scopes.bound_names([statement]))
+    return ["return"] if isinstance(statement, ast.Return) else []
+
+
+def _following(paths: Paths, starts: set[Value], kept: set[Value]) -> set[Value]:
+    """Some values, and all that follow from them on the way to the target without passing a kept cut."""
+    path = starts - kept
+    for value in paths.nodes:
+        follows = any(link.step in RESTORABLE and link.operand in path for link in paths.inputs[value])
+        if follows and value in paths.restorable and value not in kept:
+            path.add(value)
+    return path
+
+
+def _needless_conversions(judgement: Judgement, values: set[Value]) -> Iterator[Value]:
+    for value in values:
+        evaluations = judgement.graph.conversions.get(value.node) if value.op is Op.WRAP else None
+        if evaluations and all(map(sources.converts_nothing, evaluations)):
+            yield value
+
+
+def _eager_only(carrying: set[Value], raising: set[Value]) -> Iterator[Value]:
+    """Steps that a traced function would stop at next: loops over a tensor, and `float`."""
+    loops = {loop for value in raising for loop, _ in value.context.laps}
+    for value in carrying if raising else ():
+        if value.context.traced and value.op is Op.ELEMENT and value.edges[0].value.kind in TENSORS:
+            statement = value.frame.module.statement_of(value.node)
+            # AutoGraph turns a `for` statement into a loop of the graph, which may work as it is.
+            if not isinstance(statement, ast.For) or statement in loops:
+                yield value
+        elif value.context.traced and value.op is Op.ENTER and float_argument(value.node):
+            yield value
+
+
+def float_argument(code: ast.AST) -> ast.expr | None:
+    """The `x` of `float(x)`."""
+    match code:
+        case ast.Call(ast.Name("float"), [argument], []):
+            return argument
+    return None
+
+
+def allocation_of(store: Value) -> Value | None:
+    """The call such as `np.zeros` that made the array which is stored into, if the same function made it."""
+    made = store.origin
+    return made if made.op is Op.CALL and "allocates" in made.tags and made.frame is store.frame else None

@@ -3,95 +3,112 @@
 from __future__ import annotations
 
 import ast
+from contextlib import suppress
 
 from tapefix.flow.values import Op, Value
 from tapefix.mapping import Table
-from tapefix.repair import arithmetic, buffers, bystanders, library_calls, subscripts
-from tapefix.repair.changes import Replace
+from tapefix.repair import (
+    aliases,
+    arithmetic,
+    buffers,
+    bystanders,
+    conversions,
+    library_calls,
+    stores,
+    subscripts,
+    tracing,
+)
+from tapefix.repair.changes import Change, Wrap
 from tapefix.repair.retyped import Input, NoRepair, Retyped, Rewrite, either, tensor
 from tapefix.repair.scene import Scene
 
 
 def rewrite(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
     """The changes for one step, and the type that it then gives. Raises `NoRepair`."""
-    op = value.op
-    # Under `tf.function` nothing can be given its old type back, so everything is converted.
-    converted = scene.on_path(value) or value.context.traced
-    if op in (Op.JOIN, Op.REPEAT):
-        options = (
-            inputs[:1] if op is Op.REPEAT else [each for each in inputs if each.edge.parameter != "condition"]
-        )
-        changed = any(each.changed for each in options)
-        return Rewrite(
-            result=either([Retyped(each.now, each.strays) for each in options]) if changed else None
-        )
-    if op is Op.PACK:
-        return Rewrite(result=Retyped(value.operand()))
-    if op is Op.HOLD:
-        return bystanders.hold(scene, value, inputs[0])
-    if op is Op.ELEMENT:
-        return _element(value, inputs[0])
-    if op is Op.OPERATOR:
-        return arithmetic.operator(scene, table, value, inputs)
-    if op is Op.INDEX:
-        return subscripts.read(scene, table, value, *inputs[:2])
-    if op is Op.STORE:
-        return (
-            buffers.store(scene, value, *inputs[:3])
-            if converted
-            else bystanders.mutation(scene, value, inputs)
-        )
-    if op is Op.WRAP:
-        return library_calls.conversion(scene, value, inputs)
-    if op is Op.ENTER:
-        given = inputs[0]
-        follows = len(inputs) == 1 and value.dtype == given.was.dtype != given.now.dtype
-        return Rewrite(result=tensor(value, given.now.dtype) if follows else None)
-    if op in (Op.MODEL, Op.GRADIENT, Op.ASSIGN):
-        return arithmetic.absorbed(value, inputs)
-    if op is Op.CALL and value.entry is not None and not value.entry.host:
-        return arithmetic.tensorflow_call(value, inputs)
-    if op is Op.DETACH:
-        return _detach(value, inputs[0]) if converted else Rewrite()
-    if op is Op.USE:
-        return bystanders.use(value, inputs)
-    if not converted:
-        return bystanders.call(scene, value, inputs)
-    if op is Op.CALL:
-        return buffers.allocation(scene, value, inputs) or library_calls.host_call(scene, value, inputs)
-    if op is Op.BUILTIN:
-        return library_calls.builtin(table, value, inputs)
-    if op is Op.PREDICT:
-        return library_calls.predict(scene, value, inputs[0])
-    if op is Op.OPAQUE:
-        return library_calls.unresolved(scene, value, inputs)
+    step = _by_kind(scene, table, value, inputs)
+    if value in scene.stopped:
+        if not isinstance(value.node, ast.expr):
+            raise NoRepair("it would have to stay detached, and is not an expression")
+        step.changes.append(Wrap(value.node, "tf.stop_gradient({it})"))
+    return step
+
+
+def _by_kind(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
+    if aliases.changes_in_place(value) and not scene.converts(value):
+        return bystanders.mutation(scene, value, inputs)
+    match value.op:
+        case Op.JOIN:
+            return _one_of([each for each in inputs if each.edge.parameter != "condition"])
+        case Op.REPEAT:
+            return _one_of(inputs[:1])
+        case Op.PACK:
+            return Rewrite(
+                result=Retyped(
+                    value.operand(),
+                    tuple(stray for each in inputs for stray in each.inner_strays + each.strays),
+                )
+            )
+        case Op.HOLD:
+            return bystanders.hold(scene, value, inputs[0])
+        case Op.ELEMENT:
+            return bystanders.element(scene, value, inputs[0]) or _element(scene, value, inputs[0])
+        case Op.INDEX | Op.ATTRIBUTE if inputs[0].changed and inputs[0].now.kind == "sequence":
+            return _part(value, inputs[0], [])
+        case Op.OPERATOR:
+            return arithmetic.operator(scene, table, value, inputs)
+        case Op.INDEX:
+            return subscripts.read(scene, value, *inputs[:2])
+        case Op.STORE:
+            return stores.store(scene, value, *inputs[:3])
+        case Op.WRAP:
+            return conversions.wrap(scene, value, inputs)
+        case Op.DETACH:
+            return conversions.detach(scene, value, inputs[0])
+        case Op.ENTER:
+            return conversions.enter(scene, value, inputs)
+        case Op.MODEL | Op.GRADIENT | Op.ASSIGN:
+            return arithmetic.absorbed(scene, value, inputs)
+        case Op.USE:
+            return Rewrite() if tracing.counts_a_batch(scene, value) else bystanders.use(scene, value, inputs)
+        case Op.CALL if value.entry is not None and not value.entry.host:
+            return arithmetic.tensorflow_call(value, inputs)
+    if scene.converts(value):
+        return _call(scene, table, value, inputs)
+    if value.op in (Op.CALL, Op.BUILTIN) and scene.is_alternative(value):
+        with suppress(NoRepair):
+            return _call(scene, table, value, inputs)
+    return bystanders.call(scene, value, inputs)
+
+
+def _call(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
+    match value.op:
+        case Op.CALL if "mutates" in value.tags:
+            return stores.mutating_call(scene, value, inputs)
+        case Op.CALL:
+            made = buffers.allocation(scene, value, inputs)
+            return made or library_calls.host_call(scene, table, value, inputs)
+        case Op.BUILTIN:
+            return library_calls.builtin(table, value, inputs)
+        case Op.PREDICT:
+            return library_calls.predict(scene, value, inputs[0])
+        case Op.OPAQUE:
+            return library_calls.unresolved(scene, value, inputs)
     if any(each.promoted for each in inputs):
         raise NoRepair("a tensor has no such attribute")
     return Rewrite()
 
 
-def _element(value: Value, whole: Input) -> Rewrite:
-    if not whole.changed:
+def _one_of(options: list[Input]) -> Rewrite:
+    if not any(each.changed for each in options):
         return Rewrite()
-    items = whole.now.items
-    dtypes = {item.dtype for item in items} or {whole.now.dtype}
-    return Rewrite(result=tensor(value, dtypes.pop() if len(dtypes) == 1 else None, whole.strays))
+    return Rewrite(result=either([Retyped(each.now, each.strays) for each in options]))
 
 
-def _detach(value: Value, given: Input) -> Rewrite:
-    node = value.node
-    if not (
-        isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == value.name
-    ):
-        raise NoRepair("it is not called by name here")
-    holes = {"x": node.func.value}
-    if value.name == "get_weights":
-        return Rewrite([Replace(node, "{x}.weights", holes)], Retyped(given.now._replace(kind="variable")))
-    parent = value.frame.module.parents[node]
-    # An array was a snapshot, which a later update of the variable must not change.
-    if given.now.kind == "variable" and not isinstance(
-        parent, (ast.BinOp, ast.UnaryOp, ast.Call, ast.Subscript, ast.Attribute)
-    ):
-        return Rewrite([Replace(node, "tf.convert_to_tensor({x})", holes)], tensor(value, given.now.dtype))
-    kind = given.now.kind if given.is_tensor else "tensor"
-    return Rewrite([Replace(node, "{x}", holes)], Retyped(given.now._replace(kind=kind)))
+def _element(scene: Scene, value: Value, whole: Input) -> Rewrite:
+    changes = tracing.iteration(value, whole) if scene.is_traced(value) else []
+    return _part(value, whole, changes) if whole.changed else Rewrite(changes)
+
+
+def _part(value: Value, whole: Input, changes: list[Change]) -> Rewrite:
+    dtypes = {item.dtype for item in whole.now.items} or {whole.now.dtype}
+    return Rewrite(changes, tensor(value, dtypes.pop() if len(dtypes) == 1 else None, whole.strays))

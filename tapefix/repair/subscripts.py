@@ -1,160 +1,114 @@
-"""Indexing a former array, where NumPy takes more kinds of index than a tensor does."""
+"""Reading from a former array by index."""
 
 from __future__ import annotations
 
 import ast
-import enum
-from typing import NamedTuple
 
-from tapefix.flow.indexing import index_parts, is_basic
-from tapefix.flow.values import Kind, Op, Value
-from tapefix.mapping import Table
+from tapefix.flow.values import Value
 from tapefix.repair import bystanders
 from tapefix.repair.changes import Replace
-from tapefix.repair.retyped import Input, NoRepair, Rewrite, tensor
+from tapefix.repair.indices import BASIC, Form, Part, is_never_negative, parts_of
+from tapefix.repair.retyped import TENSOR_KINDS, Input, NoRepair, Rewrite, is_repeatable, tensor
 from tapefix.repair.scene import Scene
 
-_NEVER_NEGATIVE = (
-    "argmax",
-    "argmin",
-    "argsort",
-    "permutation",
-    "choice",
-    "where",
-    "nonzero",
-    "flatnonzero",
-    "_indices",
-)
 
-
-class Form(enum.Enum):
-    """The kinds of index."""
-
-    ALL = enum.auto()
-    SLICE = enum.auto()  # any other slice, None or an ellipsis
-    SCALAR = enum.auto()
-    INTEGERS = enum.auto()
-    MASK = enum.auto()
-    ARRAY = enum.auto()  # integers or a mask
-    UNKNOWN = enum.auto()
-
-
-class Part(NamedTuple):
-    """One part of an index, between its commas."""
-
-    form: Form
-    value: Value
-    code: ast.expr
-
-
-def parts_of(index: Input) -> list[Part]:
-    """The parts of an index."""
-    assert index.expr is not None
-    values = index_parts(index.edge.value)
-    codes = index.expr.elts if isinstance(index.expr, ast.Tuple) else [index.expr]
-    if len(values) != len(codes):
-        plain = all(_form(value) in (Form.ALL, Form.SLICE, Form.SCALAR) for value in values)
-        return [Part(Form.SLICE if plain else Form.ARRAY, index.edge.value, index.expr)]
-    return [Part(_form(value), value, code) for value, code in zip(values, codes, strict=True)]
-
-
-def _form(part: Value) -> Form:
-    if is_basic(part):
-        return Form.ALL if part.const == ("slice", None, None, None) else Form.SLICE
-    if part.kind is Kind.NUMBER or (part.rank == 0 and part.dtype != "bool"):
-        return Form.SCALAR
-    if part.dtype in ("bool", "int"):
-        return Form.MASK if part.dtype == "bool" else Form.INTEGERS
-    return Form.UNKNOWN if part.kind is Kind.UNKNOWN else Form.ARRAY
-
-
-def is_never_negative(value: Value, depth: int = 0) -> bool:
-    """Whether an index surely counts from the front, as `tf.gather` needs."""
-    if isinstance(value.const, int):
-        return value.const >= 0
-    if value.op is Op.GIVEN:
-        return value.kind is Kind.NUMBER and value.dtype == "int" and value.name == "counter"
-    if value.op is Op.CALL and value.name.endswith(_NEVER_NEGATIVE):
-        return not value.name.endswith("choice") or value.edges[0].value.kind is Kind.NUMBER
-    moves = value.op in (Op.PACK, Op.HOLD, Op.JOIN, Op.ELEMENT) or bool(
-        value.tags & {"reshapes", "convert", "add"}
-    )
-    ranges = value.name.endswith(("arange", "randint", ".range"))
-    operands = [
-        edge.value for edge in value.edges if edge.parameter not in ("index", "dtype", "size", "shape")
-    ]
-    return (
-        depth < 8 and (moves or ranges) and all(is_never_negative(operand, depth + 1) for operand in operands)
-    )
-
-
-def read(scene: Scene, table: Table, value: Value, whole: Input, index: Input) -> Rewrite:
+def read(scene: Scene, value: Value, whole: Input, index: Input) -> Rewrite:
     """`x[i]` where `x` or `i` has become a tensor."""
-    node = value.node
-    converted = scene.on_path(value) or value.context.traced
+    node, traced = value.node, scene.is_traced(value)
     if not isinstance(node, ast.Subscript) or whole.expr is None or index.expr is None:
         return Rewrite()
-    if not whole.is_tensor and not value.context.traced:
-        return Rewrite(bystanders.give_back(index))
-    result = tensor(value, whole.now.dtype, whole.strays) if whole.changed or index.changed else None
-    if whole.was.kind in ("tensor", "variable"):
+    if not whole.is_tensor and not (traced and index.changed):
+        return Rewrite()  # an array takes an eager tensor as an index
+    result = tensor(value, whole.now.dtype, whole.strays)
+    if whole.was.kind in TENSOR_KINDS or isinstance(node.ctx, ast.Store):
         return Rewrite(result=result if whole.changed else None)
     parts = parts_of(index)
-    fancy = [part for part in parts if part.form in (Form.INTEGERS, Form.MASK, Form.ARRAY)]
-    if not fancy and whole.is_tensor:
-        unknown = next((part for part in parts if part.form is Form.UNKNOWN), None)
-        if unknown is None or whole.was.kind == "unknown":
-            return Rewrite(result=result)
-        if converted:
-            return Rewrite(result=result, guess=f"that `{ast.unparse(unknown.code)}` is one integer")
-    if not converted:
-        return Rewrite(bystanders.give_back(whole, for_method=True))
-    if isinstance(node.ctx, ast.Store):
+    if whole.is_tensor and all(part.form in BASIC for part in parts):
         return Rewrite(result=result)
-    holes = {"x": whole.expr, **{f"i{n}": part.code for n, part in enumerate(parts)}}
-    template = _gather(value, whole, parts, fancy or parts)
-    if template is None and not value.context.traced and whole.now.repeatable:
-        # NumPy itself says which elements it would pick.
-        holes["index"] = index.expr
-        template = "tf.gather(tf.reshape({x}, [-1]), np.arange(np.size({x})).reshape({x}.shape)[{index}])"
-    if template is None:
-        raise NoRepair("a tensor does not take this kind of index")
-    return Rewrite([Replace(node, template, holes)], tensor(value, whole.now.dtype))
-
-
-def _gather(value: Value, whole: Input, parts: list[Part], fancy: list[Part]) -> str | None:
-    axis = parts.index(fancy[0])
-    if any(part.form is not Form.ALL for part in parts if part not in fancy):
-        return None
-    if len(fancy) == 1:
-        part, keyword = fancy[0], f", axis={axis}" if axis else ""
-        hole = f"{{i{axis}}}"
-        if part.form is Form.MASK:
-            return f"tf.boolean_mask({{x}}, {hole}{keyword})"
-        if part.form not in (Form.INTEGERS, Form.SCALAR):
-            return None
-        if is_never_negative(part.value):
-            listed = f"list({hole})" if part.value.name == "range" else hole
-            return f"tf.gather({{x}}, {listed}{keyword})"
-        if (
-            isinstance(part.code, ast.List)
-            and whole.now.repeatable
-            and not axis
-            and isinstance(part.value.const, tuple)
-        ):
-            return f"tf.stack([{', '.join(f'{{x}}[{i}]' for i in part.value.const)}])"
-        wrapped = f"tf.cast({hole}, tf.int32) % tf.shape({{x}})[{axis}]"
-        return f"tf.gather({{x}}, {wrapped}{keyword})" if whole.now.repeatable else None
-    paired = len(fancy) == 2 and parts[:2] == fancy and all(part.form is Form.INTEGERS for part in fancy)
-    if not paired or any(part.value.rank != 1 for part in fancy):
-        return None
-    pairs = "tf.stack([tf.cast({i0}, tf.int32), tf.cast({i1}, tf.int32)], axis=1)"
-    if not value.context.traced:
-        pairs = "np.column_stack([{i0}, {i1}])"
-    if all(is_never_negative(part.value) for part in fancy):
-        return f"tf.gather_nd({{x}}, {pairs})"
-    return (
-        f"tf.gather_nd({{x}}, {pairs} % {'tf.shape({x})' if value.context.traced else '{x}.shape'}[:2])"
-        if whole.now.repeatable
-        else None
+    if not scene.converts(value):
+        return Rewrite(bystanders.as_array(whole, exact=not scene.is_only_shown(value)))
+    holes = {"x": whole.expr, "index": index.expr, **{f"i{n}": part.code for n, part in enumerate(parts)}}
+    template = _along_one_axis(whole, parts) or _by_coordinates(whole, parts, traced)
+    return Rewrite(
+        [Replace(node, template or _as_numpy_would(value, whole, index, traced), holes)],
+        tensor(value, whole.now.dtype),
     )
+
+
+def _along_one_axis(whole: Input, parts: list[Part]) -> str | None:
+    """One mask or list of integers, among slices and single integers."""
+    picking = [n for n, part in enumerate(parts) if part.form not in BASIC] or [0]
+    at, part = picking[0], parts[picking[0]]
+    others = [each.form for each in parts if each is not part]
+    scalars = [n for n, each in enumerate(parts) if each.form is Form.SCALAR or each is part]
+    # NumPy moves the picked axis to the front if a slice parts it from an integer.
+    if len(picking) > 1 or scalars[-1] - scalars[0] >= len(scalars):
+        return None
+    if part.form is Form.INTEGERS and others == [Form.SHIFT] and at == 1 and parts[0].value.const is ...:
+        return _gather(whole, "{x}", part, at, -1)
+    if Form.SHIFT in others or part.form not in (Form.MASK, Form.INTEGERS, Form.SCALAR):
+        return None
+    rest = [":" if each is part else f"{{i{n}}}" for n, each in enumerate(parts)]
+    while rest and (rest[-1] == ":" or parts[len(rest) - 1].form is Form.ALL):
+        rest.pop()
+    sliced = f"{{x}}[{', '.join(rest)}]" if set(others) - {Form.ALL} else "{x}"
+    axis = sum(each.form is not Form.SCALAR for each in parts[:at])
+    if sliced != "{x}" and not whole.is_tensor:
+        return None
+    if part.form is not Form.MASK:
+        return _gather(whole, sliced, part, at, axis)
+    if len(rest) > at and part.value.rank != 1:
+        return None
+    return f"tf.boolean_mask({sliced}, {{i{at}}}{f', axis={axis}' if axis else ''})"
+
+
+def _gather(whole: Input, sliced: str, part: Part, at: int, axis: int) -> str | None:
+    hole, keyword = f"{{i{at}}}", f", axis={axis}" if axis else ""
+    if is_never_negative(part):
+        return f"tf.gather({sliced}, {f'list({hole})' if part.value.name == 'range' else hole}{keyword})"
+    if not whole.now.repeatable or sliced != "{x}":
+        return None
+    if isinstance(part.code, ast.List) and isinstance(part.value.const, tuple) and not axis:
+        return f"tf.stack([{', '.join(f'{{x}}[{i}]' for i in part.value.const)}])"
+    return f"tf.gather({{x}}, tf.cast({hole}, tf.int32) % tf.shape({{x}})[{axis}]{keyword})"
+
+
+def _by_coordinates(whole: Input, parts: list[Part], traced: bool) -> str | None:
+    """`x[rows, columns]`, and `x[np.nonzero(mask)]`."""
+    picking = [part for part in parts if part.form is not Form.ALL]
+    if picking != parts[: len(picking)]:
+        return None
+    if [part.form for part in picking] == [Form.COORDINATES]:
+        return "tf.gather_nd({x}, tf.transpose({i0}))"
+    # Under `tf.function` there is no other form, and a vector is all that an index of unknown kind can be.
+    forms, ranks = ((Form.INTEGERS, Form.OTHER), (1, None)) if traced else ((Form.INTEGERS,), (1,))
+    if len(picking) < 2 or not all(part.form in forms and part.value.rank in ranks for part in picking):
+        return None
+    holes = [f"{{i{n}}}" for n in range(len(picking))]
+    if traced:
+        points = f"tf.stack([{', '.join(f'tf.cast({hole}, tf.int32)' for hole in holes)}], axis=1)"
+    else:
+        points = f"np.column_stack([{', '.join(holes)}])"
+    if all(map(is_never_negative, picking)):
+        return f"tf.gather_nd({{x}}, {points})"
+    shape = "tf.shape({x})" if traced else "{x}.shape"
+    return f"tf.gather_nd({{x}}, {points} % {shape}[:{len(holes)}])" if whole.now.repeatable else None
+
+
+def _as_numpy_would(value: Value, whole: Input, index: Input, traced: bool) -> str:
+    """A form that is right for any index, since NumPy itself says which elements it picks."""
+    if traced and (index.is_tensor or index.changed or index.now.kind == "unknown"):
+        raise NoRepair("a tensor does not take this kind of index")
+    cheap = whole.now.repeatable or _is_row_of_a_name(whole.expr)
+    name = "{x}" if cheap else value.frame.module.free_name("whole")
+    parts = parts_of(index)
+    if whole.now.rank == 1 or (len(parts) == 1 and parts[0].form is Form.INTEGERS):
+        form = f"tf.gather({name}, np.arange({name}.shape[0])[{{index}}])"
+    else:
+        numbers = f"np.arange(np.prod({name}.shape)).reshape({name}.shape)"
+        form = f"tf.gather(tf.reshape({name}, [-1]), {numbers}[{{index}}])"
+    return form if cheap else f"(lambda {name}: {form})({{x}})"
+
+
+def _is_row_of_a_name(code: ast.expr | None) -> bool:
+    return isinstance(code, ast.Subscript) and is_repeatable(code.value) and is_repeatable(code.slice)

@@ -16,6 +16,8 @@ from tapefix.verdicts.diagnosis import Diagnosis
 
 Edits = list[tuple[Module, Change]]
 _MOVABLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.For)
+_GATHERS = ("gather", "embedding_lookup")
+_REPEATING = (ast.ListComp, ast.GeneratorExp, ast.DictComp, ast.Lambda)
 
 
 def _block(query: Query) -> tuple[ast.With | ast.AsyncWith, Frame]:
@@ -72,20 +74,11 @@ def watch(diagnosis: Diagnosis) -> Edits:
     if code is None:
         raise NoRepair("the source has no name inside the tape's block")
     spelled = ast.unparse(code)
-    binders = [
-        statement
-        for statement in block.body
-        if any(
-            ast.unparse(target) == spelled
-            for inner in scopes.own_statements([statement])
-            for target in scopes.targets_of(inner)
-        )
-    ]
+    binders = [statement for statement in block.body if spelled in _targets(statement)]
     inside = diagnosis.judgement.paths.recorded(source.value.origin)
     made_in = _statement_in(block.body, frame, source.value.origin) if inside else None
-    if (inside and (made_in not in binders or not isinstance(made_in, (ast.Assign, ast.AnnAssign)))) or (
-        binders and not inside
-    ):
+    follows = made_in in binders and isinstance(made_in, (ast.Assign, ast.AnnAssign))
+    if not (follows if inside else not binders):
         raise NoRepair("the source is bound at a place where a `watch` cannot follow it")
     holes = {"tape": _tape_name(query), "source": code}
     edits: Edits = [
@@ -95,6 +88,13 @@ def watch(diagnosis: Diagnosis) -> Edits:
         alone = sum(other.node is late.node for other in query.tape.watched) == 1
         edits += _removal(late) if alone else []
     return edits
+
+
+def _targets(statement: ast.stmt) -> set[str]:
+    """The code for all that a statement, or one inside it, assigns to."""
+    return {
+        ast.unparse(each) for inner in scopes.own_statements([statement]) for each in scopes.targets_of(inner)
+    }
 
 
 def _removal(call: Watch) -> Edits:
@@ -134,9 +134,8 @@ def move(diagnosis: Diagnosis) -> Edits:
     siblings = module.siblings(block)
     at = siblings.index(block)
     places = [_statement_in(siblings, frame, value) for value in diagnosis.values]
-    if None in places or any(
-        value.context.laps[: len(query.tape.laps)] != query.tape.laps for value in diagnosis.values
-    ):
+    laps = query.tape.laps
+    if None in places or any(value.context.laps[: len(laps)] != laps for value in diagnosis.values):
         raise NoRepair("the computation does not stand beside the tape's block")
     rows = sorted(siblings.index(place) for place in places if place is not None)
     asking = module.statement_of(query.node) if query.frame is frame else None
@@ -190,19 +189,16 @@ def _after(
         return
     target = query.target_expr
     inside = set(ast.walk(target)) if target else set()
-    elsewhere = [
-        step
-        for step in steps
-        if step.frame is query.frame and step.id > query.tape.opened and step.node not in inside
-    ]
+    own = (step for step in steps if step.frame is query.frame and step.id > query.tape.opened)
+    elsewhere = any(step.node not in inside for step in own)
     if target is None or elsewhere or _names_in(target) & set(scopes.bound_names(following[:-1])):
         raise NoRepair("other work stands between the tape's block and the computation")
-    if not isinstance(asking, (ast.Assign, ast.Return, ast.Expr)) or any(
-        isinstance(node, (ast.ListComp, ast.GeneratorExp, ast.DictComp, ast.Lambda))
-        for node in module.ancestors(target)
-    ):
+    repeated = any(isinstance(node, _REPEATING) for node in module.ancestors(target))
+    if repeated or not isinstance(asking, (ast.Assign, ast.Return, ast.Expr)):
         raise NoRepair("the target is computed once for each of several values")
-    name = module.free_name("target" if len(query.tape.block.items) == 1 else f"{ast.unparse(_tape_name(query))}_target")  # type: ignore[union-attr]
+    name = module.free_name(
+        "target" if len(block.items) == 1 else f"{scopes.last_name(_tape_name(query))}_target"
+    )
     yield Insert(last, f"{name} = {{target}}", True, {"target": target})
     yield Replace(target, name)
 
@@ -219,33 +215,19 @@ def reattach(diagnosis: Diagnosis) -> Edits:
                     (value.frame.module, Replace(statement, "{w}.assign({new})", {"w": name, "new": update}))
                 ]
         raise NoRepair("the update is not a plain assignment")
-    whole = value.edges[0]
-    written_here = isinstance(call, ast.Call) and value.node is source.expr and source.expr in call.args[1:2]
-    if not written_here or whole.expr is None or whole.value.origin not in judgement.paths.inputs:
+    whole, copy = value.edges[0], source.expr
+    if not isinstance(call, ast.Call) or copy is not value.node or copy not in call.args[1:2]:
         raise NoRepair("the copy is made somewhere else than in the call")
-    assert isinstance(call, ast.Call) and source.expr is not None
-    if judgement.query.asker.endswith("gradient") and isinstance(source.expr, ast.Subscript):
-        holes = {"ask": call.func, "target": call.args[0], "whole": whole.expr, "index": source.expr.slice}
-        if len(call.args) == 2 and not call.keywords:
-            return [
-                (
-                    module,
-                    Replace(
-                        call,
-                        (
-                            "tf.convert_to_tensor({ask}({target}, {whole}))[{index}]"
-                            if _is_gathered(judgement.paths.users[whole.value.origin])
-                            else "{ask}({target}, {whole})[{index}]"
-                        ),
-                        holes,
-                    ),
-                )
-            ]
+    if copy is None or whole.expr is None or whole.value.origin not in judgement.paths.inputs:
+        raise NoRepair("the target does not come from what was copied")
+    plain = len(call.args) == 2 and not call.keywords and judgement.query.asker.endswith("gradient")
+    if plain and isinstance(copy, ast.Subscript):
+        holes = {"ask": call.func, "target": call.args[0], "whole": whole.expr, "index": copy.slice}
+        gradient = "{ask}({target}, {whole})"
+        # After `tf.gather` the gradient comes as `IndexedSlices`, which cannot be sliced.
+        if any(link.user.name.endswith(_GATHERS) for link in judgement.paths.users[whole.value.origin]):
+            gradient = f"tf.convert_to_tensor({gradient})"
+        return [(module, Replace(call, f"{gradient}[{{index}}]", holes))]
     if value.op is Op.WRAP and value.edge("dtype") is None:
-        return [(module, Replace(source.expr, "{x}", {"x": whole.expr}))]
+        return [(module, Replace(copy, "{x}", {"x": whole.expr}))]
     raise NoRepair("the gradient would have to be converted as the source was")
-
-
-def _is_gathered(links: list) -> bool:  # type: ignore[type-arg]
-    """Whether the gradient comes as `IndexedSlices`, which cannot be sliced."""
-    return any(link.user.name.endswith(("gather", "embedding_lookup")) for link in links)

@@ -1,0 +1,173 @@
+"""Arrays that are changed in place. A tensor can only be replaced, which no other holder would see."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Container, Iterator
+
+from tapefix.flow.indexing import index_parts, is_basic
+from tapefix.flow.values import Edge, Kind, Op, Value
+from tapefix.project import scopes
+from tapefix.repair.retyped import NoRepair, is_repeatable
+from tapefix.repair.scene import Scene
+
+_VIEWS = frozenset(
+    {
+        "asarray",
+        "expand_dims",
+        "flip",
+        "moveaxis",
+        "ravel",
+        "reshape",
+        "squeeze",
+        "swapaxes",
+        "T",
+        "transpose",
+    }
+)
+_SHARED = "it changes in place an array that is also used under another name"
+
+
+def changes_in_place(value: Value) -> bool:
+    """Whether a step wrote into the array that is its first operand."""
+    if value.op is Op.OPERATOR and isinstance(value.node, ast.AugAssign):
+        left = value.edges[0].value
+        return left.kind is Kind.ARRAY and left.rank != 0 and value.kind is not Kind.TENSOR
+    return value.op is Op.STORE or (value.op is Op.CALL and "mutates" in value.tags)
+
+
+def require_sole_holder(scene: Scene, change: Value) -> None:
+    """Raise `NoRepair` unless binding the array's name anew has the effect of a change in place."""
+    code = change.edges[0].expr
+    if change.op is Op.OPERATOR and isinstance(code, ast.Subscript):
+        return  # an item of a list or a dict, which gets the new value
+    for member in _sharing_memory(scene, change, change.edges[0].value):
+        for user in scene.stage.users(member):
+            reads = (edge for edge in user.edges if edge.value is member)
+            if _is_later(user, change) and not all(
+                _reads_new_binding(change, code, user, edge) for edge in reads
+            ):
+                raise NoRepair(_SHARED, change)
+
+
+def require_copies_unchanged(scene: Scene, retyped: Container[Value]) -> None:
+    """Raise `NoRepair` if something is written into what is now a copy of an array that is still read."""
+    for change in scene.values:
+        out = change.edge("out") if change.op is Op.CALL else None
+        if out is not None and any(each in retyped for each in _sharing_memory(scene, change, out.value)):
+            raise NoRepair("`out=` writes into an array that would be a tensor", change)
+        if changes_in_place(change) and change not in retyped and change.edges[0].value not in retyped:
+            tensors = (
+                each for each in _sharing_memory(scene, change, change.edges[0].value) if each in retyped
+            )
+            if any(_is_later(user, change) for each in tensors for user in scene.stage.users(each)):
+                raise NoRepair(_SHARED, change)
+
+
+def _is_later(user: Value, change: Value) -> bool:
+    return user.id > change.id and user.op is not Op.JOIN and not user.context.ghost
+
+
+def rebindable(change: Value) -> ast.Name | ast.Attribute:
+    """The code for the array that is changed, if a new value can be assigned to it there."""
+    code, scope = change.edges[0].expr, change.frame.scope
+    if isinstance(code, ast.Name) and (code.id in scope.names or code.id in scope.outer):
+        return code
+    if isinstance(code, ast.Attribute) and is_repeatable(code) and change.origin.frame is change.frame:
+        return code
+    raise NoRepair("it changes in place an array that this function does not own", change)
+
+
+def _bases(value: Value) -> Iterator[Value]:
+    """The arrays whose memory a value may share."""
+    if value.kind not in (Kind.ARRAY, Kind.UNKNOWN) or value.rank == 0 or not value.edges:
+        return
+    if value.op is Op.JOIN:
+        yield from (edge.value for edge in value.edges if edge.parameter != "condition")
+    elif value.op is Op.HOLD or changes_in_place(value) or _is_view(value):
+        yield value.edges[0].value
+
+
+def _is_view(value: Value) -> bool:
+    if value.edges[0].value.kind is not Kind.ARRAY:
+        return False
+    if value.op is Op.INDEX:
+        return all(is_basic(part) or not part.rank for part in index_parts(value.edges[1].value))
+    return value.op is Op.ELEMENT or (value.op is Op.CALL and value.name.rpartition(".")[2] in _VIEWS)
+
+
+def _sharing_memory(scene: Scene, change: Value, array: Value) -> set[Value]:
+    """Every value up to a change of an array that shows its effect."""
+    found = {change, array}
+    pending = [array]
+    while pending:
+        value = pending.pop()
+        views = (
+            user
+            for user in scene.stage.users(value)
+            if user.id < change.id and value in _bases(user) and not _is_elsewhere(user, change)
+        )
+        fresh = {*_bases(value), *views} - found
+        found |= fresh
+        pending += fresh
+    return found
+
+
+def _is_elsewhere(view: Value, change: Value) -> bool:
+    """Whether a view is of other rows or columns than a store writes, as `u[t - 1]` is beside `u[t]`."""
+    if view.op is not Op.INDEX or change.op is not Op.STORE or view.frame is not change.frame:
+        return False
+    if view.edges[0].value.origin is not change.origin:
+        return False
+    pairs = zip(_codes(view.edges[1].expr), _codes(change.edges[1].expr), strict=False)
+    return any(mine[0] == theirs[0] and mine[1] != theirs[1] for mine, theirs in pairs)
+
+
+def _codes(index: ast.expr | None) -> Iterator[tuple[object, int]]:
+    """Each part of an index as a name, or None, and a constant added to it."""
+    for part in index.elts if isinstance(index, ast.Tuple) else [index]:
+        match part:
+            case ast.Constant(int(offset)):
+                yield None, offset
+            case ast.Name(name):
+                yield name, 0
+            case ast.BinOp(ast.Name(name), ast.Add() | ast.Sub() as sign, ast.Constant(int(offset))):
+                yield name, offset if isinstance(sign, ast.Add) else -offset
+            case ast.Constant():
+                return
+            case _:
+                yield part, 0
+
+
+def _reads_new_binding(change: Value, code: ast.expr | None, user: Value, edge: Edge) -> bool:
+    """Whether a later use gets the array from the very name that the change would bind."""
+    if edge.value is not change and edge.value is not change.edges[0].value:
+        return False
+    if edge.value is change and change.op is Op.OPERATOR:
+        return True
+    if code is None or edge.expr is None:
+        return False
+    if isinstance(code, ast.Attribute):
+        return isinstance(edge.expr, ast.Attribute) and edge.expr.attr == code.attr
+    if not isinstance(code, ast.Name) or not isinstance(edge.expr, ast.Name):
+        return False
+    scope, home = user.frame.scope, change.frame.scope
+    while scope is not home and scope.parent is not None and edge.expr.id not in scope.names:
+        scope = scope.parent
+    if scope is not home.outer.get(code.id, home):
+        return False
+    return edge.expr.id == code.id or _is_named_afterwards(change, code, user, edge.expr)
+
+
+def _is_named_afterwards(change: Value, code: ast.Name, user: Value, alias: ast.Name) -> bool:
+    """Whether `alias = code` runs between a change and a use of `alias`, perhaps in a loop's next turn."""
+    module = change.frame.module
+    ended = {loop for loop, _ in set(change.context.laps) - set(user.context.laps)}
+    holders = (node for node in module.ancestors(code) if isinstance(node, ast.stmt))
+    for statement in (each for holder in holders for each in module.siblings(holder)):
+        match statement:
+            case ast.Assign(value=ast.Name(code.id)) if alias.id in scopes.bound_names([statement]):
+                before_use = statement.lineno < alias.lineno or module.parents[statement] in ended
+                if code.lineno < statement.lineno and before_use:
+                    return True
+    return False

@@ -1,0 +1,143 @@
+"""The steps that only take a value out of TensorFlow, or bring it back."""
+
+from __future__ import annotations
+
+import ast
+
+from tapefix.flow.values import Kind, Op, Value
+from tapefix.mapping.operands import UNKNOWN
+from tapefix.repair import bystanders
+from tapefix.repair.changes import Change, Replace
+from tapefix.repair.retyped import FLOATS, Input, NoRepair, Retyped, Rewrite, tensor
+from tapefix.repair.scene import Scene, definition_of, float_argument
+
+_CARRIERS = (Op.HOLD, Op.JOIN, Op.PACK)
+
+
+def detach(scene: Scene, value: Value, given: Input) -> Rewrite:
+    """`.numpy()` or `get_weights()`."""
+    node = value.node
+    if not (scene.converts(value) or scene.is_alternative(value)):
+        return Rewrite()
+    match node:
+        case ast.Call(ast.Attribute(owner, value.name)):
+            holes = {"x": owner}
+        case _:
+            raise NoRepair("it is not called by name here")
+    weights = value.name == "get_weights"
+    if (weights or given.now.kind == "variable") and _needs_snapshot(scene, value):
+        template = (
+            "[tf.convert_to_tensor(w) for w in {x}.weights]" if weights else "tf.convert_to_tensor({x})"
+        )
+        return Rewrite([Replace(node, template, holes)], tensor(value, given.now.dtype))
+    kind = "variable" if weights else given.now.kind if given.is_tensor else "tensor"
+    now = given.now._replace(kind="variable" if kind == "variable" else "tensor")
+    return Rewrite([Replace(node, "{x}.weights" if weights else "{x}", holes)], Retyped(now))
+
+
+def _needs_snapshot(scene: Scene, copy: Value) -> bool:
+    """Whether a variable could not stand in for its array: it may be updated, and has no `len` or `ndim`."""
+    for evaluation in scene.stage.at[copy.node, copy.op, ""]:
+        aliases = scene.stage.descendants(evaluation, lambda user: user.op in _CARRIERS)
+        for user in aliases[1:]:
+            if user not in scene.feeding or isinstance(user.node, ast.AugAssign) or user.op is Op.STORE:
+                return True
+        codes = {definition_of(user.frame) for user in aliases}
+        names = {edge.expr.id for user in aliases for edge in user.edges if isinstance(edge.expr, ast.Name)}
+        if any(_measures(node, names) for code in codes for node in ast.walk(code)):
+            return True
+        # A module's globals and an object's attributes outlive the step.
+        named = isinstance(evaluation.frame.module.parents[copy.node], (ast.Assign, ast.AnnAssign))
+        kept = any(user.op is Op.HOLD and user.name.startswith(".") for user in aliases)
+        if kept or (named and evaluation.frame.function is None and copy.name == "numpy"):
+            return True
+    return False
+
+
+def _measures(code: ast.AST, names: set[str]) -> bool:
+    match code:
+        case ast.Call(ast.Name("len"), [ast.Name(name)]) | ast.Attribute(ast.Name(name), "ndim"):
+            return name in names
+    return False
+
+
+def enter(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
+    """An argument that a framework converts, or `float(x)` under `tf.function`, which means float32."""
+    given, argument = inputs[0], float_argument(value.node)
+    if argument is not None and scene.carries(value) and isinstance(value.node, ast.Call):
+        return Rewrite([Replace(value.node, "{x}", {"x": argument})], tensor(value, given.now.dtype))
+    follows = len(inputs) == 1 and value.dtype == given.was.dtype != given.now.dtype
+    return Rewrite(result=tensor(value, given.now.dtype) if follows else None)
+
+
+def wrap(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
+    """`convert_to_tensor`, `constant` or `Variable` of what is now a tensor."""
+    node, given = value.node, inputs[0]
+    if not isinstance(node, ast.Call) or given.expr is None:
+        raise NoRepair("its argument is not written out here")
+    if value.kind is Kind.VARIABLE and not scene.on_path(value):
+        return Rewrite([] if scene.is_traced(value) else bystanders.give_back(given))
+    if value.kind is Kind.VARIABLE and (value.changed is not None or value in scene.sources):
+        raise NoRepair("the variable is assigned to or trained, which a tensor cannot be")
+    listed, keeps = given.now.kind == "sequence", value.name == "convert_to_tensor"
+    if not (given.is_tensor or listed) or (listed and keeps and not given.changed):
+        return Rewrite()
+    holes = {"x": given.expr}
+    template, dtype = _converted(value, inputs, holes)
+    if (shape := _shape_argument(value, node)) is not None:
+        if given.now.rank is None:
+            raise NoRepair("whether `shape=` fills or reshapes depends on a rank that is not known here")
+        holes["shape"] = shape
+        template = f"tf.{'reshape' if given.now.rank else 'broadcast_to'}({template}, {{shape}})"
+    result = None if value.kind is Kind.TENSOR and dtype == value.dtype else tensor(value, dtype)
+    if keeps and template == "tf.convert_to_tensor({x})" and value.edge("dtype") is None:
+        return Rewrite([], result)
+    return Rewrite([Replace(node, template, holes)], result)
+
+
+def _converted(value: Value, inputs: list[Input], holes: dict[str, ast.expr]) -> tuple[str, str | None]:
+    """The template for a conversion's operand as a tensor of the dtype that it gave, and that dtype."""
+    given = inputs[0]
+    plain = operand = "{x}"
+    if given.now.kind == "sequence":
+        plain = operand = (
+            "tf.convert_to_tensor({x})" if value.name == "convert_to_tensor" else "tf.stack({x})"
+        )
+        if any(item.kind == "variable" for item in given.now.items):
+            plain = operand = "tf.stack([tf.convert_to_tensor(part) for part in {x}])"
+    elif given.strays or given.now.kind == "variable":
+        plain = "tf.convert_to_tensor({x})"
+    dtype = given.now.dtype
+    wanted = next((each for each in inputs if each.edge.parameter == "dtype"), None)
+    if wanted is not None and wanted.now.const is not None and wanted.expr is not None:
+        if wanted.now.const is not UNKNOWN and wanted.now.const == dtype and not given.strays:
+            return plain, dtype
+        holes["dtype"] = wanted.expr
+        return f"tf.cast({operand}, {{dtype}})", value.dtype
+    # A Python float became float32, whatever the dtype of the tensor that it came from.
+    narrowed = value.dtype == "float32" and dtype not in ("float32", None)
+    if narrowed or (given.strays and dtype in FLOATS):
+        dtype = "float32" if narrowed else dtype
+        return f"tf.cast({operand}, tf.{dtype})", dtype
+    return plain, dtype
+
+
+def _shape_argument(value: Value, call: ast.Call) -> ast.expr | None:
+    if value.name != "constant":
+        return None
+    return next((each.value for each in call.keywords if each.arg == "shape"), (*call.args[2:], None)[0])
+
+
+def without_idle_loop(value: Value, changes: list[Change]) -> list[Change]:
+    """A step's changes, or one for all of `[convert(x) for x in xs]` if nothing is left of `convert`."""
+    loop = value.frame.module.parents.get(value.node)
+    match changes, loop:
+        case [Replace(_, "{x}" | "{a}", holes)], ast.ListComp(
+            _, [ast.comprehension(ast.Name(name), items, [])]
+        ):
+            item = value.edges[0].value
+            if isinstance(loop, ast.ListComp) and any(ast.unparse(code) == name for code in holes.values()):
+                rows = item.op is Op.ELEMENT and item.edges[0].value.kind in (Kind.ARRAY, Kind.TENSOR)
+                template = "tf.unstack({xs})" if rows and not value.context.traced else "list({xs})"
+                return [Replace(loop, template, {"xs": items})]
+    return changes

@@ -1,0 +1,82 @@
+"""NumPy functions that reach their call as values, as in `Net(activation=np.tanh)` or `map(np.abs, rows)`."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from tapefix.flow.objects import Library
+from tapefix.flow.values import Value
+from tapefix.mapping import Table
+from tapefix.project import Module, scopes
+from tapefix.repair.changes import Replace
+from tapefix.repair.retyped import Input, NoRepair
+from tapefix.repair.scene import Scene
+
+_HOLE = re.compile(r"\{(\w+)\}")
+
+
+def is_handed_in(call: Value) -> bool:
+    """Whether the function that is called is an argument or an attribute, so may be another next time."""
+    if not isinstance(call.node, ast.Call) or call.name.startswith("numpy.ndarray."):
+        return False
+    callee = call.node.func
+    while isinstance(callee, ast.Attribute):
+        callee = callee.value
+    if not isinstance(callee, ast.Name):
+        return True
+    scope = call.frame.scope
+    while scope.parent is not None:
+        if (bound := scope.names.get(callee.id)) is not None:
+            return not isinstance(bound.node, (ast.Import, ast.ImportFrom)) or isinstance(bound, Library)
+        scope = scope.parent
+    return False
+
+
+def mapped(call: Value, template: str, inputs: dict[str, Input]) -> Replace | None:
+    """The change for a function that `map` calls, or None if it is not called so."""
+    match call.node:
+        case ast.Call(ast.Name("map"), [function, items, *_]) as node if all(
+            not each.expr for each in inputs.values()
+        ):
+            if _HOLE.fullmatch(template) and isinstance(call.frame.module.parents[node], ast.Call):
+                return Replace(node, "{items}", {"items": items})
+            return Replace(function, _as_function(template, list(inputs), []))
+    return None
+
+
+def at_its_mention(scene: Scene, table: Table, call: Value, template: str, names: list[str]) -> Replace:
+    """The change that swaps the function where it is handed over, if all its calls are on the path."""
+    mentions = list(_mentions(call.frame.module, table, call))
+    indirect = filter(is_handed_in, scene.stage.calls_of[call.name])
+    if len(mentions) != 1 or not all(other in scene.path for other in indirect):
+        name = call.name.rpartition(".")[2]
+        raise NoRepair(
+            f"the function is handed in from elsewhere, where a TensorFlow one must replace `{name}`"
+        )
+    keywords = [each.arg or "" for each in getattr(call.node, "keywords", ())]
+    if names[len(names) - len(keywords) :] != keywords:
+        raise NoRepair("the function is handed in from elsewhere, and is called with another name's keyword")
+    return Replace(mentions[0], _as_function(template, names, keywords))
+
+
+def _mentions(module: Module, table: Table, call: Value) -> Iterator[ast.expr]:
+    for node, parent in module.parents.items():
+        if not isinstance(node, ast.Attribute) or isinstance(parent, ast.Attribute):
+            continue
+        root, _, rest = ast.unparse(node).partition(".")
+        entry = table.lookup(f"numpy.{rest}") if root in ("np", "numpy") else None
+        called = isinstance(parent, ast.Call) and parent.func is node
+        if entry is not None and entry.name == call.name and not called and scopes.last_name(node):
+            yield node
+
+
+def _as_function(template: str, names: list[str], keywords: list[str]) -> str:
+    """A form as the TensorFlow function that it calls with the same arguments, or else as a lambda."""
+    function, _, arguments = template.partition("(")
+    same = ", ".join(f"{name}={{{name}}}" if name in keywords else f"{{{name}}}" for name in names)
+    if function.startswith("tf.") and arguments == f"{same})":
+        return function
+    body = _HOLE.sub(r"\1", template)
+    return f"lambda {', '.join(names)}: {body}"

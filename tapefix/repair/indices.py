@@ -1,0 +1,147 @@
+"""The kinds of index that NumPy takes, of which a tensor takes only some."""
+
+from __future__ import annotations
+
+import ast
+import enum
+from typing import NamedTuple
+
+from tapefix.flow.indexing import index_parts, is_basic
+from tapefix.flow.values import Kind, Op, Value
+from tapefix.project import scopes
+from tapefix.repair.retyped import Input, NoRepair
+from tapefix.repair.scene import definition_of
+
+_COORDINATES = ("where", "nonzero", "_indices")
+_ORDERS = ("argsort", "argpartition", "permutation", "flatnonzero")
+_MOVES = frozenset({"reshapes", "convert", "add", "multiply", "gathers"})
+_DEEPEST = 8
+
+
+class Form(enum.Enum):
+    """The kinds of index."""
+
+    ALL = enum.auto()
+    SLICE = enum.auto()
+    SHIFT = enum.auto()  # None or an ellipsis, after which a part's position is not its axis
+    SCALAR = enum.auto()
+    INTEGERS = enum.auto()
+    MASK = enum.auto()
+    COORDINATES = enum.auto()  # one array for each axis, as `np.nonzero` gives
+    OTHER = enum.auto()  # anything, perhaps for several axes
+
+
+BASIC = (Form.ALL, Form.SLICE, Form.SHIFT, Form.SCALAR)
+
+
+class Part(NamedTuple):
+    """One part of an index, between its commas."""
+
+    form: Form
+    value: Value
+    code: ast.expr
+
+
+def parts_of(index: Input) -> list[Part]:
+    """The parts of an index."""
+    whole, code = index.edge.value, index.expr
+    if code is None:
+        raise NoRepair("its index is not written out here")
+    values = index_parts(whole)
+    if not isinstance(code, ast.Tuple):
+        return [Part(_form(whole), whole, code)]
+    if len(values) != len(code.elts):
+        raise NoRepair("its index is unpacked with `*`, so it cannot be checked")
+    return [Part(_form(value), value, each) for value, each in zip(values, code.elts, strict=True)]
+
+
+def _form(part: Value) -> Form:
+    if is_basic(part):
+        if part.name != "slice":
+            return Form.SHIFT
+        return Form.ALL if _is_colon(part.node) else Form.SLICE
+    if part.op is Op.PACK and part.name == "tuple":
+        return _tuple_form(part)
+    if part.op is Op.CALL and part.name.endswith("_indices"):
+        return Form.COORDINATES
+    if part.kind is Kind.NUMBER or (part.rank == 0 and part.dtype != "bool"):
+        return Form.SCALAR
+    return {"bool": Form.MASK, "int": Form.INTEGERS}.get(part.dtype or "", Form.OTHER)
+
+
+def _is_colon(code: ast.AST) -> bool:
+    return isinstance(code, ast.Slice) and not (code.lower or code.upper or code.step)
+
+
+def _tuple_form(part: Value) -> Form:
+    items = [edge.value for edge in part.edges]
+    if all(_form(item) in BASIC for item in items):
+        return Form.SHIFT
+    found = all(item.op is Op.ELEMENT and item.edges[0].value.name.endswith(_COORDINATES) for item in items)
+    return Form.COORDINATES if found else Form.OTHER
+
+
+def is_never_negative(part: Part) -> bool:
+    """Whether an index surely counts from the front, as `tf.gather` and scattering need."""
+    return _counts_up(part.value, 0) or (isinstance(part.code, ast.Name) and _only_grows(part, part.code.id))
+
+
+def _counts_up(value: Value, depth: int) -> bool:
+    if isinstance(value.const, int):
+        return value.const >= 0
+    if value.op is Op.GIVEN:
+        return value.name == "counter" and not _starts_below_zero(value.node)
+    if value.op is Op.CALL and value.name.endswith(("argmax", "argmin", *_ORDERS, *_COORDINATES)):
+        return True
+    moves = value.op in (Op.PACK, Op.HOLD, Op.JOIN, Op.ELEMENT) or not value.tags.isdisjoint(_MOVES)
+    counts = value.name.endswith(("arange", "randint", "choice", ".range"))
+    operands = (edge.value for edge in value.edges if edge.parameter not in ("index", "dtype", "size", "p"))
+    return depth < _DEEPEST and (moves or counts) and all(_counts_up(each, depth + 1) for each in operands)
+
+
+def _starts_below_zero(code: ast.AST) -> bool:
+    match code:
+        case ast.Call(args=[ast.UnaryOp(ast.USub()), _, *_]):
+            return True
+        case ast.Call(args=[_, ast.UnaryOp(ast.USub(), end), _]):
+            return ast.unparse(end) != "1"
+    return False
+
+
+def _only_grows(part: Part, name: str) -> bool:
+    """Whether a name is a counter that its function starts at a literal and only adds literals to."""
+    body = getattr(definition_of(part.value.frame), "body", None)
+    statements = scopes.own_statements(body) if isinstance(body, list) else ()
+    starts = False
+    for statement in statements:
+        if not any(isinstance(each, ast.Name) and each.id == name for each in scopes.targets_of(statement)):
+            continue
+        match statement:
+            case ast.Assign(value=ast.Constant(int())):
+                starts = True
+            case ast.AugAssign(op=ast.Add(), value=ast.Constant(int())):
+                pass
+            case ast.Assign(value=ast.BinOp(ast.Name(old), ast.Add(), ast.Constant(int()))) if old == name:
+                pass
+            case _:
+                return False
+    return starts
+
+
+def never_repeats(parts: list[Part]) -> bool:
+    """Whether an index surely picks no element twice."""
+    lists = [part for part in parts if part.form not in BASIC]
+    return not lists or any(
+        part.form in (Form.MASK, Form.COORDINATES) or _is_distinct(part.value) for part in lists
+    )
+
+
+def _is_distinct(value: Value) -> bool:
+    if isinstance(value.const, tuple):
+        return len(set(value.const)) == len(value.const)
+    if value.op in (Op.HOLD, Op.ELEMENT) or (value.op is Op.INDEX and is_basic(value.edges[1].value)):
+        return _is_distinct(value.edges[0].value)
+    # The rows of a mask repeat in its coordinates, unless it is a vector.
+    return value.name.endswith(("range", *_ORDERS)) or (
+        value.name.endswith(_COORDINATES) and bool(value.edges) and value.edges[0].value.rank == 1
+    )

@@ -1,0 +1,181 @@
+"""A function's twin: a copy for tensors, beside the original that other callers keep."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from tapefix.flow.objects import Deferred, Function, Package
+from tapefix.flow.state import Frame
+from tapefix.project import Module, Project, scopes
+from tapefix.repair.changes import Change, ImportAlso, Replace, Twin
+from tapefix.repair.scene import FunctionCode, Stage, definition_of, names_bound_in
+
+_MOST_FILES = 40
+_Edits = list[tuple[Module, Change]]
+
+
+def twin(stage: Stage, function: Function, ours: list[Frame], others: list[Frame]) -> _Edits | None:
+    """The changes that copy a function and lead our calls to the copy, or None if they cannot be."""
+    definition, home = function.definition, function.scope.module
+    if not isinstance(definition, ast.FunctionDef) or _is_called_by_protocol(function):
+        return None
+    mentions = _mentions_behind(stage, function, ours, others)
+    name = home.free_name(f"{function.name}_tf")
+    edits: _Edits = [(home, Twin(definition, name))]
+    for mention, frame in mentions.items():
+        redirected = _redirect(function, name, mention, frame)
+        if redirected is None:
+            return None
+        edits += redirected
+    return edits if mentions else None
+
+
+def _is_called_by_protocol(function: Function) -> bool:
+    return function.name in ("call", "lambda") or function.name.startswith("__")
+
+
+def _mentions_behind(
+    stage: Stage, function: Function, ours: list[Frame], others: list[Frame]
+) -> dict[ast.expr, Frame]:
+    """The code that names the function for our calls and no others, each with a frame that runs it."""
+    mentions: dict[ast.expr, Frame] = {}
+    for frame in ours:
+        callee = _callee(function, frame)
+        rivals = (definition_of(other) for other in stage.frames_from[frame.site])
+        if callee is not None and frame.caller and all(rival is function.definition for rival in rivals):
+            mentions[callee] = frame.caller
+        elif callee is None and all(_callee(function, other) for other in others):
+            handing = _only_handing_over(function, frame)
+            if handing is None:
+                return {}
+            mentions.update([handing])
+        else:
+            return {}
+    return mentions
+
+
+def _callee(function: Function, frame: Frame) -> ast.expr | None:
+    """The code by which a call names its function, unless that was handed to it as a value."""
+    if not isinstance(frame.site, ast.Call) or frame.caller is None:
+        return None
+    callee = frame.site.func
+    if isinstance(callee, ast.Attribute):
+        return callee if callee.attr == function.name else None
+    if not isinstance(callee, ast.Name):
+        return None
+    bound = _bound(frame.caller, callee.id)
+    named = isinstance(bound, Deferred) and bound.node is function.definition
+    return callee if named or _import_of(frame.caller.module, callee.id, function) else None
+
+
+def _only_handing_over(function: Function, frame: Frame) -> tuple[ast.expr, Frame] | None:
+    """The one place, in the files of a call's callers, where a function is named without being called."""
+    found = [
+        (node, caller)
+        for module, caller in {each.module: each for each in frame.chain()}.items()
+        for node in _named(module, function.name)
+        if getattr(module.parents[node], "func", None) is not node and _may_mean(module, node, function)
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def _bound(frame: Frame, name: str) -> object:
+    scope = frame.scope
+    while name not in scope.names and scope.parent is not None:
+        scope = scope.parent
+    return scope.names.get(name)
+
+
+def _import_of(module: Module, name: str, function: Function) -> ast.ImportFrom | None:
+    """The statement that imports a function, under some name, straight from its own module."""
+    stem = function.scope.module.path.stem
+    for statement in scopes.own_statements(module.bindings.get(name) or module.star_imports):
+        if isinstance(statement, ast.ImportFrom) and (statement.module or "").rpartition(".")[2] == stem:
+            names = {(each.name, each.asname or each.name) for each in statement.names}
+            if (function.name, name) in names or (("*", "*") in names and name == function.name):
+                return statement
+    return None
+
+
+def _redirect(function: Function, name: str, mention: ast.expr, frame: Frame) -> _Edits | None:
+    home, module = function.scope.module, frame.module
+    if isinstance(mention, ast.Attribute):
+        owner = _bound(frame, scopes.last_name(mention.value))
+        package = owner.made if isinstance(owner, Deferred) else None
+        beside = function.cls is not None or (isinstance(package, Package) and package.path == home.path)
+        return [(module, Replace(mention, f"{{owner}}.{name}", {"owner": mention.value}))] if beside else None
+    if module is home:
+        return [(module, Replace(mention, name))] if function.cls is None else None
+    statement = _import_of(module, scopes.last_name(mention), function)
+    if statement is None or module.free_name(name) != name:
+        return None
+    if statement.names[0].name != "*":
+        return [(module, Replace(mention, name)), (module, ImportAlso(statement, name))]
+    hidden = "__all__" in home.bindings
+    return None if hidden else [(module, Replace(mention, name))]
+
+
+def unseen_mentions(project: Project, function: Function, calls: list[Frame]) -> Iterator[ast.AST]:
+    """The mentions of a function in the project that interpretation did not come by."""
+    name, home = function.name, function.scope.module
+    if _is_called_by_protocol(function):
+        return
+    seen = {_callee(function, frame) for frame in calls}
+    if function.cls is not None:
+        paths = project.mentioning(name, home.path)
+    else:
+        local = function.scope.parent is not None
+        paths = [home.path, *([] if local else project.importers(home.path, name))]
+    for path in paths[:_MOST_FILES]:
+        namesake = path != home.path and f"def {name}(".encode() in project.workspace.data(path)
+        module = None if namesake else project.module(path)
+        if module is None or (function.cls is None and _imports_another(project, module, function)):
+            continue
+        for node in _named(module, name):
+            called = getattr(module.parents[node], "func", None) is node
+            if node not in seen and (called or None not in seen) and _may_mean(module, node, function):
+                yield node
+
+
+def _may_mean(module: Module, code: ast.expr, function: Function) -> bool:
+    """Whether a name or an attribute that is spelled like a function may be that function."""
+    if function.cls is not None:
+        return isinstance(code, ast.Attribute)
+    name = ast.unparse(code).partition(".")[0]
+    for holder in module.ancestors(code):
+        if isinstance(holder, FunctionCode) and name in names_bound_in(holder):
+            return any(each is function.definition or _imports(each, name) for each in ast.walk(holder))
+    if isinstance(code, ast.Name) and module is function.scope.module:
+        return True
+    binders = scopes.own_statements(module.bindings.get(name) or module.star_imports)
+    return any(isinstance(each, (ast.Import, ast.ImportFrom)) for each in binders)
+
+
+def _imports(code: ast.AST, name: str) -> bool:
+    return isinstance(code, (ast.Import, ast.ImportFrom)) and name in scopes.bound_names([code])
+
+
+def _imports_another(project: Project, module: Module, function: Function) -> bool:
+    """Whether a module takes the function's name from a file that defines one of its own."""
+    for statement in scopes.own_statements(module.bindings.get(function.name, ())):
+        if isinstance(statement, ast.ImportFrom) and statement.module:
+            first, *rest = statement.module.split(".")
+            path = project.locate(module.path, first, statement.level)
+            for part in rest:
+                path = path and project.submodule(path.parent if path.suffix else path, part)
+            if path is None:
+                return True
+            defines = f"def {function.name}(".encode() in project.workspace.data(path)
+            return defines and path != function.scope.module.path
+    return False
+
+
+def _named(module: Module, name: str) -> Iterator[ast.expr]:
+    """The code in a module that reads a name, or an attribute of that name."""
+    rows = dict.fromkeys(module.rows(re.compile(rf"\b{re.escape(name)}\b")))
+    statements = dict.fromkeys(statement for row in rows for statement in module.statements_at(row)[-1:])
+    for node in dict.fromkeys(node for statement in statements for node in ast.walk(statement)):
+        if isinstance(node, (ast.Name, ast.Attribute)) and isinstance(node.ctx, ast.Load):
+            yield from [node] if scopes.last_name(node) == name else []
