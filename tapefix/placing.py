@@ -73,14 +73,14 @@ def _consequence(diagnosis: Diagnosis) -> str:
     """What the user sees at the `gradient` call."""
     query, harm = diagnosis.judgement.query, diagnosis.harm
     asker = f"`{query.asker}`" if query.asker else "a gradient taken from here"
+    if diagnosis.outcome:
+        return f"{asker} {diagnosis.outcome}"
     if harm is Harm.RAISES:
         return "this tape runs under `tf.function`, so the program raises before it has a gradient"
     if harm is Harm.LOST:
         return _loss_of_sources(diagnosis, asker)
     if harm is Harm.TERM:
         return f"{asker} leaves this term out of the gradient of {target_of(diagnosis.judgement)}"
-    if diagnosis.source is not None:
-        return f"{asker} leaves out every step before the new binding"
     return f"{asker} treats this value as a constant" if harm else "the tape that this concerns"
 
 
@@ -97,4 +97,5 @@ def _loss_of_sources(diagnosis: Diagnosis, asker: str) -> str:
         return f"{asker} gives None for {names} when this branch is taken"
     several = len(paths.sources) > 1 or any(each.op is Op.WEIGHTS for each in paths.sources)
     share = "" if not several else "all of " if live <= MAYBE else "some of "
-    return f"{asker} gives None for {share}{names}"
+    nothing = "zeros" if diagnosis.broken and diagnosis.broken.value.name == "tensorflow.sign" else "None"
+    return f"{asker} gives {nothing} for {share}{names}"

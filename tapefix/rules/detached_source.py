@@ -4,22 +4,30 @@ The tape looks for the very object that it is given. A slice or a copy is anothe
 target does not depend. After `w = w - rate * g`, `w` is no longer a variable.
 
 ```python
+with tf.GradientTape() as tape:
+    tape.watch(x)
+    y = tf.sin(x)
 slope = tape.gradient(y, x[:, 0])
 ```
 
 Use instead:
 
 ```python
+with tf.GradientTape() as tape:
+    tape.watch(x)
+    y = tf.sin(x)
 slope = tape.gradient(y, x)[:, 0]
 ```
 
 The repair is unsafe. It takes the gradient by the whole tensor, or updates the variable with `assign`.
+A watched name that is bound again in the block, as by `x = x * x`, gets a warning and no repair.
 """
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 
 from tapefix.flow.graph import Source
 from tapefix.flow.values import Kind, Op, Value
@@ -29,30 +37,46 @@ from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_source, note, targe
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.steps import Step, is_sliced, only_moves, operation
 
+_RENAME = "Give the new value another name."
+
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Sources that only stand next to the path to the target."""
-    query, target = judgement.query, target_of(judgement)
     for source in sources.distinct(judgement):
-        value, name = source.value.origin, sources.named(judgement, source)
-        harm, remedy = Harm.LOST, Remedy.REATTACH
-        if sources.was_variable(judgement, source) and not sources.watches_of(query, value):
-            message = f"{name} is no longer a variable after its first update, so later steps get no gradient"
-            advice = f"Update {name} in place, with `assign` or `assign_sub`."
-        elif not sources.feeds_target(judgement, value) and _is_copy_of_input(judgement, value):
-            message = f"{name} is a slice or a copy of what {target} was computed from"
-            advice = "Take the gradient by the tensor that the block used, and slice or convert the result."
-        elif _is_rebound(judgement, source):
-            message = f"{name} is bound again after it is watched, so this is the gradient by its new value"
-            advice = "Give the new value another name."
-            harm, remedy = Harm.PARTIAL, Remedy.NONE
-        else:
-            continue
-        diagnosis = at_source(judgement, source, "detached-source", message, help=advice, remedy=remedy)
-        diagnosis.harm = harm
-        if value.node is not source.expr:
-            diagnosis.notes.append(note(value.frame, value.node, f"{name} is made here"))
-        yield diagnosis
+        if (diagnosis := _diagnose(judgement, source)) is not None:
+            value = source.value.origin
+            if value.node is not source.expr:
+                diagnosis.notes.append(
+                    note(value.frame, value.node, f"{sources.named(judgement, source)} is made here")
+                )
+            yield diagnosis
+
+
+def _diagnose(judgement: Judgement, source: Source) -> Diagnosis | None:
+    value, name, target = source.value.origin, sources.named(judgement, source), target_of(judgement)
+    diagnose = partial(at_source, judgement, source, "detached-source")
+    if sources.was_variable(judgement, source) and not sources.watches_of(judgement.query, value):
+        message = f"{name} is no longer a variable after its first update, so later steps get no gradient"
+        advice = f"Update {name} in place, with `assign` or `assign_sub`."
+        diagnosis = diagnose(message, help=advice, remedy=Remedy.REATTACH)
+        diagnosis.outcome = f"gives None for {name} from the second step on"
+        return diagnosis
+    feeds = sources.feeds_target(judgement, value)
+    if not feeds and _is_copy_of_input(judgement, value):
+        message = f"{name} is a slice or a copy of what {target} was computed from"
+        advice = "Take the gradient by the tensor that the block used, and slice or convert the result."
+        return diagnose(message, help=advice, remedy=Remedy.REATTACH)
+    if not _is_rebound(judgement, source):
+        return None
+    if not feeds and value.id > judgement.paths.target.id:
+        return diagnose(f"{name} is bound again after {target} is computed from it", help=_RENAME)
+    # An input that some call prepares may well be the one that is meant.
+    if value.op is not Op.OPERATOR and (value not in judgement.paths.spine or only_moves(value)):
+        return None
+    message = f"{name} is bound again after it is watched, so this is the gradient by its new value"
+    diagnosis = diagnose(message, help=_RENAME)
+    diagnosis.harm, diagnosis.outcome = Harm.PARTIAL, "leaves out the steps before the new binding"
+    return diagnosis
 
 
 def _is_copy_of_input(judgement: Judgement, source: Value) -> bool:
@@ -86,11 +110,9 @@ def _copied(value: Value) -> list[Value]:
 
 
 def _is_rebound(judgement: Judgement, source: Source) -> bool:
-    value, query, paths = source.value.origin, judgement.query, judgement.paths
-    if not isinstance(source.expr, ast.Name) or not paths.recorded(value) or sources.watches_of(query, value):
-        return False
-    # An input that is preprocessed by some call may well be the one that is meant.
-    if value.op is not Op.OPERATOR and (value not in paths.spine or only_moves(value)):
+    """Whether a source's name was watched, and then bound to something computed from its old value."""
+    value, query = source.value.origin, judgement.query
+    if not isinstance(source.expr, ast.Name) or sources.watches_of(query, value):
         return False
     namesakes = {
         watch.value.origin

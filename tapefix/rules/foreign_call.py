@@ -4,12 +4,24 @@ scikit-learn, OpenCV, SciPy's solvers and anything inside `tf.numpy_function` co
 tape's sight, and no mechanical rewrite exists.
 
 ```python
-margins = tf.convert_to_tensor(svm.decision_function(features))
+from sklearn.decomposition import PCA
+
+pca = PCA(2).fit(samples)
+with tf.GradientTape() as tape:
+    loss = tf.reduce_sum(pca.transform(model(x)) ** 2)
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
-Write the step in TensorFlow ops, using the fitted parameters as constants; or wrap it in
-`tf.custom_gradient` and supply its derivative. The finding is a warning when the result is mixed
-into live values, and there is none when it only picks indices.
+Use instead TensorFlow ops, with the fitted parameters as constants:
+
+```python
+with tf.GradientTape() as tape:
+    loss = tf.reduce_sum(((model(x) - pca.mean_) @ pca.components_.T) ** 2)
+grads = tape.gradient(loss, model.trainable_variables)
+```
+
+Or wrap the step in `tf.custom_gradient` and supply its derivative. The finding is a warning when the
+result is mixed into live values, and there is none when it only picks indices or serves as a label.
 """
 
 from __future__ import annotations

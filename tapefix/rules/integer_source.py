@@ -4,12 +4,18 @@ TensorFlow differentiates only by floating and complex tensors, and gives None f
 
 ```python
 width = tf.Variable(3)
+with tf.GradientTape() as tape:
+    area = width * width
+slope = tape.gradient(area, width)
 ```
 
 Use instead:
 
 ```python
 width = tf.Variable(3.0)
+with tf.GradientTape() as tape:
+    area = width * width
+slope = tape.gradient(area, width)
 ```
 
 There is no repair, since every computation on the source changes its dtype too.

@@ -6,6 +6,15 @@ The tape follows them anyway, and on Keras 3, whose weights are not tensors, the
 with tf.GradientTape() as tape:
     tape.watch(model.trainable_variables)
     loss = loss_fn(y, model(x))
+grads = tape.gradient(loss, model.trainable_variables)
+```
+
+Use instead:
+
+```python
+with tf.GradientTape() as tape:
+    loss = loss_fn(y, model(x))
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
 The line is removed with any repair of its tape, and mentioned beside any finding on it. It is reported

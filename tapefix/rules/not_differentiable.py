@@ -4,16 +4,20 @@
 change of the input changes nothing. TensorFlow's own versions are just as flat, so there is no repair.
 
 ```python
-loss = tf.reduce_mean(tf.cast(tf.argmax(logits, 1) != labels, tf.float32))
+with tf.GradientTape() as tape:
+    loss = tf.reduce_mean(tf.cast(tf.argmax(model(x), 1) != labels, tf.float32))
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
 Use instead a smooth stand-in, which is another loss and so the author's choice:
 
 ```python
-loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
+with tf.GradientTape() as tape:
+    loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, model(x)))
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
-A mask or an index is no finding while a live path is left.
+A mask, an index or a sampled action is no finding while a live path is left.
 """
 
 from __future__ import annotations

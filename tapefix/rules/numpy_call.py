@@ -1,21 +1,25 @@
 """A NumPy, SciPy or `math` function, or an ndarray method, is applied to a value that the tape follows.
 
 NumPy reads the tensor's numbers and returns an array that the tape knows nothing of. The gradient is
-then None, or silently lacks a term. Under `tf.function` the same call raises.
+then None, or silently lacks a term. Under `tf.function` the same call raises, even on labels.
 
 ```python
-loss = tf.convert_to_tensor(np.linalg.norm(y - model(x)))
+with tf.GradientTape() as tape:
+    loss = tf.convert_to_tensor(np.linalg.norm(y - model(x)))
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
 Use instead:
 
 ```python
-loss = tf.norm(y - model(x))
+with tf.GradientTape() as tape:
+    loss = tf.norm(y - model(x))
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
 The repair is safe, and covers every step from the source to the target. It is withheld if one step
-has no faithful form in the [mapping](mapping.md). NumPy on labels, masks, indices, shapes and logged
-values is left alone.
+has no faithful form in the [mapping](mapping.md). In eager code, NumPy on labels, masks, indices,
+shapes and logged values is left alone, and `--verbose` says why.
 """
 
 from __future__ import annotations

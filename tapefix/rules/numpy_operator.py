@@ -5,13 +5,19 @@ take charge, nor can a weight of Keras 3 on the right of an array, nor a tensor 
 Storing into an array copies the number alone.
 
 ```python
-residuals = [loss_fn(a, b) for a, b in pairs] - noise
+with tf.GradientTape() as tape:
+    losses = [loss_fn(y, model(x)) for x, y in batches]
+    loss = tf.reduce_mean(losses - np.random.rand(len(losses)))
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
 Use instead:
 
 ```python
-residuals = tf.stack([loss_fn(a, b) for a, b in pairs]) - noise
+with tf.GradientTape() as tape:
+    losses = [loss_fn(y, model(x)) for x, y in batches]
+    loss = tf.reduce_mean(tf.stack(losses) - np.random.rand(len(losses)))
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
 The repair is safe. A buffer that a loop fills becomes a list that is stacked, or a scatter.

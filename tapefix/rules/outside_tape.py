@@ -17,7 +17,9 @@ with tf.GradientTape() as tape:
 grads = tape.gradient(target, model.trainable_variables)
 ```
 
-Where the statements stand right beside the block, an unsafe repair moves them in.
+A value from before the block, such as a target or an old probability, is no finding unless a source
+or a whole term is left with no other path. Where the statements stand right beside the block,
+an unsafe repair moves them in.
 """
 
 from __future__ import annotations
@@ -104,9 +106,9 @@ def _parts(value: Value) -> tuple[Value, ...]:
 
 def _seen_from(frame: Frame, step: Value) -> ast.AST | None:
     """The code in a frame in the course of which a step ran."""
-    node: ast.AST | None = step.node
+    node = step.node
     for inner in step.frame.chain():
         if inner is frame:
             return node
-        node = inner.site
+        node = inner.site or node
     return None

@@ -1,14 +1,21 @@
 """A cut value is mixed into live ones, so the gradient exists but is not the target's.
 
+Nothing is None and nothing raises: the model just trains on another gradient than the loss has.
+
 ```python
-unit = z / np.linalg.norm(z)
+with tf.GradientTape() as tape:
+    z = model(x)
+    loss = loss_fn(y, z / np.linalg.norm(z))
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
-Use instead whichever is meant:
+Use instead `tf.norm(z)`, or `tf.stop_gradient(tf.norm(z))` if a constant is meant:
 
 ```python
-unit = z / tf.norm(z)
-unit = z / tf.stop_gradient(tf.norm(z))
+with tf.GradientTape() as tape:
+    z = model(x)
+    loss = loss_fn(y, z / tf.norm(z))
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
 The repair restores the gradient. It is unsafe, because it guesses which of the two was meant; an
@@ -16,9 +23,19 @@ editor offers both.
 
 There is no finding, except under `--strict`, where the value shows signs of being detached on purpose:
 
-- It is a label or a sample weight, or the explicitly detached side of a difference.
-- It comes from a separate forward pass that is wholly detached, such as a bootstrapped target.
-- It is explicitly detached and serves as a baseline, an advantage or carried state.
+| The value | Example |
+|---|---|
+| is a label or a sample weight | `loss_fn(np.square(p), p)` |
+| comes from a separate forward pass that is wholly detached | `reward + 0.9 * np.max(q(following))` |
+| is the explicitly detached side of a difference | `q.numpy() - q` |
+| is explicitly detached as a baseline or an advantage | `log_p * (returns - values.numpy())` |
+| is explicitly detached as state for the next step | `state = tf.constant(state.numpy())` |
+| is set against its own live twin | `p / p.numpy()`, `z + (code - z).numpy()` |
+| is a sampled action | `policy.log_prob(policy.sample().numpy())` |
+
+`get_weights()` never shows intent, and no sign excuses a cut that loses a source or a whole term. A
+maximum that is taken off before a softmax, or added back later, cannot change the gradient and is
+never reported.
 """
 
 from __future__ import annotations

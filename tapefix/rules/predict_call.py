@@ -3,13 +3,17 @@
 Both return arrays. A project's own differentiable `predict` is not reported.
 
 ```python
-scores = model.predict(images)
+with tf.GradientTape() as tape:
+    loss = -tf.reduce_mean(critic.predict(generator(noise)))
+grads = tape.gradient(loss, generator.trainable_variables)
 ```
 
 Use instead:
 
 ```python
-scores = model(images, training=False)
+with tf.GradientTape() as tape:
+    loss = -tf.reduce_mean(critic(generator(noise), training=False))
+grads = tape.gradient(loss, generator.trainable_variables)
 ```
 
 The repair is safe when the object is known to be a Keras model. The call then runs in one batch.

@@ -3,7 +3,17 @@
 It does nothing, and suggests that it could restore a gradient, which it cannot.
 
 ```python
-loss = tf.convert_to_tensor(tf.reduce_mean(errors))
+with tf.GradientTape() as tape:
+    loss = tf.convert_to_tensor(tf.reduce_mean(model(x)))
+grads = tape.gradient(loss, model.trainable_variables)
+```
+
+Use instead:
+
+```python
+with tf.GradientTape() as tape:
+    loss = tf.reduce_mean(model(x))
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
 It is removed within any repair, and reported on its own only under `--strict`. Converting a function's

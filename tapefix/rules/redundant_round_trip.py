@@ -3,13 +3,19 @@
 It costs a copy, fails under `tf.function`, and will cut the gradient on the day that it has one.
 
 ```python
-labels = tf.convert_to_tensor(y.numpy())
+y = tf.one_hot([2, 0, 1], 3)
+with tf.GradientTape() as tape:
+    loss = loss_fn(tf.convert_to_tensor(y.numpy()), model(x))
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
 Use instead:
 
 ```python
-labels = y
+y = tf.one_hot([2, 0, 1], 3)
+with tf.GradientTape() as tape:
+    loss = loss_fn(y, model(x))
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
 The repair is safe.

@@ -4,13 +4,17 @@
 history. `tf.convert_to_tensor`, `tf.constant` and `tf.Variable` cannot bring it back.
 
 ```python
-loss = tf.constant(error.numpy() ** 2)
+with tf.GradientTape() as tape:
+    loss = tf.constant((model(x).numpy() - y) ** 2)
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
 Use instead:
 
 ```python
-loss = error**2
+with tf.GradientTape() as tape:
+    loss = (model(x) - y) ** 2
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
 The repair is safe. Code that logs or stores the former array gets an array still.

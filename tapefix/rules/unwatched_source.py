@@ -1,9 +1,11 @@
 """A source is a plain tensor that the tape was not told to watch, or was told too late.
 
 A tape follows trainable variables by itself. Anything else must be watched before it is used; if it
-is used both before and after `watch`, the gradient is silently incomplete.
+is used both before and after `watch`, the gradient is silently incomplete. A late
+`watch` is no finding where the earlier ops were recorded anyway, for the sake of a variable in them.
 
 ```python
+image = tf.convert_to_tensor(pixels)
 with tf.GradientTape() as tape:
     score = model(image)
 saliency = tape.gradient(score, image)
@@ -12,6 +14,7 @@ saliency = tape.gradient(score, image)
 Use instead:
 
 ```python
+image = tf.convert_to_tensor(pixels)
 with tf.GradientTape() as tape:
     tape.watch(image)
     score = model(image)
@@ -30,7 +33,7 @@ from tapefix.flow.values import HOST, Kind, Op, Value
 from tapefix.verdicts import sources
 from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_source, note, target_of
 from tapefix.verdicts.judgement import Judgement
-from tapefix.verdicts.steps import Step
+from tapefix.verdicts.steps import STRUCTURE, Step, is_loss, only_converts, operation
 
 _CODE = "unwatched-source"
 
@@ -44,7 +47,9 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
         if value.kind in HOST and value.op is not Op.DETACH:
             message = f"{name} is not a tensor, so the tape cannot follow it"
             advice = f"Convert {name} with `tf.convert_to_tensor` before the block, and watch it."
-            yield at_source(judgement, source, _CODE, message, help=advice)
+            diagnosis = at_source(judgement, source, _CODE, message, help=advice)
+            diagnosis.outcome = "raises an `AttributeError`"
+            yield diagnosis
         elif value.dtype not in ("int", "bool") and _needs_watching(judgement, source):
             yield from _check_watches(judgement, source)
 
@@ -64,12 +69,16 @@ def _check_watches(judgement: Judgement, source: Source) -> Iterator[Diagnosis]:
         diagnosis = at_source(judgement, source, _CODE, message, help=advice, remedy=remedy)
         diagnosis.notes.append(note(value.frame, value.node, f"{name} is made here"))
         yield diagnosis
-    elif watches and _is_used_before(judgement, value, watches[0].moment):
-        message, advice = (
-            f"{name} is used before it is watched",
-            f"Move the `watch` above the first use of {name}.",
-        )
+    elif watches:
+        uses = list(_uses(judgement, value))
+        early = [use for use in uses if use.id < watches[0].moment]
+        if all(_is_recorded_anyway(judgement, use, value) for use in early):
+            return
+        message = f"{name} is used before it is watched"
+        advice = f"Move the `watch` above the first use of {name}."
         diagnosis = at_source(judgement, source, _CODE, message, help=advice, remedy=Remedy.WATCH)
+        if len(early) < len(uses):
+            diagnosis.outcome = f"leaves the earlier uses out of the gradient by {name}"
         diagnosis.notes.append(note(watches[0].frame, watches[0].node, "it is watched only here"))
         yield diagnosis
 
@@ -93,12 +102,29 @@ def _may_be_watched(judgement: Judgement) -> bool:
     return any(value.kind is Kind.UNKNOWN or value.op in (Op.WEIGHTS, Op.JOIN) for value in others)
 
 
-def _is_used_before(judgement: Judgement, source: Value, moment: int) -> bool:
+def _uses(judgement: Judgement, source: Value) -> Iterator[Value]:
+    """The ops in the block that take a source."""
     paths, aliases = judgement.paths, [source]
     for alias in aliases:
         for user in (link.user for link in paths.users.get(alias, ()) if link.step is Step.LIVE):
-            if user.same is not None:
-                aliases.append(user)
-            elif user.id < moment and paths.recorded(user) and user.op not in (Op.JOIN, Op.PACK):
-                return True
-    return False
+            if user.same is not None or user.op in STRUCTURE or (user.op is Op.ENTER and only_converts(user)):
+                aliases += [user] if user not in aliases else []
+            elif paths.recorded(user):
+                yield user
+
+
+def _is_recorded_anyway(judgement: Judgement, use: Value, source: Value) -> bool:
+    """Whether an op is on the tape for another operand's sake, so that a later `watch` is soon enough."""
+    if use.op is Op.OPAQUE or (use.op is Op.MODEL and use.kind is Kind.UNKNOWN):
+        return True
+    if use.op is Op.MODEL and not is_loss(use):
+        # Other layers first reshape or cast their input, and those ops have no weight among their operands.
+        return operation(use).startswith(("dense", "conv")) and source.dtype in (None, use.dtype)
+    tape = judgement.query.tape
+    earlier = {watch.value.origin for watch in tape.watched if watch.moment < use.id}
+    return any(
+        each.origin in earlier or (each.kind is Kind.VARIABLE and each.trainable and tape.watches_variables)
+        for edge in use.edges
+        if edge.value.origin is not source
+        for each in sources.history(edge.value, through=judgement.paths.recorded)
+    )

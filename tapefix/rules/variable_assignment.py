@@ -3,11 +3,23 @@
 `assign` and `set_weights` copy numbers. The variable does not remember where they came from.
 
 ```python
-for fast, slow, g in zip(copy.trainable_variables, model.trainable_variables, grads):
-    fast.assign(slow - rate * g)
+total = tf.Variable(0.0)
+with tf.GradientTape() as tape:
+    for x, y in batches:
+        total.assign_add(loss_fn(y, model(x)))
+    loss = total / len(batches)
+grads = tape.gradient(loss, model.trainable_variables)
 ```
 
-Compute with the new tensors themselves: pass them to the forward pass as arguments, or use Keras's
+Use instead the tensors themselves:
+
+```python
+with tf.GradientTape() as tape:
+    loss = sum(loss_fn(y, model(x)) for x, y in batches) / len(batches)
+grads = tape.gradient(loss, model.trainable_variables)
+```
+
+New weights for a model, as in meta-learning, go to its forward pass as arguments, or to Keras's
 `model.stateless_call`. There is no repair, since that changes how the model is called.
 """
 

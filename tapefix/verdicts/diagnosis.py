@@ -35,7 +35,8 @@ class Remedy(enum.Enum):
 class Diagnosis:
     """What a rule has to say of one place. `harm` tells how much the repair of its query owes it.
 
-    `alike` are the diagnoses of the same cause by other queries.
+    `outcome` is what the `gradient` call does, where `harm` does not tell. `alike` are the diagnoses of
+    the same cause by other queries.
     """
 
     code: str
@@ -46,6 +47,7 @@ class Diagnosis:
     judgement: Judgement
     harm: Harm = Harm.NONE
     label: str = ""
+    outcome: str = ""
     remedy: Remedy = Remedy.NONE
     values: list[Value] = field(default_factory=list)
     source: Source | None = None
@@ -70,8 +72,8 @@ def spelled(value: Value) -> str:
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
         is_method = value.name == "numpy" or value.name.startswith("numpy.ndarray.")
         return f"`.{node.func.attr}()`" if is_method else f"`{code(node.func)}`"
-    if isinstance(node, (ast.Assign, ast.AugAssign)) and value.op is Op.STORE:
-        return f"storing into `{code(node.targets[0] if isinstance(node, ast.Assign) else node.target)}`"
+    if value.op is Op.STORE and (array := value.edges[0].expr) is not None:
+        return f"storing into `{code(array)}`"
     return f"`{code(node.func if isinstance(node, ast.Call) else node)}`"
 
 

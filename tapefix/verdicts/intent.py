@@ -84,6 +84,8 @@ class Intent:
             return Sign.LABEL
         if self._is_advantage(broken, meeting):
             return Sign.ADVANTAGE
+        if self._is_prediction(broken, meeting):
+            return None
         if self._is_separate(broken, meeting):
             return Sign.SEPARATE
         drawn = self.is_explicit(broken) and all(_is_drawn(link.operand) for link in broken.links)
@@ -129,8 +131,17 @@ class Intent:
 
         An old policy is divided by the new one, and also weighs the logarithm of that ratio.
         """
-        others = broken.meetings[:_MOST_COMPARED] if self.is_explicit(broken) else ()
-        return any(self._cancels(each.user) for each in (meeting, *others))
+        if not self.is_explicit(broken):
+            return self._cancels(meeting.user)
+        meetings = (meeting, *broken.meetings[:_MOST_COMPARED])
+        return any(self._cancels(each.user) or self._mirrors(broken, each) for each in meetings)
+
+    def _mirrors(self, broken: Break, meeting: Link) -> bool:
+        """Whether one piece of code made both sides of a comparison: from a value, and from its copy."""
+        if meeting.user.tags.isdisjoint({"subtract", "divide"}):
+            return False
+        live = (unconverted(link.operand).node for link in self._live_links(broken, meeting))
+        return unconverted(meeting.operand).node in live and self.meets_itself(broken, meeting)
 
     def _cancels(self, step: Value) -> bool:
         if "divide" in step.tags:
@@ -203,6 +214,22 @@ class Intent:
             scored = any(link.operand in self._scores for link in self._live_links(broken, meeting))
             return compares(meeting.user) or ("multiply" in meeting.user.tags and scored)
         return relation is Relation.OTHER_INPUTS
+
+    def _is_prediction(self, broken: Break, meeting: Link) -> bool:
+        """Whether the live side is the bootstrapped target, so that the cut one is what the loss is about."""
+        if not compares(meeting.user) or Trail.DISCOUNTED in self.trail(broken, meeting.operand):
+            return False
+        if any(self._is_discounted(link.operand) for link in broken.links):
+            return False
+        targeted = any(self._is_discounted(link.operand) for link in self._live_links(broken, meeting))
+        return targeted and self._relation(broken, self.history(broken, meeting)) is Relation.OTHER_INPUTS
+
+    def _is_discounted(self, value: Value) -> bool:
+        """Whether a value is data plus a multiple of something live."""
+        total = unconverted(value)
+        links = self.paths.inputs.get(total, []) if "add" in total.tags else []
+        live = [link.operand for link in links if self.paths.could_carry(link)]
+        return len(links) == 2 and len(live) == 1 and "multiply" in live[0].tags
 
     def is_bootstrapped(self, broken: Break) -> bool:
         """Whether NumPy alone compares one forward pass with data plus another."""

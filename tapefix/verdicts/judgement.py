@@ -9,7 +9,7 @@ from functools import cached_property
 from tapefix.flow.graph import Graph, Query, Tape
 from tapefix.flow.values import HOST, Op, Value
 from tapefix.mapping.operands import Effect
-from tapefix.verdicts import breaks, cuts, obstacles, tracing
+from tapefix.verdicts import breaks, cuts, guards, obstacles, tracing
 from tapefix.verdicts.breaks import Break, Harm
 from tapefix.verdicts.overview import Overview
 from tapefix.verdicts.paths import Basis, Paths
@@ -88,6 +88,10 @@ def _judged(paths: Paths, trained: Collection[Value]) -> list[Break]:
         cuts.weigh(paths, found_cuts, trained)
     if len(found_cuts) < len(found):
         obstacles.weigh(paths, [broken for broken in found if broken.step is not Step.CUT], trained)
+    asking = paths.query.frame, paths.query.node
+    for broken in found:
+        if broken.harm >= Harm.PARTIAL and guards.exclude((broken.value.frame, broken.value.node), asking):
+            broken.decide(Harm.NONE, "no gradient is asked when this branch is taken", kept=True)
     return found
 
 

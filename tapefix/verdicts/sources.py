@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tapefix.flow.graph import Query, Source, Watch
 from tapefix.flow.keras_models import TRAINABLE
@@ -12,6 +12,7 @@ from tapefix.flow.values import Kind, Op, Value
 from tapefix.mapping.operands import Effect
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.paths import stand_ins
+from tapefix.verdicts.steps import UNSEEN_BY_TAPE, only_moves
 
 _MAY_USE_WEIGHTS = (Op.MODEL, Op.OPAQUE, Op.REPEAT)
 
@@ -28,13 +29,15 @@ def distinct(judgement: Judgement) -> Iterator[Source]:
     yield from {(s.expr, s.value.origin.node): s for s in judgement.query.sources or ()}.values()
 
 
-def history(value: Value, limit: int = 300) -> Iterator[Value]:
-    """A value and those that it was computed from, nearest first."""
+def history(
+    value: Value, limit: int = 300, through: Callable[[Value], bool] | None = None
+) -> Iterator[Value]:
+    """A value and those that it was computed from, nearest first, by any steps or only `through` some."""
     found = [value]
     seen = {value}
     for each in found:
         yield each
-        for edge in each.edges if len(found) < limit else ():
+        for edge in each.edges if len(found) < limit and (through is None or through(each)) else ():
             if edge.value not in seen and edge.effect in (Effect.LIVE, Effect.CUT):
                 seen.add(edge.value)
                 found.append(edge.value)
@@ -69,7 +72,17 @@ def is_recorded(judgement: Judgement, value: Value) -> bool:
             return paths.recorded(step)
         return step.kind is Kind.VARIABLE and step.trainable
 
-    return any(each.kind is Kind.UNKNOWN for each in watched) or any(map(is_followed, history(value.origin)))
+    steps = history(value.origin, through=lambda step: paths.recorded(step) or _is_alias(step))
+    return any(each.kind is Kind.UNKNOWN for each in watched) or any(map(is_followed, steps))
+
+
+def _is_alias(value: Value) -> bool:
+    """Whether a value may be the very object that its operand is."""
+    return (
+        value.same is not None
+        or value.op in UNSEEN_BY_TAPE
+        or (value.kind is Kind.UNKNOWN and only_moves(value))
+    )
 
 
 def feeds_target(judgement: Judgement, value: Value) -> bool:

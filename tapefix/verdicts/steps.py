@@ -60,7 +60,7 @@ def _computes(value: Value, edge: Edge) -> bool:
     if value.op is Op.ENTER:
         return "regulariser" in value.tags
     if value.op is Op.OPAQUE:
-        return edge.parameter == "weights" or _calls_model(value) or is_loss(value)
+        return edge.parameter == "weights" or is_loss(value) or _gives_tensor(value)
     if value.op in (Op.ELEMENT, Op.INDEX, Op.WRAP):
         return operand.kind is not Kind.UNKNOWN or value.name == "Variable" or is_sliced(value)
     if value.op is Op.CALL and operation(value) == "cast":
@@ -70,12 +70,12 @@ def _computes(value: Value, edge: Edge) -> bool:
     return not vague or edge.effect is Effect.CUT
 
 
-def _calls_model(call: Value) -> bool:
-    """Whether an unresolved call is of an object that has weights, rather than of one of its methods."""
+def _gives_tensor(call: Value) -> bool:
+    """Whether an unresolved call is of a model itself, and its result is not used as an object."""
     callee = call.callee
-    return (
-        callee is not None and callee.weights is not None and callee.owner is None and callee.op is Op.GIVEN
-    )
+    if callee is None or callee.op is not Op.GIVEN or call.attributes:
+        return False
+    return callee.weights is not None and callee.owner is None
 
 
 def is_sliced(value: Value) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import enum
+from collections.abc import Iterator
 
 from tapefix.flow.values import HOST, Op, Value
 from tapefix.mapping.operands import UNKNOWN
@@ -90,16 +91,16 @@ def _scales(link: Link) -> bool:
 
 def _updates_itself(value: Value) -> bool:
     """Whether a sum is assigned to a place whose old value is scaled in it, as in `m = 0.9 * m + ...`."""
-    module = value.frame.module
-    statement = module.parents.get(value.node, value.node) if isinstance(value.node, ast.expr) else value.node
-    if isinstance(statement, ast.AugAssign):
-        place, read = statement.target, ast.walk(statement.value)
-    elif isinstance(statement, ast.Assign):
-        products = (node for node in ast.walk(statement.value) if isinstance(node, ast.BinOp))
-        sides = (
-            side for node in products if isinstance(node.op, ast.Mult) for side in (node.left, node.right)
-        )
-        place, read = statement.targets[0], sides
-    else:
+    statement = value.frame.module.parents.get(value.node) if isinstance(value.node, ast.expr) else value.node
+    if not isinstance(statement, (ast.Assign, ast.AugAssign)):
         return False
-    return any(type(node) is type(place) and ast.unparse(node) == ast.unparse(place) for node in read)
+    place = ast.unparse(statement.targets[0] if isinstance(statement, ast.Assign) else statement.target)
+    return place in map(ast.unparse, _factors(statement.value))
+
+
+def _factors(code: ast.expr) -> Iterator[ast.expr]:
+    """What is multiplied in an expression: `m` in `0.9 * m`, and in `0.1 * (x - m)`."""
+    for node in ast.walk(code):
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
+            for side in (node.left, node.right):
+                yield side.right if isinstance(side, ast.BinOp) and isinstance(side.op, ast.Sub) else side

@@ -537,3 +537,46 @@ def test_ratio_exponentiated_by_numpy():
         surrogate = tf.minimum(ratio * rewards, np.clip(ratio, 0.8, 1.2) * rewards)
         loss = -tf.reduce_mean(surrogate) + 0.01 * tf.reduce_mean(logits**2)
         """))
+
+
+def test_chosen_value_cut_while_the_target_is_live():
+    finds(step("""
+        chosen = np.sum(model(x) * np.eye(3)[actions], axis=1)  # partial-gradient warning
+        target = rewards + 0.9 * tf.reduce_max(model(x2), axis=1)
+        loss = tf.reduce_mean(tf.square(target - chosen))
+        """))
+
+
+def test_rescaled_value_against_its_detached_target():
+    silent(
+        step(
+            """
+            loss = tf.reduce_mean(tf.square(value(x2).numpy() - value(x)))
+            """,
+            before="""
+            def value(states):
+                return rewards + 2.0 * model(states)[:, 0]
+            """,
+        )
+    )
+
+
+def test_distribution_rebuilt_from_detached_parameters():
+    silent(
+        step(
+            """
+            out = model(x)[:, :2]
+            loss = tf.reduce_mean(Gaussian(tf.identity(out.numpy())).divergence(Gaussian(out)))
+            """,
+            before="""
+            class Gaussian:
+                def __init__(self, flat):
+                    self.mean, log_std = tf.split(flat, 2, axis=1)
+                    self.std = tf.exp(log_std)
+
+                def divergence(self, to):
+                    ratio = (self.std / to.std) ** 2
+                    return ratio + ((self.mean - to.mean) / to.std) ** 2 - tf.math.log(ratio)
+            """,
+        )
+    )

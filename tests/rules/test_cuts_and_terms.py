@@ -566,7 +566,8 @@ def test_inverse_of_a_covariance():
         step(
             """
             covariance = tf.linalg.diag(tf.exp(w))
-            loss = tf.reduce_sum(x @ np.linalg.inv(covariance) * x) + tf.linalg.logdet(covariance)  # numpy-call
+            distance = tf.reduce_sum(x @ np.linalg.inv(covariance) * x)  # numpy-call
+            loss = distance + tf.linalg.logdet(covariance)
             """,
             by="w",
         )
@@ -655,7 +656,7 @@ def test_rotation_matrix_built_by_np_array():
             """
             c, s = tf.cos(w[0]), tf.sin(w[0])
             turn = np.array([[c, -s], [s, c]])  # partial-gradient warning
-            loss = tf.reduce_sum(tf.square(x[:, :2] @ turn + w[1:]))  
+            loss = tf.reduce_sum(tf.square(x[:, :2] @ turn + w[1:]))
             """,
             by="w",
         )

@@ -1,6 +1,8 @@
 """Cuts behind objects, in other files, under tapes that Keras opens, and in pasted fragments."""
 
-from expectations import ROOT, finds, script, silent, step
+import json
+
+from expectations import ROOT, finds, report, script, silent, step
 
 
 def test_method_of_an_attribute_in_another_file():
@@ -521,3 +523,29 @@ def test_fragment_of_a_heat_map_by_a_slice():
             score = np.max(scores)  # numpy-call
         grads = tape.gradient(score, maps)
         """)
+
+
+def notebook_findings(*sources):
+    cells = [{"cell_type": "code", "metadata": {}, "outputs": [], "source": each} for each in sources]
+    text = json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 5})
+    findings = report({"lesson.ipynb": text}).findings
+    return [(each.code, each.span.cell, each.span.start.row) for each in findings]
+
+
+NUMPY_ERROR = "%matplotlib inline\ndef error(z):\n    return np.mean(z**2)"
+TRAINING = "with tf.GradientTape() as tape:\n    loss = error(model(x))\ntape.gradient(loss, model.weights)"
+
+
+def test_cut_in_an_earlier_cell():
+    assert notebook_findings(script(""), NUMPY_ERROR, TRAINING) == [("numpy-call", 2, 3)]
+
+
+def test_function_mended_in_a_later_cell():
+    assert notebook_findings(script(""), NUMPY_ERROR, "error = tf.nn.l2_loss", TRAINING) == []
+
+
+def test_broken_cell_does_not_hide_the_rest():
+    assert notebook_findings(script(""), "def (", NUMPY_ERROR, TRAINING) == [
+        ("unreadable-file", 2, 1),
+        ("numpy-call", 3, 3),
+    ]

@@ -898,3 +898,16 @@ def test_eigenvalue_of_a_sparse_solver_mixed_in():
             """,
         )
     )
+
+
+def test_lazy_object_from_an_unknown_function():
+    silent("""
+        import tensorflow as tf
+
+        def check(make):
+            logits = tf.Variable([0.0, 1.0])
+            coin = make(logits)
+            with tf.GradientTape() as tape:
+                score = coin.log_prob(0)
+            return tape.gradient(score, logits)
+        """)

@@ -11,15 +11,6 @@ def test_input_never_watched():
         """))
 
 
-def test_watch_after_use():
-    finds(script("""
-        with tf.GradientTape() as tape:
-            score = model(x)
-            tape.watch(x)
-        tape.gradient(score, x)  # unwatched-source
-        """))
-
-
 def test_watched_by_the_inner_tape_only():
     finds(script("""
         with tf.GradientTape() as outer:
@@ -200,8 +191,8 @@ def test_variable_rebound_by_a_clip():
         for _ in range(5):
             with tf.GradientTape() as tape:
                 loss = mse(y, w * x)
-            w.assign_sub(0.1 * tape.gradient(loss, w))  # detached-source
-            w = tf.clip_by_value(w - 0.01, -1, 1)
+            slope = tape.gradient(loss, w)  # detached-source
+            w = tf.clip_by_value(w - 0.1 * slope, -1, 1)
         """))
 
 
@@ -475,7 +466,7 @@ def test_watched_once_and_updated_in_the_loop():
 
 def test_source_cast_inside_the_block_after_the_watch():
     silent(script("""
-        with tf.GradientTape() as tape:
+        with tf.GradientTape(persistent=True) as tape:
             tape.watch(x)
             wide = tf.cast(x, tf.float64)
             u = wide**2
@@ -565,7 +556,7 @@ def test_element_of_a_variable_as_the_source():
 
 def test_element_of_a_list_as_the_source():
     silent(script("""
-        with tf.GradientTape() as tape:
+        with tf.GradientTape(persistent=True) as tape:
             loss = mse(y, model(x))
         tape.gradient(loss, model.trainable_variables[-1]), tape.gradient(loss, model.trainable_variables[:2])
         """))
@@ -634,4 +625,177 @@ def test_forward_mode_around_a_tape():
                 loss = tf.reduce_sum(w**3)
             slope = tape.gradient(loss, w)
         accumulator.jvp(slope)
+        """))
+
+
+def test_late_watch():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            score = model(x * x)
+            tape.watch(x)
+        tape.gradient(score, x)  # unwatched-source
+        """))
+
+
+def test_late_watch_of_what_a_dense_layer_took():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            score = model(x)
+            tape.watch(x)
+        tape.gradient(score, x)
+        """))
+
+
+def test_late_watch_of_what_a_variable_was_multiplied_by():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            score = tf.exp(w) * x
+            tape.watch(x)
+        tape.gradient(score, x)
+        """))
+
+
+def test_late_watch_of_what_was_flattened_first():
+    finds(script("""
+        net = keras.Sequential([keras.layers.Flatten(), keras.layers.Dense(1)])
+        images = tf.random.normal((2, 3, 3))
+        with tf.GradientTape() as tape:
+            score = net(images)
+            tape.watch(images)
+        tape.gradient(score, images)  # unwatched-source
+        """))
+
+
+def test_late_watch_of_what_was_concatenated():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            both = tf.concat([x, x2], 0)
+            tape.watch(x)
+            score = model(both)
+        tape.gradient(score, x)  # unwatched-source
+        """))
+
+
+def test_intermediate_result_of_an_unwatched_input():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            scaled = x / 255
+            score = model(scaled)
+        tape.gradient(score, scaled)  # unwatched-source
+        """))
+
+
+def test_intermediate_result_of_a_model_before_the_tape():
+    finds(script("""
+        hidden = model(x)
+        with tf.GradientTape() as tape:
+            scaled = hidden / 255
+            score = other(scaled)
+        tape.gradient(score, scaled)  # unwatched-source
+        """))
+
+
+def test_intermediate_result_of_a_variable_before_the_tape():
+    finds(script("""
+        positive = tf.exp(w)
+        with tf.GradientTape() as tape:
+            scaled = 2 * positive
+            score = scaled**2
+        tape.gradient(score, scaled)  # unwatched-source
+        """))
+
+
+def test_blend_made_inside_the_outer_tape_only():
+    finds(script("""
+        with tf.GradientTape() as outer:
+            blend = 0.5 * (model(x) + y)
+            with tf.GradientTape() as inner:
+                score = other(blend)
+            inner.gradient(score, blend)  # unwatched-source
+        """))
+
+
+def test_heat_map_layer_of_a_functional_model():
+    silent(script("""
+        inputs = keras.Input((3,))
+        hidden = keras.layers.Dense(4, name="maps")(inputs)
+        net = keras.Model(inputs, keras.layers.Dense(2)(hidden))
+        probe = keras.Model(inputs, [net.get_layer("maps").output, net.output])
+        with tf.GradientTape() as tape:
+            maps, scores = probe(x)
+            score = scores[:, int(np.argmax(scores[0]))]
+        tape.gradient(score, maps)
+        """))
+
+
+def test_heat_map_of_a_slice_of_the_layer():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            maps = model(x)
+            score = other(maps)[:, 0]
+        tape.gradient(score, maps[0])  # detached-source
+        """))
+
+
+def test_heat_map_by_an_array_of_the_layer():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            maps = model(x)
+            score = other(maps)[:, 0]
+        tape.gradient(score, tf.convert_to_tensor(maps.numpy()))  # detached-source
+        """))
+
+
+def test_source_cast_to_another_dtype_in_the_call():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(w**2)
+        tape.gradient(loss, tf.cast(w, tf.float64))  # detached-source
+        """))
+
+
+def test_variable_converted_in_the_call():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(w**2)
+        tape.gradient(loss, tf.convert_to_tensor(w))  # detached-source
+        """))
+
+
+def test_input_converted_in_the_watch_and_again_in_the_call():
+    finds(script("""
+        image = np.random.rand(1, 3).astype("float32")
+        with tf.GradientTape() as tape:
+            tape.watch(tf.convert_to_tensor(image))
+            score = model(tf.convert_to_tensor(image))
+        tape.gradient(score, tf.convert_to_tensor(image))  # detached-source
+        """))
+
+
+def test_weights_flattened_into_one_vector():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            loss = mse(y, model(x))
+        flat = tf.concat([tf.reshape(v, [-1]) for v in model.trainable_variables], 0)
+        tape.gradient(loss, flat)  # detached-source
+        """))
+
+
+def test_source_scaled_after_the_block():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            score = model(x)
+        x = x / 255
+        tape.gradient(score, x)  # detached-source
+        """))
+
+
+def test_source_stepped_inside_the_block_before_the_call():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            score = model(x)
+            x = x + 0.1
+        tape.gradient(score, x)  # detached-source
         """))
