@@ -118,13 +118,19 @@ class Intent:
         """The values near a meeting that its live side was computed from."""
         if meeting not in self._histories:
             operands = (link.operand for link in self._live_links(broken, meeting))
-            self._histories[meeting] = self.paths.nearby(operands, self.paths.could_carry)
+            self._histories[meeting] = self.paths.nearby(
+                operands, lambda link: self.paths.could_carry(link) and link.operand not in broken.region
+            )
         return self._histories[meeting]
 
     def meets_itself(self, broken: Break, meeting: Link) -> bool:
         """Whether the live side was computed from the very value that was detached."""
         own = {self.numbers[link.operand] for link in broken.links}
         return any(self.numbers[value] in own for value in self.history(broken, meeting))
+
+    def meets_score(self, broken: Break, meeting: Link) -> bool:
+        """Whether the live side is computed from a logarithm, as a log-probability is."""
+        return any(link.operand in self._scores for link in self._live_links(broken, meeting))
 
     def is_copy(self, broken: Break, meeting: Link) -> bool:
         """Whether a detached value cancels its live twin, here or, if it is explicit, at another meeting.
@@ -176,7 +182,7 @@ class Intent:
 
     def _weighs(self, broken: Break, meeting: Link) -> bool:
         trail = self.trail(broken, meeting.operand)
-        scored = any(link.operand in self._scores for link in self._live_links(broken, meeting))
+        scored = self.meets_score(broken, meeting)
         centred = Trail.CENTRED in trail or all(self._is_residual(link.operand) for link in broken.links)
         if scored and centred and Trail.LINEAR in trail:
             return self.is_explicit(broken) or only_moves(broken.value)
@@ -205,14 +211,15 @@ class Intent:
         own = passes.behind(self.paths, broken)
         if any(call in self.used for call in own):
             return Relation.SAME
-        return passes.relation(self.paths, self.numbers, own, history)
+        return passes.relation(self.paths, self.numbers, own, (each for each in history if each not in own))
 
     def _is_separate(self, broken: Break, meeting: Link) -> bool:
         relation = self._relation(broken, [meeting.user, *self.history(broken, meeting)])
         if relation in (Relation.OTHER_MODEL, Relation.SHARED_VARIABLE):
             # Such an output is a target only where it is compared with, not where it is fed on.
-            scored = any(link.operand in self._scores for link in self._live_links(broken, meeting))
-            return compares(meeting.user) or ("multiply" in meeting.user.tags and scored)
+            return compares(meeting.user) or (
+                "multiply" in meeting.user.tags and self.meets_score(broken, meeting)
+            )
         return relation is Relation.OTHER_INPUTS
 
     def _is_prediction(self, broken: Break, meeting: Link) -> bool:

@@ -134,6 +134,8 @@ def _is_reference_point(intent: Intent, broken: Break, meeting: Link) -> bool:
         return user is not paths.target and all("gathers" in link.user.tags for link in paths.users[user])
     if "subtract" not in user.tags:
         return False
+    if intent.meets_score(broken, meeting):
+        return True  # old log-probabilities, less the new ones, estimate a divergence
     before = paths.nearby([meeting.operand], lambda link: link.operand in broken.region)
     own = [value for value in before if "forward" in value.tags and paths.is_pass(value)]
     return passes.relation(paths, intent.numbers, own, intent.history(broken, meeting)) is Relation.SAME

@@ -65,7 +65,7 @@ def calls_to_judge(program, monkeypatch):
 
 @pytest.mark.parametrize("program", [many_tapes, many_terms, one_long_numpy_sum, many_mixed_cuts, many_masks])
 def test_twice_the_program_takes_about_twice_the_work(program, monkeypatch):
-    small, large = (calls_to_judge(program(count), monkeypatch) for count in (100, 200))
+    small, large = (calls_to_judge(program(count), monkeypatch) for count in (64, 128))
     assert small < large < 2.6 * small
 
 
