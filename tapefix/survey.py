@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from tapefix.config import Config
 from tapefix.flow.markers import may_hold_tape
 from tapefix.project import Project
+from tapefix.project.index import answers_changed
 from tapefix.sources import Workspace
 
 if TYPE_CHECKING:
@@ -32,15 +33,17 @@ class Memo:
     def project(self, root: Path, workspace: Workspace, config: Config, lone: Path | None) -> Project:
         """The project at a root as it is now, with whatever is still true of it."""
         project = self.projects.get((root, lone))
+        before = project.workspace if project is not None else workspace
         changed = project.refresh(workspace) if project is not None and project.config == config else None
         if project is None or changed is None:
             self.examinations = {old: known for old, known in self.examinations.items() if old is not project}
             project = self.projects[root, lone] = Project(root, workspace, config, lone)
         known = self.examinations.setdefault(project, {})
         for other in changed or ():
-            data = workspace.data(other)
+            asked = {word for examination in known.values() for word in examination.asked}
+            news = answers_changed(before.data(other), workspace.data(other), asked)
             for path, examination in list(known.items()):
-                if other in examination.touched or any(word.encode() in data for word in examination.asked):
+                if other in examination.touched or not news.isdisjoint(examination.asked):
                     del known[path]
         return project
 

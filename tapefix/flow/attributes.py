@@ -168,7 +168,8 @@ def _of_sequence(m: Machine, sequence: Sequence, name: str, node: ast.AST) -> Va
         return m.given(node)
     whole = values[0].owner if values else None
     if whole is not None and whole.op is Op.CALL and whole.node is sequence.node:
-        return join(m, node, values)  # a field of a library's named result
+        # A field of a library's named result.
+        return values[-1] if name == "indices" else values[0] if name == "values" else join(m, node, values)
     return containers.method(m, sequence, name, node)
 
 

@@ -118,13 +118,18 @@ def _boolean(m: Machine, node: ast.BoolOp) -> Value:
 
 
 def _text(m: Machine, node: ast.JoinedStr) -> Value:
+    pieces: list[object] = []
     for part in node.values:
-        if isinstance(part, ast.FormattedValue):
+        if isinstance(part, ast.Constant):
+            pieces.append(part.value)
+        elif isinstance(part, ast.FormattedValue):
             value = containers.pack(m, evaluate(m, part.value))
+            pieces.append(value.const if part.format_spec is None and part.conversion < 0 else UNKNOWN)
             # A tensor takes a format specification just as a number does.
             if value.edges and part.format_spec is None:
                 m.make(Kind.CONSTANT, Op.USE, part, [Edge(value, Effect.SHAPE, "", part.value)]).name = "text"
-    return m.given(node, Kind.CONSTANT)
+    known = all(isinstance(piece, (str, int)) for piece in pieces)
+    return m.constant(node, "".join(map(str, pieces))) if known else m.given(node, Kind.CONSTANT)
 
 
 def _slice(m: Machine, node: ast.Slice) -> Value:
@@ -175,6 +180,8 @@ def _decide(test: ast.cmpop, left: Value, right: Value) -> bool | None:
     if left.const is UNKNOWN:
         return None
     if isinstance(test, (ast.In, ast.NotIn)):
+        if isinstance(left.const, str) and isinstance(right.const, str):
+            return (left.const in right.const) == isinstance(test, ast.In)
         if isinstance(right, Sequence) and right.items.exact and right.items.values:
             consts = [item.const for item in right.items.values]
             return None if UNKNOWN in consts else (left.const in consts) == isinstance(test, ast.In)

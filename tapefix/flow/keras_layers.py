@@ -136,17 +136,40 @@ def call(m: Machine, instance: Instance, given: Call) -> Value:
     if any(leaf.symbolic for value, _ in given.arguments for leaf in containers.leaves(value)):
         return builtin_call(m, instance, given)
     build(m, instance)
-    own = attributes.method(m, instance, "call", node)
-    if own is None:
-        return forward(m, instance, given)
-    dtype = keras_weights.dtype_of(m, instance)
-    positional = [Argument(enter(m, argument, node, dtype)) for argument in given.positional]
+    outer = m.training
+    m.training = given.keywords.get("training") or outer  # Keras hands it down to inner layers
+    try:
+        own = attributes.method(m, instance, "call", node)
+        return forward(m, instance, given) if own is None else _call_own(m, instance, own, given)
+    finally:
+        m.training = outer
+
+
+def _call_own(m: Machine, layer: Instance, own: Value, given: Call) -> Value:
+    dtype = keras_weights.dtype_of(m, layer)
+    positional = [Argument(enter(m, argument, given.node, dtype)) for argument in given.positional]
     keywords = dict(given.keywords)
     function = functions.underlying(own)
     parameters = [parameter.arg for parameter in function.definition.args.args] if function else []
-    if "training" in parameters[len(positional) + 1 :]:
-        keywords.setdefault("training", Argument(m.truth(node, None)))  # Keras hands down the caller's
-    return calls.call(m, own, Call(node, positional, keywords, given.spread))
+    if m.training is not None and "training" in parameters[len(positional) + 1 :]:
+        keywords["training"] = Argument(m.training.value)
+    return calls.call(m, own, Call(given.node, positional, keywords, given.spread))
+
+
+def _call_wrapped(m: Machine, wrapper: Instance, first: Argument, node: ast.AST) -> Value | None:
+    """The output of an `RNN` or a `TimeDistributed` whose inner layer is the project's own."""
+    inner = wrapper.made.value(0, "cell", "layer")
+    if not isinstance(inner, Instance) or inner.cls is None or "return_state" in wrapper.made.keywords:
+        return None
+    step = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(containers.pack(m, first.value), expr=first.expr)])
+    if wrapper.library.endswith(".RNN"):
+        state: Value = m.sequence(node, [m.given(node, Kind.TENSOR)], False)
+        for _ in range(2):
+            both = Argument(calls.call(m, inner, Call.of(node, step, state)))
+            output, state = containers.unpack(m, both, 2, None, node)
+    else:
+        output = calls.call(m, inner, Call.of(node, step))
+    return m.make(Kind.TENSOR, Op.ENTER, node, [Edge(containers.pack(m, output))])
 
 
 def build(m: Machine, layer: Instance) -> None:
@@ -189,6 +212,8 @@ def forward(m: Machine, instance: Instance, given: Call) -> Value:
     function = instance.made.value(0, "function") if instance.library.endswith(".Lambda") else None
     if first and function:
         return calls.call(m, function, Call.of(node, enter(m, first, node, m.floatx)))
+    if first and role(instance) == "layer" and (wrapped := _call_wrapped(m, instance, first, node)):
+        return wrapped
     result = builtin_call(m, instance, given)
     activation = instance.made.value(0 if instance.library.endswith(".Activation") else None, "activation")
     return (

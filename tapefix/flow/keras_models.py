@@ -9,6 +9,7 @@ from tapefix.flow import (
     attributes,
     calls,
     containers,
+    functions,
     keras_layers,
     keras_training,
     keras_weights,
@@ -23,6 +24,7 @@ from tapefix.mapping.operands import Effect
 TRAINABLE = ("trainable_variables", "trainable_weights")
 _ALL_WEIGHTS = ("variables", "weights")
 WEIGHT_NAMES = ("kernel", "bias", "embeddings", "gamma", "beta", "recurrent_kernel", "depthwise_kernel")
+_REGULARISERS = ("kernel_regularizer", "bias_regularizer", "recurrent_regularizer", "embeddings_regularizer")
 _PREDICTS = ("predict", "predict_on_batch")
 _KEYWORDS = {"x", "weights", "batch_size", "verbose", "steps", "callbacks", "workers", "use_multiprocessing"}
 
@@ -42,7 +44,11 @@ def attribute(m: Machine, instance: Instance, name: str, node: ast.AST) -> Value
     if name in WEIGHT_NAMES and instance.cls is None:
         return _named_weight(m, instance, name, node)
     if name == "losses":
-        return m.sequence(node, [regularisation(m, instance, node), *m.added_losses], False)
+        return m.sequence(
+            node,
+            [regularisation(m, instance, node), *own_penalties(m, instance, node), *m.added_losses],
+            False,
+        )
     layers = instance.parts.get("layers")
     if name == "layers" and isinstance(layers, Sequence):
         return m.sequence(
@@ -115,6 +121,24 @@ def regularisation(m: Machine, model: Value, node: ast.AST) -> Value:
     penalty = m.make(Kind.TENSOR, Op.ENTER, node, edges).shaped(0, m.floatx)
     penalty.tags = frozenset({"regulariser"})
     return penalty
+
+
+def own_penalties(m: Machine, model: Value, node: ast.AST) -> list[Value]:
+    """The penalties of those of a model's regularisers that are the project's own code."""
+    penalties = []
+    for weights in keras_weights.of(m, model):
+        made = (
+            weights.owner.made if weights.op is Op.WEIGHTS and isinstance(weights.owner, Instance) else None
+        )
+        given = [made.value(None, name) for name in _REGULARISERS] if made else []
+        for regulariser in given:
+            if functions.underlying(regulariser) or (isinstance(regulariser, Instance) and regulariser.cls):
+                assert regulariser is not None
+                penalty = containers.pack(m, calls.call(m, regulariser, Call.of(node, weights)))
+                term = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(penalty)]).shaped(0, weights.dtype)
+                term.tags = containers.RESHAPES
+                penalties.append(term)
+    return penalties
 
 
 def _add(m: Machine, model: Instance, call: Call) -> Value:

@@ -107,6 +107,7 @@ def compute_loss(m: Machine, model: Instance, call: Call) -> Value:
     node = call.node
     given = [call.get(1, "y") or Argument(m.given(node)), call.get(2, "y_pred") or Argument(m.given(node))]
     terms = [compiled_loss(m, model, Call(node, given)), *m.added_losses]
+    terms += keras_models.own_penalties(m, model, node)
     total = m.make(Kind.TENSOR, Op.ENTER, node, map(Edge, terms))
     total.tags = _SUMS
     return total.shaped(0, m.floatx)

@@ -12,6 +12,8 @@ from tapefix.flow.values import HOST, KINDS, Edge, Kind, Op, Value
 from tapefix.mapping import Entry
 from tapefix.mapping.operands import UNKNOWN, Effect, Operand
 
+# With TensorFlow's NumPy behaviour on, these call the tensor's own method.
+_DISPATCHED = ("numpy.mean", "numpy.max", "numpy.min", "numpy.reshape", "numpy.transpose")
 _INERT = (*HOST, Kind.CONSTANT)
 
 
@@ -23,7 +25,11 @@ def call(m: Machine, callee: Library, given: Call) -> Value:
         result = keras_layers.construct(m, callee.name, given)
     if result is not None:
         return result
-    entry = m.table.lookup(callee.name)
+    name, first, dtype = callee.name, given.value(0), given.value(None, "dtype")
+    if m.numpy_behaviour and name in _DISPATCHED and first and first.kind not in (*HOST, Kind.OBJECT):
+        name = f"tensorflow.experimental.{name}"
+    # An array of objects holds the tensors themselves.
+    entry = None if dtype and dtype.name == "builtins.object" else m.table.lookup(name)
     return unresolved.call(m, callee, given) if entry is None else apply(m, entry, given)
 
 
@@ -89,6 +95,8 @@ def apply(m: Machine, entry: Entry, given: Call) -> Value:
     for part, item in zip(parts, result.items, strict=False):
         part.kind = Kind.UNKNOWN if item.kind == "sequence" else KINDS[item.kind]
         part.shaped(item.rank, item.dtype)
+        if item.dtype in ("int", "bool") and not entry.host:
+            part.edges, part.entry = (part.edges[0]._replace(effect=Effect.FLAT),), entry
     value.length = len(parts)
     return m.sequence(given.node, parts, result.length == len(parts), "tuple")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tapefix.flow.graph import Graph
-from tapefix.flow.objects import Instance, Items, Library, Sequence
+from tapefix.flow.objects import Argument, Instance, Items, Library, Sequence
 from tapefix.flow.state import Frame, Scope, Visits
 from tapefix.flow.values import Context, Edge, Kind, Op, Value
 from tapefix.mapping import Table
@@ -44,6 +44,8 @@ class Machine:
         self.carried = 0
         self.floatx = "float32"
         self.traces = True
+        self.numpy_behaviour = False
+        self.training: Argument | None = None
         self.guess = ""
         self.visits: dict[tuple[ast.AST, ...], Visits] = {}
         self.entered: set[ast.AST] = set()

@@ -175,6 +175,15 @@ def _run_eagerly(m: Machine, call: Call) -> Value:
     return m.constant(call.node, None)
 
 
+@handles(
+    "tensorflow.experimental.numpy.experimental_enable_numpy_behavior",
+    "tensorflow.python.ops.numpy_ops.np_config.enable_numpy_behavior",
+)
+def _enable_numpy_behaviour(m: Machine, call: Call) -> Value:
+    m.numpy_behaviour = True
+    return m.constant(call.node, None)
+
+
 @handles("tensorflow.executing_eagerly")
 def _executing_eagerly(m: Machine, call: Call) -> Value:
     return m.truth(call.node, not m.context.traced)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from contextlib import suppress
 
 from tapefix.flow import attributes, containers, keras_models, library
 from tapefix.flow.machine import Machine
@@ -11,16 +12,17 @@ from tapefix.flow.values import TENSORS, Edge, Kind, Op, Value
 from tapefix.mapping.operands import Effect
 
 CONVERTS = frozenset({"convert"})
+_FOLDED = ("startswith", "endswith", "lower", "upper", "strip")
 _ASSIGNS = ("assign", "assign_add", "assign_sub", "scatter_nd_update", "scatter_update")
 
 
 def read(m: Machine, given: Argument, name: str, node: ast.AST) -> Value | None:
     """An attribute of data, or None if nothing is known of it."""
     value = given.value
+    if value.kind is Kind.CONSTANT and (name == "format" or name in _FOLDED):
+        return Native(m, node, lambda call: _text_method(m, value, name, call))
     if value.kind is Kind.CONSTANT:
-        return (
-            Native(m, node, lambda call: _text_method(m, value, call)) if name == "format" else m.given(node)
-        )
+        return m.given(node)
     if name == "shape":
         return shape_of(m, value, node)
     if name == "get_shape":
@@ -66,7 +68,13 @@ def _description(m: Machine, given: Argument, name: str, node: ast.AST) -> Value
     return use.shaped(0, "int") if kind is Kind.NUMBER else use
 
 
-def _text_method(m: Machine, text: Value, call: Call) -> Value:
+def _text_method(m: Machine, text: Value, name: str, call: Call) -> Value:
+    consts = [containers.pack(m, value).const for value, _ in call.arguments]
+    if isinstance(text.const, str) and name in _FOLDED and all(isinstance(const, str) for const in consts):
+        with suppress(TypeError):
+            return m.constant(call.node, getattr(text.const, name)(*consts))
+    if name != "format":
+        return m.given(call.node)
     edges = [Edge(containers.pack(m, value), Effect.SHAPE, "", expr) for value, expr in call.arguments]
     use = m.make(Kind.CONSTANT, Op.USE, call.node, edges)
     fields = text.const.split("{")[1:] if isinstance(text.const, str) else [""]

@@ -240,6 +240,13 @@ class Project:
         return [path for path in found if _distance(near, path)[0] == nearest]
 
 
+def answers_changed(old: bytes, new: bytes, words: set[str]) -> set[str]:
+    """The words for which a search may come out differently, now that a file has been edited."""
+    same_imports = _IMPORTED.findall(old) == _IMPORTED.findall(new)
+    present = {word: (word.encode() in old, word.encode() in new) for word in words}
+    return {word for word, (was, now) in present.items() if was != now or (now and not same_imports)}
+
+
 def _method_names(data: bytes) -> frozenset[bytes]:
     return frozenset(_METHOD.findall(data))
 
