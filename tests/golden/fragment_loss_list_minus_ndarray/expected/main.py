@@ -1,7 +1,7 @@
 def noisy(losses):
     noise = np.random.normal(0, 0.1, len(losses))
     shifted = tf.stack(losses) - noise
-    return [item for item in shifted]
+    return tf.unstack(shifted)
 
 def objective(model, x, y):
     logits = model(x)

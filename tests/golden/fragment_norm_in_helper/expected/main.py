@@ -1,6 +1,6 @@
 def loss(model, x, y):
     y_ = model(x)
-    return tf.cast(tf.norm(y - y_), tf.float32)
+    return tf.norm(y - y_)
 
 def grad(model, inputs, targets):
     with tf.GradientTape() as tape:

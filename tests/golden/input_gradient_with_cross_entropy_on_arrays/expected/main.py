@@ -4,7 +4,7 @@ from tensorflow import keras
 
 
 def my_cross_entropy(onehot, probs):
-    probs = tf.minimum(tf.maximum(probs, 1e-7), 1 - 1e-7)
+    probs = tf.clip_by_value(probs, 1e-7, 1 - 1e-7)
     per_row = -tf.reduce_sum(tf.cast(onehot, tf.float32) * tf.math.log(probs), axis=-1)
     return tf.reduce_mean(per_row)
 

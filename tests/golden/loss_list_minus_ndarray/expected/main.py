@@ -4,7 +4,7 @@ import tensorflow as tf
 
 def gap(observed, reference):
     delta = tf.stack(observed) - reference
-    return [d for d in delta]
+    return tf.unstack(delta)
 
 
 def against_noise(errs, width=0.2):

@@ -3,7 +3,7 @@ import tensorflow as tf
 
 def residuals(observed, noise):
   shifted = tf.stack(observed)-noise
-  return [item for item in shifted]
+  return tf.unstack(shifted)
 
 def objective(net, x, y):
   scores = net(x)
