@@ -81,7 +81,9 @@ def _consequence(diagnosis: Diagnosis) -> str:
         return _loss_of_sources(diagnosis, asker)
     if harm is Harm.TERM:
         return f"{asker} leaves this term out of the gradient of {target_of(diagnosis.judgement)}"
-    return f"{asker} treats this value as a constant" if harm else "the tape that this concerns"
+    if harm is Harm.NONE:
+        return f"it runs under the tape that records {target_of(diagnosis.judgement)}"
+    return f"{asker} treats this value as a constant"
 
 
 def _loss_of_sources(diagnosis: Diagnosis, asker: str) -> str:

@@ -30,7 +30,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from tapefix.flow.graph import Source
-from tapefix.flow.values import Kind, Op, Value
+from tapefix.flow.values import HOST, Kind, Op, Value
 from tapefix.verdicts import sources
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_source, note, target_of
@@ -64,8 +64,9 @@ def _diagnose(judgement: Judgement, source: Source) -> Diagnosis | None:
     feeds = sources.feeds_target(judgement, value)
     if not feeds and _is_copy_of_input(judgement, value):
         message = f"{name} is a slice or a copy of what {target} was computed from"
-        advice = "Take the gradient by the tensor that the block used, and slice or convert the result."
-        return diagnose(message, help=advice, remedy=Remedy.REATTACH)
+        return diagnose(
+            message, help=_advice(judgement, value), remedy=Remedy.REATTACH if value.edges else Remedy.NONE
+        )
     if not _is_rebound(judgement, source):
         return None
     if not feeds and value.id > judgement.paths.target.id:
@@ -77,6 +78,16 @@ def _diagnose(judgement: Judgement, source: Source) -> Diagnosis | None:
     diagnosis = diagnose(message, help=_RENAME)
     diagnosis.harm, diagnosis.outcome = Harm.PARTIAL, "leaves out the steps before the new binding"
     return diagnosis
+
+
+def _advice(judgement: Judgement, copy: Value) -> str:
+    whole = copy.edges[0] if copy.edges else None
+    if whole is None or whole.expr is None or whole.value.origin not in judgement.paths.inputs:
+        return "Take the gradient by the tensor that the block used, and slice or convert the result."
+    code = copy.frame.module.code(whole.expr)
+    if whole.value.kind in HOST:
+        return f"Convert `{code}` once, and use that one tensor in `watch`, in the block and in this call."
+    return f"Take the gradient by `{code}` itself, and slice or convert the result."
 
 
 def _is_copy_of_input(judgement: Judgement, source: Value) -> bool:

@@ -46,7 +46,7 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
         step = "the choice between these branches" if value.op is Op.JOIN else spelled(value)
         outcome = f"{'one term of ' if broken.harm is Harm.TERM else ''}{target} has none"
         if broken.harm is Harm.LOST and judgement.paths.live[judgement.paths.target]:
-            outcome += " by the sources before it"
+            outcome = f"some sources of {target} get none"
         message = f"{step} has no useful gradient, so {outcome}"
         yield obstacle(
             judgement,

@@ -30,7 +30,7 @@ from collections.abc import Iterator
 from tapefix.flow.containers import leaves
 from tapefix.flow.objects import Sequence
 from tapefix.flow.state import Frame, Scope
-from tapefix.flow.values import Value
+from tapefix.flow.values import Op, Value
 from tapefix.verdicts.breaks import Break
 from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_break, note, obstacles, victim
 from tapefix.verdicts.judgement import Judgement
@@ -39,31 +39,36 @@ from tapefix.verdicts.steps import STRUCTURE, Step
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Unrecorded steps that leave a source or a term without a live path."""
-    query = judgement.query
     every = [value for broken in judgement.harmful(Step.OUTSIDE) for value in _unrecorded(judgement, broken)]
     for broken in obstacles(judgement, Step.OUTSIDE):
         first = broken.value
         frame, node = _outermost(judgement, broken)
-        code, after = frame.module.code(node), first.id > query.tape.opened
-        when = "after the tape has closed" if after else "before the tape opens"
-        outcome = (
-            "so it has no gradient"
-            if node is query.target_expr
-            else f"which cuts {victim(judgement, broken)}"
-        )
-        if query.tape.implicit:
-            advice = (
-                f"Compute `{code}` inside the function that is differentiated, so that it runs on every step."
-            )
-        else:
-            advice = f"Compute `{code}` inside the `with` block{'' if after else ', on every step'}."
-        message = f"`{code}` is computed {when}, {outcome}"
+        message, advice = _wording(judgement, broken, frame, node)
         diagnosis = at_break(judgement, broken, "outside-tape", message, label="not recorded", help=advice)
         diagnosis.frame, diagnosis.node = frame, node
         diagnosis.remedy, diagnosis.values = Remedy.MOVE, every
         if first.frame is not frame:
             diagnosis.notes.append(note(first.frame, first.node, "the unrecorded steps start here"))
         yield diagnosis
+
+
+def _wording(judgement: Judgement, broken: Break, frame: Frame, node: ast.AST) -> tuple[str, str]:
+    """What happened, and what to do."""
+    query, first = judgement.query, broken.value
+    code, after = f"`{frame.module.code(node)}`", first.id > query.tape.opened
+    if first.op is Op.ELEMENT and first.frame is frame and isinstance(node, (ast.Name, ast.Attribute)):
+        code = f"each row of {code}"
+    when = "after the tape has closed" if after else "before the tape opens"
+    outcome = (
+        "so it has no gradient" if node is query.target_expr else f"which cuts {victim(judgement, broken)}"
+    )
+    if query.tape.implicit:
+        advice = f"Compute {code} inside the function that is differentiated, so that it runs on every step."
+    elif first.context.recording:
+        advice = f"Only another tape records {code}. Open this one around it too, or ask that one."
+    else:
+        advice = f"Compute {code} inside the `with` block{'' if after else ', on every step'}."
+    return f"{code} is computed {when}, {outcome}", advice
 
 
 def _unrecorded(judgement: Judgement, broken: Break) -> list[Value]:

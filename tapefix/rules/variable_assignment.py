@@ -37,11 +37,11 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Assignments that every path crosses."""
     for broken in obstacles(judgement, Step.ASSIGNED):
         message = f"{spelled(broken.value)} cuts {victim(judgement, broken)}"
-        label, advice = "only the numbers are copied", _advice(broken)
+        label, advice = "only the numbers are copied", _advice(judgement, broken)
         yield obstacle(judgement, broken, "variable-assignment", message, label=label, help=advice)
 
 
-def _advice(broken: Break) -> str:
+def _advice(judgement: Judgement, broken: Break) -> str:
     if spelled(broken.value).endswith("set_weights`"):
         return (
             "Compute the new weights as tensors, from the sources themselves, and run the model on them "
@@ -49,7 +49,8 @@ def _advice(broken: Break) -> str:
         )
     assigned = broken.links[0].edge.expr
     what = f"`{broken.value.frame.module.code(assigned)}`" if assigned else "the new value"
-    return (
-        f"Compute with {what} itself instead of reading it back from the variable: keep it in a plain name "
-        "or pass it on as an argument. For a model's weights, use `stateless_call`."
-    )
+    advice = f"Compute with {what} itself instead of reading it back from the variable."
+    readers = (link.user for link in judgement.paths.users[broken.value])
+    if any("keras" in edge.value.tags for reader in readers for edge in reader.edges):
+        return f"{advice} Pass it to the forward pass as an argument, or use `stateless_call`."
+    return advice

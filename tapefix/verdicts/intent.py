@@ -100,7 +100,9 @@ class Intent:
         if trail & (Trail.UNSEEN | Trail.AVERAGED) or self._is_carried(broken, meeting):
             return Sign.CARRIED
         if compares(user):
-            return Sign.DIFFERENCE
+            # `predict` is seldom chosen for detaching, and the rest of a differential equation is no target.
+            in_equation = any(value.op is Op.GRADIENT for value in self.history(broken, meeting))
+            return None if broken.value.op is Op.PREDICT and in_equation else Sign.DIFFERENCE
         beside = any(link.edge.parameter != "weights" for link in self._live_links(broken, meeting))
         return Sign.UNRESOLVED if user.op is Op.OPAQUE and beside else None
 
@@ -191,8 +193,13 @@ class Intent:
         if not scored:
             # A detached log-probability is what the loss is about, whatever it is multiplied by.
             is_score = any(link.operand in self._scores for link in broken.links)
-            return centred and Trail.LINEAR in trail and not is_score
+            return centred and Trail.LINEAR in trail and not is_score and self._is_objective(meeting.user)
         return centred or (Trail.LINEAR in trail and bool(passes.behind(self.paths, broken)))
+
+    def _is_objective(self, product: Value) -> bool:
+        """Whether a product is a term of the target, or one arm of a clipped one."""
+        arms = (operation(link.user) in ("minimum", "maximum") for link in self.paths.users[product])
+        return product in self.paths.spine or any(arms)
 
     def _is_residual(self, value: Value) -> bool:
         """Whether a value is a difference between data and outputs of models, such as a TD error."""

@@ -747,3 +747,20 @@ def test_top_entries_kept_by_a_threshold():
         z = model(x)
         loss = mse(y, tf.where(z >= np.sort(z, axis=1)[:, -2:-1], z, 0.0))
         """))
+
+
+def test_mean_of_a_likelihood_detached_beside_a_live_precision():
+    finds(step("""
+        out = model(x)
+        scaled = (rewards - out[:, 0].numpy()) * tf.exp(out[:, 1])  # partial-gradient warning
+        loss = tf.reduce_mean(scaled**2 - 2 * out[:, 1])
+        """))
+
+
+def test_decay_term_of_a_differential_equation_from_predict():
+    finds(step("""
+        with tf.GradientTape() as inner:
+            inner.watch(x)
+            u = model(x)
+        loss = tf.reduce_mean((inner.gradient(u, x) - model.predict(x)) ** 2)  # partial-gradient warning
+        """))

@@ -153,3 +153,15 @@ def test_a_target_that_uses_no_source_gets_a_note():
 
 def test_a_target_that_may_use_a_source_unseen_gets_no_note():
     assert notes_on("\nloss = mse(y, hidden(x))", by="w") == []
+
+
+def test_a_sliced_source_is_told_which_tensor_to_use():
+    (finding,) = finds(step("\nloss = w**2", by="w[:2]").replace("w[:2])", "w[:2])  # detached-source"))
+    assert finding.help == "Take the gradient by `w` itself, and slice or convert the result."
+
+
+def test_a_variable_copied_from_the_input_has_no_repair():
+    (finding,) = report(
+        step("\nloss = model(x)", by="copy", before="copy = tf.Variable(x)"), repairs=True
+    ).findings
+    assert (finding.code, finding.fix) == ("detached-source", None)

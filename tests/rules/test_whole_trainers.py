@@ -394,7 +394,7 @@ def test_soft_target_with_its_own_entropy_inside_the_bootstrap():
         with tf.GradientTape() as tape:
             following = model(x2).numpy()
             soft = np.log(np.sum(np.exp(following - following.max()), 1)) + following.max()
-            loss = mse(rewards + 0.9 * soft, model(x)[:, 0]) + tf.reduce_mean(tf.reduce_logsumexp(model(x), 1))
+            loss = mse(rewards + 0.9 * soft, model(x)[:, 0]) + tf.reduce_logsumexp(model(x))
         tape.gradient(loss, model.trainable_variables)
         """))
 
