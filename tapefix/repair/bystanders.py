@@ -137,8 +137,9 @@ def use(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
         for_tensorflow = isinstance(call, ast.Call) and ast.unparse(call.func).startswith("tf.")
         if for_tensorflow or not given.promoted or not isinstance(node, ast.Attribute):
             return Rewrite()
-        traced = [Wrap(node, "np.dtype({it}.as_numpy_dtype)")]
-        return Rewrite(traced if scene.is_traced(value) else give_back(given))
+        if scene.is_traced(value):
+            return Rewrite([Wrap(node, "np.dtype({it}.as_numpy_dtype)")])
+        return Rewrite(give_back(given))
     if scene.is_traced(value) or value.name in ("number", ""):
         return Rewrite()
     if value.name == "text":

@@ -11,7 +11,7 @@ from tapefix.flow.graph import Graph
 from tapefix.flow.values import HOST, Value
 from tapefix.mapping import Table
 from tapefix.project import Module, Project
-from tapefix.repair import aliases, conversions, handlers, tape_edits, tracing, unseen_readers
+from tapefix.repair import aliases, conversions, handlers, shapes, tape_edits, tracing, unseen_readers
 from tapefix.repair.changes import Change, Wrap
 from tapefix.repair.retyped import NoRepair
 from tapefix.repair.retyping import Retyping
@@ -32,6 +32,7 @@ _EDITORS: dict[Remedy, Callable[[Diagnosis], tape_edits.Edits]] = {
     Remedy.UNWRAP: tape_edits.unwrap,
     Remedy.UNWATCH: lambda diagnosis: tape_edits.unwatch(diagnosis.judgement.query),
 }
+_ADJUSTMENTS = (tracing.adjustments, shapes.adjustments, handlers.adjustments)
 _GUESSES = {
     Remedy.MOVE: "that the computation is meant to be differentiated",
     Remedy.REATTACH: "which tensor was meant as the source",
@@ -175,7 +176,7 @@ def _restore(result: Plan, scene: Scene, project: Project, table: Table) -> None
     aliases.require_copies_unchanged(scene, final.after)
     result.changes += sharing.changes
     result.guesses += sharing.guesses
-    further = (*tracing.adjustments(scene, final.after), *handlers.adjustments(scene, final.after))
+    further = (each for adjustments in _ADJUSTMENTS for each in adjustments(scene, final.after))
     for value, rewrite in (*final.rewrites.values(), *further):
         changes = conversions.without_idle_loop(value, rewrite.changes)
         result.changes += [(value.frame.module, change) for change in changes]

@@ -124,7 +124,7 @@ class Example:
         if thorough:
             chosen += [*_single_variations(sides), *(_mixture(sides, rng) for _ in range(20))]
         else:
-            share = 0.45 if self.rank == 2 else 0.1
+            share = 0.25 if self.rank == 2 else 0.05
             chosen += [each for each in _single_variations(sides) if rng.random() < share]
             chosen += [Variation(traced=True), _mixture(sides, rng)] * (self.rank == 2)
             chosen = [each for each in chosen if self.rank or not each.traced]

@@ -89,8 +89,10 @@ def repairable(entry):
             yield example
 
 
-CALLS = [entry for entry in entries_of(NUMPY_FILE) if not entry.name[-1].isdigit() or entry.name[-2] != "."]
-ENTRIES = [entry for entry in CALLS if entry.forms and entry.fields["effect"] == "cut"]
+ENTRIES = [entry for entry in entries_of(NUMPY_FILE) if entry.forms and entry.fields["effect"] == "cut"]
+if not THOROUGH:
+    # Entries that share a list of forms take the same way through the tool.
+    ENTRIES = list({id(entry.fields["forms"]): entry for entry in ENTRIES}.values())
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)

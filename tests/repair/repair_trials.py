@@ -136,9 +136,9 @@ def _or_zeros(gradient):
     """`gradient`, with zeros where the original gets None, or raises because its target is an array."""
     import tensorflow as tf
 
-    def ask(tape, target, sources):
+    def ask(tape, target, sources, **options):
         fit = all(map(tf.is_tensor, tf.nest.flatten(target)))
-        found = tf.nest.flatten(gradient(tape, target, sources)) if fit else []
+        found = tf.nest.flatten(gradient(tape, target, sources, **options)) if fit else []
         pairs = itertools.zip_longest(found, tf.nest.flatten(sources))
         return tf.nest.pack_sequence_as(sources, [tf.zeros_like(x) if g is None else g for g, x in pairs])
 

@@ -1,0 +1,107 @@
+"""Questions about a former array's shape, to which a tensor gives another kind of answer."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+
+from tapefix.flow.state import Frame
+from tapefix.flow.values import TENSORS, Op, Value
+from tapefix.repair.changes import Replace, Wrap
+from tapefix.repair.retyped import FLOATS, Retyped, Rewrite
+from tapefix.repair.scene import Scene, definition_of, grouped
+from tapefix.repair.tracing import FIXED_BATCH, is_run_by_keras
+
+_After = Mapping[Value, Retyped]
+
+
+def adjustments(scene: Scene, after: _After) -> Iterator[tuple[Value, Rewrite]]:
+    """The further rewrites that `.shape`, `.size` and `len` need, given what each value has become."""
+    users = (value for value in scene.values if any(edge.value in after for edge in value.edges))
+    for frame, values in grouped((*users, *scene.seeds), lambda value: value.frame).items():
+        edges = [edge for value in values for edge in value.edges if edge.value.op is not Op.PACK]
+        named = [(edge.expr.id, edge.value) for edge in edges if isinstance(edge.expr, ast.Name)]
+        named += [(str(name), value) for name, value in frame.scope.names.items()]
+        promoted = {name for name, value in named if value in after and value.kind not in TENSORS}
+        rewrites = list(_as_tuples(frame, promoted))
+        if any(map(is_run_by_keras, values)):
+            tensors = promoted | {name for name, value in named if value.kind in TENSORS}
+            dtypes = (after[value].now.dtype for value in values if value in after)
+            rewrites += _counts(frame, tensors, next((each for each in dtypes if each in FLOATS), "float32"))
+        yield from ((values[0], rewrite) for rewrite in rewrites)
+
+
+def _own_nodes(frame: Frame) -> Iterator[ast.AST]:
+    """The code of a frame's function, without that of the functions and classes inside it."""
+    pending = list(ast.iter_child_nodes(definition_of(frame)))
+    for node in pending:
+        yield node
+        if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+            pending += ast.iter_child_nodes(node)
+
+
+def _as_tuples(frame: Frame, promoted: set[str]) -> Iterator[Rewrite]:
+    """A `TensorShape` can be added to a tuple, but not to one that holds -1."""
+    for node in _own_nodes(frame) if promoted else ():
+        match node:
+            case ast.Attribute(ast.Name(name), "shape") if name in promoted and _is_added_to(frame, node):
+                yield Rewrite([Wrap(node, "tuple({it})")])
+
+
+def _is_added_to(frame: Frame, shape: ast.expr, depth: int = 0) -> bool:
+    for use in _uses(frame, shape):
+        match frame.module.parents[use]:
+            case ast.BinOp():
+                return True
+            case ast.Subscript(slice=ast.Slice()) as part if depth < 3 and _is_added_to(
+                frame, part, depth + 1
+            ):
+                return True
+    return False
+
+
+def _counts(frame: Frame, tensors: set[str], dtype: str) -> Iterator[Rewrite]:
+    """Under `fit`, the size of a batch must be read from the tensor when it runs."""
+    for node in _own_nodes(frame):
+        match node:
+            case ast.Call(ast.Name("len"), [ast.Name() as x]):
+                count, fixed = "tf.shape({x})[0]", "{x}.shape[0]"
+            case ast.Subscript(ast.Attribute(ast.Name() as x, "shape"), ast.Constant(0)):
+                count, fixed = "tf.shape({x})[0]", "{x}.shape[0]"
+            case ast.Attribute(ast.Name() as x, "size"):
+                count, fixed = "tf.size({x})", "{x}.shape.num_elements()"
+            case _:
+                continue
+        if x.id not in tensors:
+            continue
+        roles = {_role(frame, use) for use in _uses(frame, node)}
+        if roles == {"number"}:
+            yield Rewrite([Replace(node, f"tf.cast({count}, tf.{dtype})", {"x": x})])
+        elif roles == {"shape"}:
+            yield Rewrite([Replace(node, count, {"x": x})])
+        else:
+            yield Rewrite([Replace(node, fixed, {"x": x})], guess=FIXED_BATCH)
+
+
+def _uses(frame: Frame, code: ast.expr) -> list[ast.expr]:
+    """An expression, or every reading of the name that it is assigned to."""
+    match frame.module.parents[code]:
+        case ast.Assign([ast.Name() as target]):
+            names = (node for node in _own_nodes(frame) if isinstance(node, ast.Name))
+            return [name for name in names if name.id == target.id and name is not target]
+    return [code]
+
+
+def _role(frame: Frame, code: ast.expr) -> str:
+    """Whether a count is a "number" that divides or scales, part of a new "shape", or anything "else"."""
+    for holder in frame.module.ancestors(code):
+        match holder:
+            case ast.BinOp(op=ast.Div()) | ast.AugAssign(op=ast.Div() | ast.Mult()):
+                return "number"
+            case ast.Call(ast.Attribute(attr="reshape")):
+                return "shape"
+            case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult()) | ast.Tuple() | ast.List():
+                pass
+            case _:
+                break
+    return "else"
