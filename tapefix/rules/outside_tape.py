@@ -87,7 +87,8 @@ def _outermost(judgement: Judgement, broken: Break) -> tuple[Frame, ast.AST]:
     for outer in frame.module.ancestors(node):
         if isinstance(outer, (ast.stmt, ast.Lambda)):
             break
-        node = outer if outer in sites else node
+        if outer in sites:
+            node = outer
     # A row is taken by unpacking or by a loop, but it is the whole that the user would move.
     match frame.module.parents.get(node):
         case ast.Assign(value=whole) | ast.For(iter=whole) if isinstance(node, (ast.Tuple, ast.List)):

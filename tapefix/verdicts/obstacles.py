@@ -80,13 +80,14 @@ def _harm(intent: Intent, broken: Break, stranded: int, trained: Collection[Valu
     sources = {source for source, bit in paths.sources.items() if bit & stranded and source not in trained}
     if sources and not arrives & MAYBE:
         return Harm.NONE if _is_reference_model(intent, broken, sources) else Harm.LOST
-    sized = [meeting for meeting in broken.meetings if _carries_size(intent, broken, meeting)]
-    if any(_loses_term(intent, broken, meeting) for meeting in sized):
+    # A value that also selects or weighs live ones is filling in a constant for the others.
+    only_terms = all(is_term(paths, meeting) for meeting in broken.meetings)
+    if only_terms and any(_loses_term(intent, broken, meeting) for meeting in _sized(intent, broken)):
         return Harm.TERM
-    mixes = broken.step is Step.FOREIGN and paths.recorded(broken.value)
-    if mixes and any(each.user in paths.working and not intent.sign(broken, each) for each in sized):
-        return Harm.PARTIAL
-    return Harm.NONE
+    if broken.step is not Step.FOREIGN or not paths.recorded(broken.value):
+        return Harm.NONE
+    mixed = (meeting for meeting in _sized(intent, broken) if meeting.user in paths.working)
+    return Harm.NONE if all(intent.sign(broken, meeting) for meeting in mixed) else Harm.PARTIAL
 
 
 def _is_reference_model(intent: Intent, broken: Break, sources: set[Value]) -> bool:
@@ -105,15 +106,15 @@ def _is_reference_model(intent: Intent, broken: Break, sources: set[Value]) -> b
     )
 
 
-def _carries_size(intent: Intent, broken: Break, meeting: Link) -> bool:
-    """Whether a lost value arrives as a number, and not only as a choice among others."""
-    return meeting.step not in CHOOSING and Trail.SMOOTH in intent.trail(broken, meeting.operand)
+def _sized(intent: Intent, broken: Break) -> list[Link]:
+    """The meetings at which a lost value arrives as a number, and not only as a choice among others."""
+    smooth = (meeting for meeting in broken.meetings if meeting.step not in CHOOSING)
+    return [meeting for meeting in smooth if Trail.SMOOTH in intent.trail(broken, meeting.operand)]
 
 
 def _loses_term(intent: Intent, broken: Break, meeting: Link) -> bool:
     paths, value = intent.paths, broken.value
-    # A value that also selects or weighs live ones is filling in a constant for the others.
-    if not all(is_term(paths, other) for other in broken.meetings) or intent.is_copy(broken, meeting):
+    if intent.is_copy(broken, meeting):
         return False
     if broken.step is Step.OUTSIDE:
         return not _is_reference_point(intent, broken, meeting)

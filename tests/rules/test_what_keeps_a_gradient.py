@@ -137,7 +137,7 @@ def test_py_function_of_tensorflow_ops_keeps_it():
 
 def test_squared_error_from_the_metrics_module_keeps_it():
     silent(step("""
-        loss = keras.metrics.mean_squared_error(y, model(x))
+        loss = keras.metrics.MSE(y, model(x))
         """))
 
 
@@ -655,3 +655,109 @@ def test_branch_of_another_flag_than_the_gradients():
             if training:
                 return tape.gradient(loss, model.trainable_variables)
         """)
+
+
+def test_top_indices_cut_it():
+    finds(step("""
+        loss = tf.cast(tf.nn.top_k(model(x), 2).indices, tf.float32)  # not-differentiable
+        """))
+
+
+def test_array_of_objects_holds_tensors():
+    silent(
+        step(
+            """
+            held = np.empty(2, dtype=object)
+            held[0], held[1] = w[0] ** 2, w[1] ** 2
+            loss = held[0] + held[1]
+            """,
+            by="w",
+        )
+    )
+
+
+def test_numpy_behaviour_lets_mean_keep_it():
+    silent(
+        step(
+            """
+            loss = np.mean(model(x).reshape(-1).T ** 2)
+            """,
+            before="""
+            tf.experimental.numpy.experimental_enable_numpy_behavior()
+            """,
+        )
+    )
+
+
+def test_entries_summed_if_their_name_says_loss():
+    silent(
+        step(
+            """
+            loss = sum(value for name, value in evaluate(model(x)).items() if name.endswith("loss"))
+            """,
+            before="""
+            def evaluate(out):
+                return {"fit_loss": mse(y, out), "largest": np.abs(out).max()}
+            """,
+        )
+    )
+
+
+def test_nested_layer_that_detaches_only_at_inference():
+    silent(
+        step(
+            """
+            loss = mse(y, net(x, training=True))
+            """,
+            by="net.trainable_variables",
+            before="""
+            class Head(keras.layers.Layer):
+                def call(self, z, training=None):
+                    return z if training else z.numpy()
+
+            net = keras.Sequential([keras.layers.Dense(3), Head()])
+            """,
+        )
+    )
+
+
+def test_regulariser_given_to_a_layer():
+    finds(
+        step(
+            """
+            loss = mse(y, net(x)) + sum(net.losses)
+            """,
+            by="net.trainable_variables",
+            before="""
+            def sparse(kernel):
+                return 0.01 * np.sum(np.abs(kernel))  # numpy-call
+
+            net = keras.Sequential([keras.Input((3,)), keras.layers.Dense(3, kernel_regularizer=sparse)])
+            """,
+        )
+    )
+
+
+def test_cell_given_to_a_recurrent_layer():
+    finds(
+        step(
+            """
+            loss = tf.reduce_sum(net(x[None]))
+            """,
+            by="net.trainable_variables",
+            before="""
+            class Cell(keras.layers.Layer):
+                state_size = 3
+
+                def build(self, shape):
+                    self.kernel = self.add_weight(shape=(3, 3))
+
+                def call(self, inputs, states):
+                    mixed = inputs @ self.kernel + states[0]
+                    h = tf.numpy_function(np.tanh, [mixed], tf.float32)  # foreign-call
+                    return h, [h]
+
+            net = keras.layers.RNN(Cell())
+            """,
+        )
+    )

@@ -171,8 +171,9 @@ def test_task_weights_from_the_losses_of_earlier_steps():
 
 def test_unrolled_model_with_a_support_transform():
     finds(script("""
-        class Network(tf.Module):
+        class Network(keras.Model):
             def __init__(self):
+                super().__init__()
                 self.represent, self.dynamics, self.value = mlp(), mlp(), mlp(1)
 
             def scale(self, hidden):
@@ -198,8 +199,9 @@ def test_unrolled_model_with_a_support_transform():
 
 def test_unrolled_model_whose_state_leaves_at_every_step():
     finds(script("""
-        class Network(tf.Module):
+        class Network(keras.Model):
             def __init__(self):
+                super().__init__()
                 self.represent, self.dynamics, self.value = mlp(), mlp(), mlp(1)
 
             def initial(self, image):
