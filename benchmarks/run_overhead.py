@@ -2,9 +2,9 @@
 
     python benchmarks/run_overhead.py [--steps 1000] [--rounds 5] [--traced]
 
-Each round runs the same program with and without `tapefix run`, in alternating order, and the result is the
-median of the rounds' ratios. The model is tiny and logs in NumPy inside its tape, so that the hooks weigh as
-much as they can. CPU time includes the `tapefix` process itself.
+Each round runs the same program with and without `tapefix run` side by side, each on one thread, so that both
+meet the same load; the result is the median of the rounds' ratios. The model is tiny and logs in NumPy inside
+its tape, so that the hooks weigh heavily. CPU time includes start-up and the `tapefix` process itself.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 PROGRAM = """
@@ -23,6 +24,8 @@ import numpy as np
 import tensorflow as tf
 
 steps, traced = int(sys.argv[1]), sys.argv[2] == "True"
+tf.config.threading.set_intra_op_parallelism_threads(1)
+tf.config.threading.set_inter_op_parallelism_threads(1)
 tf.keras.utils.set_random_seed(0)
 x, y = np.random.rand(64, 32).astype("float32"), np.random.randint(0, 10, 64)
 layers = [tf.keras.layers.Dense(64, "relu"), tf.keras.layers.Dense(64, "relu"), tf.keras.layers.Dense(10)]
@@ -47,11 +50,13 @@ print([float(step(x, y)) for _ in range(steps)][-1])
 
 def measure(command: list[str]) -> tuple[float, float, str]:
     """The wall time, the CPU time and the output of a command."""
-    start, used = time.perf_counter(), os.times()
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    now = os.times()
-    cpu = now.children_user + now.children_system - used.children_user - used.children_system
-    return time.perf_counter() - start, cpu, output
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {' '.join(command)}")
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, output
 
 
 def main() -> None:
@@ -67,11 +72,9 @@ def main() -> None:
         script.write_text(PROGRAM)
         arguments = [str(script), str(options.steps), str(options.traced)]
         commands = [[sys.executable, *arguments], [sys.executable, "-m", "tapefix", "run", *arguments]]
-        measure([*commands[1][:-2], "1", "False"])  # fills the disk's and Python's caches
-        for number in range(options.rounds):
-            order = (0, 1) if number % 2 else (1, 0)
-            results = {index: measure(commands[index]) for index in order}
-            alone, watched = results[0], results[1]
+        for _ in range(options.rounds):
+            with ThreadPoolExecutor(2) as pool:
+                alone, watched = pool.map(measure, commands)
             if alone[2] != watched[2]:
                 sys.exit(f"the final loss differs: {alone[2].strip()} alone, {watched[2].strip()} watched")
             ratios["wall"].append(watched[0] / alone[0])
