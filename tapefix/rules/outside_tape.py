@@ -82,7 +82,8 @@ def _outermost(judgement: Judgement, broken: Break) -> tuple[Frame, ast.AST]:
     own = {frame.scope for frame in (query.frame, query.tape.block_frame or query.tape.frame)}
     frame, node = broken.value.frame, broken.value.node
     while frame.scope not in own and frame.caller and frame.site and _hands_back(frame, broken, own):
-        frame, node = frame.caller, frame.site
+        node = frame.site
+        frame = frame.caller
     sites = {_seen_from(frame, step) for step in _unrecorded(judgement, broken)}
     for outer in frame.module.ancestors(node):
         if isinstance(outer, (ast.stmt, ast.Lambda)):
