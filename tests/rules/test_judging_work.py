@@ -5,7 +5,7 @@ import sys
 import pytest
 from expectations import report, script, step
 
-from tapefix import examination
+from tapefix.driver import examination
 
 HELPERS = """
 def unit(z):

@@ -17,7 +17,7 @@ from tapefix.project.index import answers_changed
 from tapefix.sources import Workspace
 
 if TYPE_CHECKING:
-    from tapefix.examination import Examination
+    from tapefix.driver.examination import Examination
 
 Progress = Callable[[int, int], None]
 _WORTH_FORKING = 400_000  # bytes of code with tapes in it
@@ -84,7 +84,7 @@ def examine_all(
     """An examination of each file."""
     if not paths:
         return []
-    from tapefix.examination import examine
+    from tapefix.driver.examination import examine
     from tapefix.mapping import load_table
 
     table = load_table(project.config.mappings)

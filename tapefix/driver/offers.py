@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from tapefix import proving
-from tapefix.examination import Examination, examine
+from tapefix.driver import proving
+from tapefix.driver.examination import Examination, examine
+from tapefix.driver.placing import cause_of
 from tapefix.findings import Finding, Fix, TapefixError
 from tapefix.mapping import load_table
-from tapefix.placing import cause_of
 from tapefix.project import Project
 from tapefix.repair.planner import Plan, plan
 from tapefix.sources import Source
@@ -67,7 +67,6 @@ class Offers:
                 changes = [change for each in batch for change in each.changes]
                 return proving.edited(self._project, proving.edits_of(self._project, changes))
             except TapefixError:
-                batch = batch[
-                    : len(batch) // 2
-                ]  # two want the same code, so the rest are planned again later
+                # Two want the same code, so the rest are planned again later.
+                batch = batch[: len(batch) // 2]
         return proving.edited(self._project, self._fixes[batch[0]].edits) if batch else []

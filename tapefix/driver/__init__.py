@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tapefix.checking import Check
 from tapefix.config import Config
+from tapefix.driver.checking import Check
+from tapefix.driver.survey import Memo, Progress
 from tapefix.findings import Finding, Report
 from tapefix.sources import Source, Workspace
-from tapefix.survey import Memo, Progress
 
 __all__ = ["Memo", "Outcome", "check", "fix"]
 _MOST_ROUNDS = 6

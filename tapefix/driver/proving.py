@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from tapefix import placing
+from tapefix.driver import placing
 from tapefix.findings import Edit, TapefixError
 from tapefix.project import Module, Project
 from tapefix.repair.changes import Change, Delete, Replace

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tapefix.config import Config, unknown
+from tapefix.driver.survey import Memo, Progress, candidates, examine_all
 from tapefix.findings import Finding, Fix, Remark, Report, TapefixError
 from tapefix.project import Module
 from tapefix.sources import Unreadable, Workspace, project_root
 from tapefix.suppressions import apply_suppressions
-from tapefix.survey import Memo, Progress, candidates, examine_all
 
 if TYPE_CHECKING:
-    from tapefix.examination import Examination
-    from tapefix.offers import Offers
+    from tapefix.driver.examination import Examination
+    from tapefix.driver.offers import Offers
     from tapefix.verdicts.diagnosis import Diagnosis
 
 
@@ -91,7 +91,7 @@ class Check:
         troubled = [each for each in examinations if each.diagnoses]
         if not troubled:
             return ()
-        from tapefix import placing
+        from tapefix.driver import placing
 
         diagnoses = (
             diagnosis for each in troubled for diagnosis in each.diagnoses if self._concerns(diagnosis)
@@ -103,7 +103,7 @@ class Check:
         wanted = {cause for cause, each in shown.items() if each in active and self.config.enables(each.code)}
         if not repairs or not wanted:
             return shown.values()
-        from tapefix.offers import Offers
+        from tapefix.driver.offers import Offers
 
         self.offers = Offers(self.project, troubled, wanted)
         return [self.offers.attach(cause, finding) for cause, finding in shown.items()]
