@@ -68,7 +68,7 @@ class Project:
             self._modules.pop(path, None)
             self._satisfied.pop(path, None)
             for (area, word), paths in self._mentions.items():
-                mentions = path.is_relative_to(area) and word.encode() in data
+                mentions = path.is_relative_to(area) and _needle(word) in data
                 paths[:] = [other for other in paths if other != path] + [path] * mentions
             for area, index in self._methods.items():
                 if path.is_relative_to(area):
@@ -93,7 +93,7 @@ class Project:
     def is_exported(self, path: Path, name: str) -> bool:
         """Whether another file may take a name from a module, such as `np` through a star import."""
         stem, word = re.escape(path.stem), re.escape(name)
-        taken = re.compile(rf"\b{stem} import (?:\*|\(?[\w\s,]*\b{word}\b)|\b{stem}\.{word}\b".encode())
+        taken = re.compile(_needle(rf"\b{stem} import (?:\*|\(?[\w\s,]*\b{word}\b)|\b{stem}\.{word}\b"))
         return any(
             other != path and taken.search(self.workspace.data(other))
             for other in self.mentioning(path.stem, path)
@@ -205,7 +205,7 @@ class Project:
         """The neighbours of a file whose bytes hold a word, the nearest first."""
         key = self._area(near), word
         if key not in self._mentions or self.lone:
-            needle, data = word.encode(), self.workspace.data
+            needle, data = _needle(word), self.workspace.data
             self._mentions[key] = [
                 path for path in dict.fromkeys(self.neighbours(near)) if needle in data(path)
             ]
@@ -214,10 +214,10 @@ class Project:
     def importers(self, path: Path, name: str) -> Iterator[Path]:
         """Other files that mention `name` and seem to import the module at `path`, or a package of it."""
         self.asked.add(name)
-        words = {path.stem.encode(), name.encode(), path.parent.name.encode()}
+        words = {_needle(path.stem), _needle(name), _needle(path.parent.name)}
         for other in self.mentioning(name, path):
             data = self.workspace.data(other)
-            stem = (path.parent if path.stem == "__init__" else path).stem.encode()
+            stem = _needle((path.parent if path.stem == "__init__" else path).stem)
             imported = (word for line in _IMPORTED.findall(data) for word in _WORD.findall(line))
             if other != path and (stem + b" import" in data or not words.isdisjoint(imported)):
                 yield other
@@ -243,8 +243,13 @@ class Project:
 def answers_changed(old: bytes, new: bytes, words: set[str]) -> set[str]:
     """The words for which a search may come out differently, now that a file has been edited."""
     same_imports = _IMPORTED.findall(old) == _IMPORTED.findall(new)
-    present = {word: (word.encode() in old, word.encode() in new) for word in words}
+    present = {word: (_needle(word) in old, _needle(word) in new) for word in words}
     return {word for word, (was, now) in present.items() if was != now or (now and not same_imports)}
+
+
+def _needle(word: str) -> bytes:
+    """A word as a search meets it. It may be a file's name that the locale could not decode."""
+    return word.encode(errors="surrogateescape")
 
 
 def _method_names(data: bytes) -> frozenset[bytes]:

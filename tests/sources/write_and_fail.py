@@ -21,6 +21,9 @@ workspace = Workspace()
 sources = [workspace.source(path) for path in workspace.files(Path.cwd(), Config())]
 changes = [(source, source.edited([source.edit(0, 0, "# repaired\n")])) for source in sources]
 calls = 0
+# A test run that was started in the background, or under nohup, hands down that these are ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def interfere(event, arguments):

@@ -33,8 +33,12 @@ const squiggle = () => code.page.locator(".squiggly-error").first();
 async function openMenu() {
   await squiggle().click({ force: true });
   await code.page.locator(".codicon[class*=lightbulb], .codicon[class*=light-bulb]").first().waitFor();
-  await code.page.keyboard.press("Control+.");
   const repair = code.page.locator(".action-widget .monaco-list-row.action").first();
+  // VS Code forgets that the menu was asked for if it refreshes the light bulb before the answer comes.
+  for (let tries = 0; tries < 4 && !(await repair.isVisible()); tries++) {
+    await code.page.keyboard.press("Control+.");
+    await repair.waitFor({ timeout: 10_000 }).catch(() => {});
+  }
   await repair.waitFor();
   return repair;
 }
