@@ -350,17 +350,32 @@ numpy.cumprod:
   examples: [np.cumprod(x), M.cumprod(axis=1)]
 
 numpy.diff:
-  signature: a, n=1, axis=-1
+  signature: a, n=1, axis=-1, prepend=None
   takes: numbers
   rank: a.rank
-  dtype: promoted(a)
+  dtype: promoted(a) if not prepend.given else unknown
   forms:
     - when: a.kind == tensor and (axis == 0 or (axis == -1 and a.rank == 1))
       to: "{a}[1:] - {a}[:-1]"
     - when: a.kind == tensor and axis == -1
       to: "{a}[..., 1:] - {a}[..., :-1]"
     - tnp.diff({a:tensor}, n={n?}, axis={axis?})
-  examples: [np.diff(x), "np.diff(M, axis=0)", "np.diff(T, 2)", "np.diff(T, axis=1)"]
+    - when: a.rank == 1 and axis in (0, -1) and prepend.given
+      to: tnp.diff(tf.concat([tf.reshape({prepend:cast}, [-1]), {a:cast}], axis=0))
+  examples: [np.diff(x), "np.diff(M, axis=0)", "np.diff(T, 2)", "np.diff(T, axis=1)", "np.diff(v, prepend=s)"]
+
+numpy.maximum.accumulate:
+  signature: a, axis=0
+  op: tf.maximum
+  rank: a.rank
+  dtype: promoted(a)
+  forms: tf.scan($op, {a:tensor})
+  examples: [np.maximum.accumulate(v), np.maximum.accumulate(M)]
+
+numpy.minimum.accumulate:
+  like: numpy.maximum.accumulate
+  op: tf.minimum
+  examples: np.minimum.accumulate(v)
 
 numpy.gradient:
   signature: f, *spacing, axis=None, edge_order=1
@@ -371,7 +386,16 @@ numpy.gradient:
       to: tf.concat([{f:tensor}[1:2] - {f:tensor}[:1], ({f:tensor}[2:] - {f:tensor}[:-2]) / 2, {f:tensor}[-1:] - {f:tensor}[-2:-1]], axis=0)
     - when: ((f.rank == 1 and axis is None) or axis == 0) and spacing.length == 1 and spacing.item.rank == 0
       to: tf.concat([{f:tensor}[1:2] - {f:tensor}[:1], ({f:tensor}[2:] - {f:tensor}[:-2]) / 2, {f:tensor}[-1:] - {f:tensor}[-2:-1]], axis=0) / {spacing}
-  examples: [np.gradient(v), "np.gradient(v, 0.1)", "np.gradient(M, s, axis=0)"]
+    - when: axis == -1 or (axis == 1 and f.rank == 2)
+      to: tf.concat([{f:tensor}[..., 1:2] - {f:tensor}[..., :1], ({f:tensor}[..., 2:] - {f:tensor}[..., :-2]) / 2, {f:tensor}[..., -1:] - {f:tensor}[..., -2:-1]], axis=-1)
+    - when: (axis == -1 or (axis == 1 and f.rank == 2)) and spacing.length == 1 and spacing.item.rank == 0
+      to: tf.concat([{f:tensor}[..., 1:2] - {f:tensor}[..., :1], ({f:tensor}[..., 2:] - {f:tensor}[..., :-2]) / 2, {f:tensor}[..., -1:] - {f:tensor}[..., -2:-1]], axis=-1) / {spacing}
+  examples:
+    - np.gradient(v)
+    - np.gradient(v, 0.1)
+    - np.gradient(M, s, axis=0)
+    - np.gradient(M, axis=1)
+    - np.gradient(M, 0.1, axis=-1)
 
 numpy.trapezoid:
   aliases: .trapz
@@ -400,7 +424,11 @@ numpy.cov:
       to: "(lambda c: tf.squeeze(tf.tensordot(c, c, [[-1], [-1]])) / tf.cast(tf.shape(c)[-1] - 1, c.dtype))({m} - tf.reduce_mean({m}, axis=-1, keepdims=True))"
     - when: y.given and not sure(y is None) and rowvar == True
       to: "(lambda c: tf.matmul(c, c, transpose_b=True) / tf.cast(tf.shape(c)[1] - 1, c.dtype))(tnp.vstack([row - tf.reduce_mean(row, axis=-1, keepdims=True) for row in ({m:tensor}, {y:tensor})]))"
-  examples: [np.cov(v), np.cov(M), "np.cov(M, rowvar=False)", "np.cov(v, w)", "np.cov(M, N)"]
+    - when: y is None and m.rank == 2 and rowvar == False and (bias == True or ddof == 0) and ddof in (None, 0)
+      to: "(lambda c: tf.squeeze(tf.matmul(c, c, transpose_a=True)) / tf.cast(tf.shape(c)[0], c.dtype))({m} - tf.reduce_mean({m}, axis=0))"
+    - when: y is None and rowvar == True and (bias == True or ddof == 0) and ddof in (None, 0)
+      to: "(lambda c: tf.squeeze(tf.tensordot(c, c, [[-1], [-1]])) / tf.cast(tf.shape(c)[-1], c.dtype))({m} - tf.reduce_mean({m}, axis=-1, keepdims=True))"
+  examples: ["np.cov(M, rowvar=False, bias=True)", "np.cov(M, ddof=0)", np.cov(v), np.cov(M), "np.cov(M, rowvar=False)", "np.cov(v, w)", "np.cov(M, N)"]
 
 numpy.corrcoef:
   signature: x, y=None, rowvar=True
@@ -415,20 +443,32 @@ numpy.corrcoef:
       to: "(lambda unit: tf.matmul(unit, unit, transpose_b=True))(tnp.vstack([tf.nn.l2_normalize(row - tf.reduce_mean(row, axis=-1, keepdims=True), axis=-1, epsilon=0) for row in ({x:tensor}, {y:tensor})]))"
   examples: ["np.corrcoef(v, w)", np.corrcoef(M), "np.corrcoef(M, rowvar=False)"]
 
+# A NaN that is skipped here would still reach the gradient of earlier steps, so the repair guards those.
+numpy.nansum:
+  signature: a, axis=None, *, keepdims=False
+  tags: sum
+  rank: reduced(a, axis, keepdims)
+  forms: tf.reduce_sum(tf.where(~tf.math.is_nan({a}), {a}, 0), axis={axis?}, keepdims={keepdims?})
+  examples: [np.nansum(x), "np.nansum(M, axis=0)"]
+
 numpy.nanmean:
-  also: .nansum .nanmax .nanmin .nanstd .nanvar .nanmedian .nanprod
+  like: numpy.nansum
+  forms: tnp.nanmean({a:tensor}, axis={axis?}, keepdims={keepdims?})
+  examples: [np.nanmean(x), "np.nanmean(M, axis=0)"]
+
+numpy.nanmax:
+  also: .nanmin .nanstd .nanvar .nanmedian .nanprod
   signature: a, axis=None, *, keepdims=False
   rank: reduced(a, axis, keepdims)
   advice: A NaN that is skipped only here still makes the gradient of the earlier steps NaN. Select the valid
     entries first, with `tf.boolean_mask` and `tf.math.is_finite`, and then compute and reduce in TensorFlow.
-  examples: [np.nanmean(M), "np.nansum(M, axis=0)"]
+  examples: [np.nanmax(M), "np.nanstd(M, axis=0)"]
 
 numpy.nan_to_num:
-  signature: x
+  signature: x, copy=True, nan=0.0
   rank: x.rank
-  advice: A NaN that is replaced only here still makes the gradient of the earlier steps NaN. Keep it from
-    arising, with `tf.math.divide_no_nan`, `tf.math.xlogy` or a clipped argument.
-  examples: np.nan_to_num(x)
+  forms: tf.clip_by_value(tf.where(~tf.math.is_nan({x:tensor}), {x:tensor}, {nan}), tf.as_dtype($dtype).min, tf.as_dtype($dtype).max)
+  examples: [np.nan_to_num(x), "np.nan_to_num(v, nan=1.0)"]
 
 # ---------------------------------------------------------------- Elementwise, one operand
 
@@ -734,6 +774,36 @@ numpy.minimum:
   op: tf.minimum
   examples: ["np.minimum(x, y)", "np.minimum(-1, x)"]
 
+numpy.fmax:
+  like: numpy.arctan2
+  op: ">="
+  forms: tf.where(({x1:tensor} $op {x2}) | tf.math.is_nan({x2:cast}), {x1:cast}, {x2})
+  examples: ["np.fmax(x, y)", "np.fmax(x, 0)"]
+
+numpy.fmin:
+  like: numpy.fmax
+  op: <=
+  examples: np.fmin(x, y)
+
+numpy.subtract.outer:
+  signature: a, b
+  op: "-"
+  rank: a.rank + b.rank
+  forms:
+    - when: b.rank == 1
+      to: "{a:tensor}[..., None] $op {b}"
+  examples: ["np.subtract.outer(u, v)", "np.subtract.outer(M, v)"]
+
+numpy.add.outer:
+  like: numpy.subtract.outer
+  op: +
+  examples: np.add.outer(u, v)
+
+numpy.multiply.outer:
+  like: numpy.subtract.outer
+  forms: tf.tensordot({a:cast}, {b:cast}, 0)
+  examples: np.multiply.outer(u, v)
+
 numpy.clip:
   signature: a, a_min=None, a_max=None, out=None
   takes: numbers
@@ -795,6 +865,12 @@ numpy.where:
     - np.where(mask, 1.0, 0.0)
     - np.where(i)
 
+numpy.select:
+  signature: condlist, choicelist, default=0
+  effects: {condlist: flat}
+  forms: tnp.select({condlist:raw}, {choicelist:tensors}, {default:tensor})
+  examples: ["np.select([mask], [x])", "np.select([mask, mask], [x, y], 0.5)"]
+
 numpy.arctan2:
   aliases: .atan2
   signature: x1, x2, out=None
@@ -837,6 +913,16 @@ numpy.polyval:
   rank: x.rank if p.rank == 1 else unknown
   forms: tf.math.polyval(tf.unstack({p:tensor}), {x:tensor})
   examples: ["np.polyval(u, x)", "np.polyval([2, 0, 1], x)", "np.polyval([s, t, 1.0], v)"]
+
+numpy.polyfit:
+  signature: x, y, deg
+  effects: {deg: shape}
+  rank: y.rank
+  # The fit is badly conditioned, so NumPy inverts it, in float64.
+  forms:
+    - when: not x.tensor and not x.carries and known(x.kind)
+      to: tf.tensordot(tf.cast(np.linalg.pinv(np.vander({x:raw}, {deg} + 1)), $dtype), {y:cast}, 1)
+  examples: np.polyfit([0, 1, 2, 4], v, 1)
 
 numpy.convolve:
   signature: a, v, mode='full'
@@ -968,8 +1054,12 @@ numpy.inner:
 numpy.vdot:
   like: numpy.inner
   rank: 0
-  forms: tf.tensordot(tf.reshape({a:cast}, [-1]), tf.reshape({b:cast}, [-1]), 1)
-  examples: np.vdot(x, y)
+  complex: true
+  forms:
+    - when: sure(a.dtype in (complex64, complex128))
+      to: tf.tensordot(tf.math.conj(tf.reshape({a:cast}, [-1])), tf.reshape({b:cast}, [-1]), 1)
+    - tf.tensordot(tf.reshape({a:cast}, [-1]), tf.reshape({b:cast}, [-1]), 1)
+  examples: ["np.vdot(x, y)", "np.vdot(c, c)"]
 
 numpy.outer:
   like: numpy.inner
@@ -1195,8 +1285,28 @@ numpy.linalg.eigvals:
   examples: np.linalg.eigvals(S)
 
 numpy.linalg.lstsq:
+  signature: a, b, rcond=None
   kind: unknown
   advice: Use `tf.linalg.lstsq(a, b)`, which takes `b` as a matrix and returns only the solution.
+
+numpy.linalg.lstsq.0:
+  signature: a, b, rcond=None
+  rank: b.rank
+  # TensorFlow solves the normal equations, for which float32 is too coarse.
+  forms:
+    - when: b.rank == 1
+      to: tf.cast(tf.linalg.lstsq(tf.cast({a}, tf.float64), tf.cast({b}, tf.float64)[:, None])[:, 0], $dtype)
+    - when: b.rank == 2
+      to: tf.cast(tf.linalg.lstsq(tf.cast({a}, tf.float64), tf.cast({b}, tf.float64)), $dtype)
+  examples: ["np.linalg.lstsq(S, v, rcond=None)[0]", "np.linalg.lstsq(S, B, rcond=None)[0]"]
+
+numpy.linalg.multi_dot:
+  signature: arrays
+  rank: 2 if arrays.item.rank == 2 else unknown
+  forms:
+    - when: arrays.length == 3
+      to: "(lambda a, b, c: tnp.dot(tnp.dot(a, b), c))(*{arrays:tensors})"
+  examples: ["np.linalg.multi_dot([M, A, B])", "np.linalg.multi_dot([v, A, w])"]
 
 numpy.linalg.solve:
   also: scipy.linalg.solve
@@ -1211,14 +1321,30 @@ numpy.linalg.solve:
   examples: ["np.linalg.solve(A, v)", "np.linalg.solve(A, B)", "np.linalg.solve(C, C)", "scipy.linalg.solve(A, v)"]
 
 scipy.linalg.solve_triangular:
-  signature: a, b, trans=0, lower=False
+  signature: a, b, trans=0, lower=False, *, check_finite=True
+  ignores: check_finite
   rank: b.rank if a.rank == 2 else unknown
   forms:
     - when: b.rank == 1
       to: tf.linalg.triangular_solve({a:cast}, {b:cast}[:, None], lower={lower})[:, 0]
     - when: b.rank == 2
       to: tf.linalg.triangular_solve({a:cast}, {b:cast}, lower={lower})
-  examples: ["scipy.linalg.solve_triangular(A, v, lower=True)", "scipy.linalg.solve_triangular(A, B)"]
+    - when: b.rank == 1 and trans in (1, 'T')
+      to: tf.linalg.triangular_solve({a:cast}, {b:cast}[:, None], lower={lower}, adjoint=True)[:, 0]
+    - when: b.rank == 2 and trans in (1, 'T')
+      to: tf.linalg.triangular_solve({a:cast}, {b:cast}, lower={lower}, adjoint=True)
+    - tf.reshape(tf.linalg.triangular_solve({a:cast}, tf.reshape({b:cast}, [tf.shape({b})[0], -1]), lower={lower}), tf.shape({b}))
+  examples:
+    - scipy.linalg.solve_triangular(A, v, lower=True)
+    - scipy.linalg.solve_triangular(A, B)
+    - scipy.linalg.solve_triangular(A, v, trans='T', lower=True)
+    - scipy.linalg.solve_triangular(A, B, 1)
+
+scipy.linalg.cho_solve:
+  signature: c_and_lower, b, *, check_finite=True
+  effect: cut
+  rank: b.rank
+  advice: Use `tf.linalg.cholesky_solve`, which takes the lower factor and a matrix.
 
 numpy.linalg.matrix_power:
   signature: a, n
@@ -1654,8 +1780,18 @@ numpy.delete:
   examples: ["np.delete(v, 1)", "np.delete(M, -1, axis=-1)", "np.delete(M, n)"]
 
 numpy.insert:
-  also: .compress .extract .choose .select .piecewise .partition .block .resize .rollaxis .vander
-    .apply_along_axis .unwrap .polyfit .fmax .fmin .fmod
+  signature: arr, obj, values, axis=None
+  tags: gathers
+  effects: {obj: index}
+  rank: 1 if axis is None else arr.rank
+  dtype: promoted(arr)
+  forms:
+    - when: arr.rank == 1 and obj.kind == number and axis in (None, 0) and (arr.carries or arr.dtype in (float32, float64))
+      to: tf.concat([{arr:cast}[:{obj}], tf.reshape({values:cast}, [-1]), {arr:cast}[{obj}:]], axis=0)
+  examples: ["np.insert(v, 0, 1.0)", "np.insert(v, -1, u)"]
+
+numpy.compress:
+  also: .extract .choose .piecewise .partition .block .resize .rollaxis .vander .apply_along_axis .unwrap .fmod
   advice: Write this step with TensorFlow's own ops, such as `tf.gather`, `tf.concat`, `tf.where` or `tf.sort`.
 
 # ---------------------------------------------------------------- Fourier transforms
@@ -2179,10 +2315,20 @@ numpy.histogram:
   examples: np.histogram(v, bins=3)
 
 numpy.histogram2d:
-  also: .histogramdd .histogram_bin_edges .bincount scipy.stats.binned_statistic
+  also: .histogramdd .histogram_bin_edges scipy.stats.binned_statistic
   like: numpy.histogram
   signature: "*operands"
   kind: unknown
+
+numpy.bincount:
+  signature: x, weights=None, minlength=0
+  effects: {x: flat, minlength: shape}
+  advice: A count has no gradient. Sum soft assignments, such as the probabilities of each class, over the batch.
+  rank: 1
+  forms:
+    - when: weights.given and not sure(weights is None)
+      to: tf.math.unsorted_segment_sum({weights:cast}, {x:raw}, tf.maximum(tf.reduce_max({x:raw}) + 1, {minlength}))
+  examples: ["np.bincount([0, 2, 2, 1], weights=v)", "np.bincount([0, 2, 2, 1], v, minlength=5)"]
 
 # ---------------------------------------------------------------- Sampling
 
@@ -2399,6 +2545,11 @@ math.lgamma:
   op: tf.math.lgamma
   examples: math.lgamma(s)
 
+math.gamma:
+  like: _math
+  forms: tf.exp(tf.math.lgamma({x})) * (1 - 2 * (tf.floor(tf.minimum({x}, 0)) % 2))
+  examples: math.gamma(s)
+
 math.log2:
   like: _math
   forms: tnp.log2({x:tensor})
@@ -2580,9 +2731,9 @@ scipy.special.entr:
 
 scipy.special.gamma:
   like: _special
-  forms: []
-  advice: For a positive argument use `tf.exp(tf.math.lgamma(x))`, or stay in logarithms with `tf.math.lgamma`.
-  examples: scipy.special.gamma(p)
+  # `lgamma` drops the sign, which is negative between every other pair of negative integers.
+  forms: tf.exp(tf.math.lgamma({x})) * (1 - 2 * (tf.floor(tf.minimum({x}, 0)) % 2))
+  examples: scipy.special.gamma(x)
 
 scipy.special.xlogy:
   signature: x, y, out=None
@@ -2695,6 +2846,51 @@ scipy.stats.cauchy.logpdf:
   forms: -tf.math.log1p(tf.square(({x:tensor} - {loc}) / {scale})) - tf.math.log(np.pi * {scale:cast})
   examples: scipy.stats.cauchy.logpdf(x, y, p)
 
+scipy.stats.norm.sf:
+  like: scipy.stats.norm.logpdf
+  forms: 0.5 * tf.math.erfc(({x:tensor} - {loc}) / {scale} / 2**0.5)
+  examples: [scipy.stats.norm.sf(x), "scipy.stats.norm.sf(x, y, big)"]
+
+scipy.stats.laplace.pdf:
+  like: scipy.stats.norm.logpdf
+  forms: tf.exp(-tf.abs({x:tensor} - {loc}) / {scale}) / {scale} / 2
+  examples: scipy.stats.laplace.pdf(x, y, big)
+
+scipy.stats.logistic.cdf:
+  like: scipy.stats.norm.logpdf
+  forms: tf.sigmoid(({x:tensor} - {loc}) / {scale})
+  examples: [scipy.stats.logistic.cdf(x), "scipy.stats.logistic.cdf(x, y, big)"]
+
+scipy.stats.t.logpdf:
+  signature: x, df, loc=0, scale=1
+  rank: broadcast(x, df, loc, scale)
+  forms: tf.math.lgamma(({df:tensor} + 1) / 2) - tf.math.lgamma({df:tensor} / 2) - tf.math.log(tf.sqrt(np.pi * {df:tensor}) * {scale}) - ({df:tensor} + 1) / 2 * tf.math.log1p(tf.square(({x:tensor} - {loc}) / {scale}) / {df})
+  examples: ["scipy.stats.t.logpdf(x, 4, y, big)", "scipy.stats.t.logpdf(v, df=s)"]
+
+# The forms of densities on the positive numbers hold within their support.
+scipy.stats.expon.logpdf:
+  like: scipy.stats.norm.logpdf
+  forms: -{x:tensor} / {scale} - tf.math.log({scale:cast})
+  examples: scipy.stats.expon.logpdf(p, scale=q)
+
+scipy.stats.gamma.logpdf:
+  signature: x, a, loc=0, scale=1
+  rank: broadcast(x, a, loc, scale)
+  forms: tf.math.xlogy({a:tensor} - 1, {x:cast}) - {x:tensor} / {scale} - tf.math.lgamma({a:cast}) - {a} * tf.math.log({scale:cast})
+  examples: ["scipy.stats.gamma.logpdf(p, big, scale=q)", "scipy.stats.gamma.logpdf(rates, s)"]
+
+scipy.stats.lognorm.logpdf:
+  signature: x, s, loc=0, scale=1
+  rank: broadcast(x, s, loc, scale)
+  forms: -0.5 * (tf.square(tf.math.log({x:tensor} / {scale}) / {s}) + np.log(2 * np.pi)) - tf.math.log({x:tensor} * {s})
+  examples: scipy.stats.lognorm.logpdf(p, big, scale=q)
+
+scipy.stats.beta.logpdf:
+  signature: x, a, b, loc=0, scale=1
+  rank: broadcast(x, a, b, loc, scale)
+  forms: tf.math.xlogy({a:tensor} - 1, {x:cast}) + tf.math.xlog1py({b:tensor} - 1, -{x:tensor}) + tf.math.lgamma({a:tensor} + {b}) - tf.math.lgamma({a:cast}) - tf.math.lgamma({b:cast})
+  examples: scipy.stats.beta.logpdf(p, big, q)
+
 scipy.stats.poisson.logpmf:
   signature: k, mu, loc=0
   effects: {k: flat}
@@ -2703,6 +2899,19 @@ scipy.stats.poisson.logpmf:
   advice: A count has no gradient. Pass the model's output as the rate.
   forms: tf.math.xlogy({k:cast}, {mu:cast}) - {mu} - tf.math.lgamma({k:cast} + 1)
   examples: ["scipy.stats.poisson.logpmf(i, s)", "scipy.stats.poisson.logpmf(2, p)"]
+
+scipy.stats.poisson.pmf:
+  like: scipy.stats.poisson.logpmf
+  forms: tf.exp(tf.math.xlogy({k:cast}, {mu:cast}) - {mu} - tf.math.lgamma({k:cast} + 1))
+  examples: scipy.stats.poisson.pmf(i, s)
+
+scipy.stats.binom.logpmf:
+  like: scipy.stats.poisson.logpmf
+  signature: k, n, p, loc=0
+  effects: {k: flat, n: flat}
+  rank: broadcast(k, n, p, loc)
+  forms: tf.math.lgamma({n:tensor} + 1) - tf.math.lgamma({k:tensor} + 1) - tf.math.lgamma({n:tensor} - {k} + 1) + tf.math.xlogy({k:cast}, {p:cast}) + tf.math.xlog1py({n:tensor} - {k}, -{p:tensor})
+  examples: scipy.stats.binom.logpmf([0, 1, 3, 2], 5, rates)
 
 scipy.stats.bernoulli.logpmf:
   like: scipy.stats.poisson.logpmf
@@ -2718,6 +2927,13 @@ scipy.stats.multivariate_normal.logpdf:
     - when: x.rank in (1, 2) and mean.rank == 1 and cov.rank == 2
       to: -0.5 * (tf.squeeze(tf.reduce_sum(tf.tensordot({x:tensor} - {mean}, tf.linalg.inv({cov:cast}), 1) * ({x:tensor} - {mean}), axis=-1)) + tf.linalg.logdet(2 * np.pi * {cov:tensor}))
   examples: ["scipy.stats.multivariate_normal.logpdf(M, v, S)", "scipy.stats.multivariate_normal.logpdf(w, mean=v, cov=S)"]
+
+scipy.stats.multivariate_normal.pdf:
+  like: scipy.stats.multivariate_normal.logpdf
+  forms:
+    - when: x.rank in (1, 2) and mean.rank == 1 and cov.rank == 2
+      to: tf.exp(-0.5 * (tf.squeeze(tf.reduce_sum(tf.tensordot({x:tensor} - {mean}, tf.linalg.inv({cov:cast}), 1) * ({x:tensor} - {mean}), axis=-1)) + tf.linalg.logdet(2 * np.pi * {cov:tensor})))
+  examples: scipy.stats.multivariate_normal.pdf(M, v, S)
 
 scipy.stats.entropy:
   signature: pk, qk=None, base=None, axis=0
@@ -2831,6 +3047,18 @@ scipy.spatial.distance.jensenshannon:
   rank: broadcast(p, q) - 1
   forms: "(lambda p, q: tf.sqrt(tf.reduce_sum(tf.math.xlogy(p, p) + tf.math.xlogy(q, q) - tf.math.xlogy(p + q, (p + q) / 2), axis=0) / 2))(tf.linalg.normalize({p:cast}, ord=1, axis=0)[0], tf.linalg.normalize({q:cast}, ord=1, axis=0)[0])"
   examples: scipy.spatial.distance.jensenshannon(P, Q)
+
+scipy.spatial.distance.pdist:
+  signature: X, metric='euclidean'
+  effects: {metric: shape}
+  rank: 1
+  dtype: float64
+  forms:
+    - when: metric == 'euclidean'
+      to: tf.norm(tf.boolean_mask({X:tensor}[:, None] - {X}, tf.range(tf.shape({X})[0])[:, None] < tf.range(tf.shape({X})[0])), axis=-1)
+    - when: metric == 'sqeuclidean'
+      to: tf.reduce_sum(tf.square(tf.boolean_mask({X:tensor}[:, None] - {X}, tf.range(tf.shape({X})[0])[:, None] < tf.range(tf.shape({X})[0]))), axis=-1)
+  examples: [scipy.spatial.distance.pdist(M), "scipy.spatial.distance.pdist(M, 'sqeuclidean')"]
 
 scipy.spatial.distance.cdist:
   signature: XA, XB, metric='euclidean'
@@ -2964,7 +3192,7 @@ math.*:
   library: math
   effect: cut
   kind: number
-  exports: gamma factorial comb copysign fmod acosh exp2 cbrt gcd
+  exports: factorial comb copysign fmod acosh exp2 cbrt gcd
 
 scipy.special.*:
   effect: cut

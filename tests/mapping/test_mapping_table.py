@@ -82,7 +82,7 @@ def test_spellings_meet(spelling, canonical):
     [
         ("numpy.unheard_of", Effect.CUT, "NumPy", "unknown"),
         ("numpy.random.vonmises", Effect.FLAT, "NumPy", "unknown"),
-        ("math.gamma", Effect.CUT, "math", "number"),
+        ("math.ulp", Effect.CUT, "math", "number"),
         ("scipy.special.airy", Effect.CUT, "SciPy", "unknown"),
         ("scipy.interpolate.interp1d", Effect.FOREIGN, "SciPy", "unknown"),
         ("sklearn.svm.SVC", Effect.FOREIGN, "scikit-learn", "unknown"),
