@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Container, Iterator
 
 from tapefix.flow.indexing import index_parts, is_basic
@@ -11,19 +12,9 @@ from tapefix.project import scopes
 from tapefix.repair.retyped import NoRepair, is_repeatable
 from tapefix.repair.scene import Scene
 
-_VIEWS = frozenset(
-    {
-        "asarray",
-        "expand_dims",
-        "flip",
-        "moveaxis",
-        "ravel",
-        "reshape",
-        "squeeze",
-        "swapaxes",
-        "T",
-        "transpose",
-    }
+_VIEWS = re.compile(
+    r"as(any|contiguous)?array|atleast_\dd|diagonal|expand_dims|flip(lr|ud)?|imag|moveaxis|ravel|real|reshape"
+    r"|rot90|squeeze|swapaxes|T|transpose|view|(array_|[hvd])?split"
 )
 _SHARED = "it changes in place an array that is also used under another name"
 
@@ -39,8 +30,6 @@ def changes_in_place(value: Value) -> bool:
 def require_sole_holder(scene: Scene, change: Value) -> None:
     """Raise `NoRepair` unless binding the array's name anew has the effect of a change in place."""
     code = change.edges[0].expr
-    if change.op is Op.OPERATOR and isinstance(code, ast.Subscript):
-        return  # an item of a list or a dict, which gets the new value
     for member in _sharing_memory(scene, change, change.edges[0].value):
         for user in scene.stage.users(member):
             reads = (edge for edge in user.edges if edge.value is member)
@@ -89,11 +78,15 @@ def _bases(value: Value) -> Iterator[Value]:
 
 
 def _is_view(value: Value) -> bool:
-    if value.edges[0].value.kind is not Kind.ARRAY:
+    whole = value.edges[0].value
+    if value.op is Op.ELEMENT and whole.name.endswith("split"):
+        return True
+    if whole.kind is not Kind.ARRAY:
         return False
     if value.op is Op.INDEX:
         return all(is_basic(part) or not part.rank for part in index_parts(value.edges[1].value))
-    return value.op is Op.ELEMENT or (value.op is Op.CALL and value.name.rpartition(".")[2] in _VIEWS)
+    name = value.name.rpartition(".")[2] if value.op is Op.CALL else ""
+    return value.op is Op.ELEMENT or bool(_VIEWS.fullmatch(name))
 
 
 def _sharing_memory(scene: Scene, change: Value, array: Value) -> set[Value]:
@@ -141,6 +134,8 @@ def _codes(index: ast.expr | None) -> Iterator[tuple[object, int]]:
 
 def _reads_new_binding(change: Value, code: ast.expr | None, user: Value, edge: Edge) -> bool:
     """Whether a later use gets the array from the very name that the change would bind."""
+    if isinstance(code, ast.Subscript) and edge.value is not change:
+        return _reads_container(code, user, edge)
     if edge.value is not change and edge.value is not change.edges[0].value:
         return False
     if edge.value is change and change.op is Op.OPERATOR:
@@ -157,6 +152,13 @@ def _reads_new_binding(change: Value, code: ast.expr | None, user: Value, edge: 
     if scope is not home.outer.get(code.id, home):
         return False
     return edge.expr.id == code.id or _is_named_afterwards(change, code, user, edge.expr)
+
+
+def _reads_container(item: ast.Subscript, user: Value, edge: Edge) -> bool:
+    """Whether a use gets the array from the list or the dict whose item is replaced."""
+    if isinstance(edge.expr, ast.Subscript):
+        return ast.unparse(edge.expr.value) == ast.unparse(item.value)
+    return user.op is Op.PACK and edge.expr is None
 
 
 def _is_named_afterwards(change: Value, code: ast.Name, user: Value, alias: ast.Name) -> bool:

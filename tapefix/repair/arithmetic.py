@@ -19,6 +19,7 @@ from tapefix.repair.retyped import (
     NoRepair,
     Rewrite,
     cast,
+    old_dtype,
     one_dtype,
     tensor,
     widest,
@@ -222,6 +223,8 @@ def _misfits(value: Value, given: Input, anchor: Input, leads: bool) -> bool:
 def absorbed(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
     """A layer or a loss, which casts its inputs; or `assign`, which no longer does."""
     given = inputs[0]
-    if value.op is not Op.ASSIGN or scene.is_traced(value):
+    if value.op is not Op.ASSIGN:
         return Rewrite()
+    if scene.is_traced(value) or not given.promoted:
+        return Rewrite([] if given.promoted else old_dtype(given))
     return Rewrite(bystanders.give_back(given, exact=False))

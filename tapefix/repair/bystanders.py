@@ -198,8 +198,8 @@ def _takes_tensor(value: Value, given: Input, exact: bool) -> bool:
         return False
     if entry.name in ("builtins.float", "builtins.int") or entry.name.startswith("math."):
         return True
-    # The flips only index their argument, and so give a tensor back.
-    if not is_numeric(entry) or entry.name.endswith(("flip", "flipud", "fliplr")):
+    # The flips only index their argument, and so give a tensor back, as does `copy.deepcopy`.
+    if not is_numeric(entry) or entry.name.endswith(("flip", "flipud", "fliplr", "copy")):
         return False
     same = given.was.dtype == given.now.dtype or (given.was.dtype is None and bool(value.rank))
     return same or not exact or given.edge.effect is Effect.SHAPE

@@ -6,9 +6,9 @@ import ast
 
 from tapefix.flow.values import Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN
-from tapefix.repair import bystanders
+from tapefix.repair import bystanders, tracing
 from tapefix.repair.changes import Change, Replace
-from tapefix.repair.retyped import FLOATS, Input, NoRepair, Retyped, Rewrite, tensor
+from tapefix.repair.retyped import FLOATS, Input, NoRepair, Retyped, Rewrite, old_dtype, tensor
 from tapefix.repair.scene import Scene, definition_of, float_argument
 
 _CARRIERS = (Op.HOLD, Op.JOIN, Op.PACK)
@@ -18,7 +18,7 @@ def detach(scene: Scene, value: Value, given: Input) -> Rewrite:
     """`.numpy()` or `get_weights()`."""
     node = value.node
     if not (scene.converts(value) or scene.is_alternative(value)):
-        return Rewrite()
+        return Rewrite([] if given.promoted or scene.is_only_shown(value) else old_dtype(given))
     match node:
         case ast.Call(ast.Attribute(owner, value.name)):
             holes = {"x": owner}
@@ -66,6 +66,8 @@ def enter(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
     given, argument = inputs[0], float_argument(value.node)
     if argument is not None and scene.carries(value) and isinstance(value.node, ast.Call):
         return Rewrite([Replace(value.node, "{x}", {"x": argument})], tensor(value, given.now.dtype))
+    if value.dtype == given.was.dtype and tracing.has_signature(value):
+        return Rewrite(old_dtype(given))
     follows = len(inputs) == 1 and value.dtype == given.was.dtype != given.now.dtype
     return Rewrite(result=tensor(value, given.now.dtype) if follows else None)
 

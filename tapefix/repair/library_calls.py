@@ -17,6 +17,7 @@ from tapefix.repair.retyped import (
     NoRepair,
     Retyped,
     Rewrite,
+    fit,
     one_dtype,
     tensor,
     widest,
@@ -38,7 +39,11 @@ def translated(entry: Entry, value: Value, inputs: dict[str, Input]) -> Rewrite:
     casts: list[Change] = []
     for name, code in holes.items():
         given = inputs[name]
-        if given.now.dtype in FLOATS and given.strays and (given is passed or not _strays_fit(given)):
+        if (
+            given.now.dtype in FLOATS
+            and given.strays
+            and (given is passed or not fit(given.strays, given.now.dtype))
+        ):
             casts.append(Wrap(code, f"tf.cast({{it}}, tf.{given.now.dtype})"))
         elif given is passed:
             casts.append(Wrap(code, "tf.convert_to_tensor({it})"))
@@ -80,13 +85,6 @@ def _is_setting(given: Input) -> bool:
 def _operand(given: Input) -> Operand:
     now = given.now
     return now._replace(dtype_code=f"tf.{now.dtype}") if given.strays and now.dtype in FLOATS else now
-
-
-def _strays_fit(given: Input) -> bool:
-    """Whether TensorFlow, given an array or a number where a tensor may also come, picks the same dtype."""
-    wanted = given.now.dtype
-    fitting = {wanted, "float"} if wanted == "float32" else {wanted} - {None}
-    return all(stray.dtype in fitting for stray in given.strays)
 
 
 def host_call(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
@@ -153,6 +151,8 @@ def _one_result(table: Table, call: Value, inputs: dict[str, Input]) -> Rewrite 
         case ast.Attribute(call.node, attribute):
             key = attribute
         case ast.Assign([ast.Tuple(targets)]) if len(read := _read_names(call, targets)) == 1:
+            if any(isinstance(each, ast.Starred) for each in targets[: targets.index(read[0]) + 1]):
+                return None
             key, binding = str(targets.index(read[0])), {"result": read[0]}
         case _:
             return None
@@ -171,7 +171,8 @@ def _read_names(call: Value, targets: list[ast.expr]) -> list[ast.expr]:
     """The targets of an assignment, without the plain names that nothing reads."""
     nodes = ast.walk(definition_of(call.frame))
     loaded = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
-    return [target for target in targets if not isinstance(target, ast.Name) or target.id in loaded]
+    named = ((target, target.value if isinstance(target, ast.Starred) else target) for target in targets)
+    return [target for target, name in named if not isinstance(name, ast.Name) or name.id in loaded]
 
 
 def _unpacks_arguments(code: ast.AST) -> bool:

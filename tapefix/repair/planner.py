@@ -11,7 +11,16 @@ from tapefix.flow.graph import Graph
 from tapefix.flow.values import HOST, Value
 from tapefix.mapping import Table
 from tapefix.project import Module, Project
-from tapefix.repair import aliases, conversions, handlers, shapes, tape_edits, tracing, unseen_readers
+from tapefix.repair import (
+    aliases,
+    conversions,
+    handlers,
+    shapes,
+    singularities,
+    tape_edits,
+    tracing,
+    unseen_readers,
+)
 from tapefix.repair.changes import Change, Wrap
 from tapefix.repair.retyped import NoRepair
 from tapefix.repair.retyping import Retyping
@@ -32,7 +41,7 @@ _EDITORS: dict[Remedy, Callable[[Diagnosis], tape_edits.Edits]] = {
     Remedy.UNWRAP: tape_edits.unwrap,
     Remedy.UNWATCH: lambda diagnosis: tape_edits.unwatch(diagnosis.judgement.query),
 }
-_ADJUSTMENTS = (tracing.adjustments, shapes.adjustments, handlers.adjustments)
+_ADJUSTMENTS = (tracing.adjustments, shapes.adjustments, handlers.adjustments, singularities.adjustments)
 _GUESSES = {
     Remedy.MOVE: "that the computation is meant to be differentiated",
     Remedy.REATTACH: "which tensor was meant as the source",
@@ -170,10 +179,10 @@ def _restore(result: Plan, scene: Scene, project: Project, table: Table) -> None
     sharing = Sharing(scene, project)
     trial = Retyping(scene, table, sharing.is_ours)
     trial.solve()
-    sharing.decide(trial)
-    final = Retyping(scene, table, sharing.takes_part)
-    final.solve()
-    aliases.require_copies_unchanged(scene, final.after)
+    try:
+        final = _retyped(scene, table, sharing, trial, shares=True)
+    except NoRepair:  # perhaps only a helper's other callers stand in the way
+        final = _retyped(scene, table, sharing, trial, shares=False)
     result.changes += sharing.changes
     result.guesses += sharing.guesses
     further = (each for adjustments in _ADJUSTMENTS for each in adjustments(scene, final.after))
@@ -183,3 +192,11 @@ def _restore(result: Plan, scene: Scene, project: Project, table: Table) -> None
         result.guesses += [rewrite.guess] if rewrite.guess else []
         result.guesses += [frame.guess for frame in value.frame.chain() if frame.guess and changes]
     result.changes += unseen_readers.conversions(scene, final.after)
+
+
+def _retyped(scene: Scene, table: Table, sharing: Sharing, trial: Retyping, shares: bool) -> Retyping:
+    sharing.decide(trial, shares)
+    final = Retyping(scene, table, sharing.takes_part)
+    final.solve()
+    aliases.require_copies_unchanged(scene, final.after)
+    return final

@@ -126,6 +126,14 @@ def cast(operand: Input, anchor: Input) -> Wrap:
     return Wrap(operand.expr, f"tf.cast({{it}}, {dtype})", holes)
 
 
+def old_dtype(given: Input) -> list[Change]:
+    """The change that gives an operand the float dtype that it had, if it now has another."""
+    dtypes = given.was.dtype, given.now.dtype
+    if not given.changed or given.expr is None or dtypes[0] == dtypes[1] or not set(dtypes) <= set(FLOATS):
+        return []
+    return [Wrap(given.expr, f"tf.cast({{it}}, tf.{given.was.dtype})")]
+
+
 def _float_dtypes(operand: Operand) -> list[str]:
     dtypes = {item.dtype for item in operand.items if item.kind in TENSOR_KINDS}
     return [dtype for dtype in FLOATS if dtype in dtypes]
@@ -141,6 +149,20 @@ def one_dtype(given: Input) -> list[Change]:
     if not given.changed or len(_float_dtypes(given.now)) < 2 or given.expr is None:
         return []
     return [Wrap(given.expr, f"[tf.cast(part, tf.{widest(given.now)}) for part in {{it}}]")]
+
+
+def without_strays(given: Input) -> list[Change]:
+    """The change for a list that may turn out to hold no tensor, and would then get another dtype."""
+    dtype = widest(given.now)
+    if given.expr is None or given.now.kind != "sequence" or not dtype or fit(given.inner_strays, dtype):
+        return []
+    return [Wrap(given.expr, f"[tf.cast(part, tf.{dtype}) for part in {{it}}]")]
+
+
+def fit(strays: tuple[Operand, ...], dtype: str | None) -> bool:
+    """Whether TensorFlow, given arrays or numbers where a tensor may also come, picks the same dtype."""
+    fitting = {dtype, "float"} if dtype == "float32" else {dtype} - {None}
+    return all(stray.dtype in fitting for stray in strays)
 
 
 def common(operands: Sequence[Operand]) -> Operand:

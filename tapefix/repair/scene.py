@@ -33,6 +33,8 @@ def place_of(value: Value) -> Place:
     """The piece of code that a value is one evaluation of."""
     if value.op is Op.ELEMENT:
         return value.edges[0].expr or value.node, value.op, ""
+    if value.op is Op.STORE:
+        return value.edges[1].expr or value.node, value.op, ""  # a statement may have several targets
     return value.node, value.op, value.name if value.op in (Op.HOLD, Op.CALL) else ""
 
 

@@ -10,7 +10,7 @@ from tapefix.flow.values import TENSORS, Op, Value
 from tapefix.repair.changes import Replace, Wrap
 from tapefix.repair.retyped import FLOATS, Retyped, Rewrite
 from tapefix.repair.scene import Scene, definition_of, grouped
-from tapefix.repair.tracing import FIXED_BATCH, is_run_by_keras
+from tapefix.repair.tracing import FIXED_BATCH, may_lack_batch_size
 
 _After = Mapping[Value, Retyped]
 
@@ -24,7 +24,7 @@ def adjustments(scene: Scene, after: _After) -> Iterator[tuple[Value, Rewrite]]:
         named += [(str(name), value) for name, value in frame.scope.names.items()]
         promoted = {name for name, value in named if value in after and value.kind not in TENSORS}
         rewrites = list(_as_tuples(frame, promoted))
-        if any(map(is_run_by_keras, values)):
+        if any(map(may_lack_batch_size, values)):
             tensors = promoted | {name for name, value in named if value.kind in TENSORS}
             dtypes = (after[value].now.dtype for value in values if value in after)
             rewrites += _counts(frame, tensors, next((each for each in dtypes if each in FLOATS), "float32"))
@@ -61,7 +61,7 @@ def _is_added_to(frame: Frame, shape: ast.expr, depth: int = 0) -> bool:
 
 
 def _counts(frame: Frame, tensors: set[str], dtype: str) -> Iterator[Rewrite]:
-    """Under `fit`, the size of a batch must be read from the tensor when it runs."""
+    """Where the size of a batch is left open, it must be read from the tensor when it runs."""
     for node in _own_nodes(frame):
         match node:
             case ast.Call(ast.Name("len"), [ast.Name() as x]):

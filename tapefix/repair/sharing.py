@@ -50,8 +50,12 @@ class Sharing:
     def _calls(self, definition: ast.AST) -> list[Frame]:
         return self.scene.stage.frames_of[definition]
 
-    def decide(self, trial: Retyping) -> None:
-        """Choose the twins, given the rewrites that the path's own calls need."""
+    def decide(self, trial: Retyping, shares: bool) -> None:
+        """Choose the twins, given the rewrites that the path's own calls need.
+
+        With `shares`, a helper is rewritten in place if that suits its other calls.
+        """
+        self.changes, self.guesses, self._twinned = [], [], set()
         edited = [value for value, rewrite in trial.rewrites.values() if rewrite.changes]
         below: dict[ast.AST, list[Value]] = {}
         for value in filter(self.scene.on_path, edited):
@@ -64,7 +68,9 @@ class Sharing:
             if not sealed and any(twins.unseen_mentions(self.project, function, calls)):
                 with_strangers.append(function)
                 wanted.append(definition)
-            elif not self._suits_other_calls(definition, below[definition]):
+            elif self._is_shared(definition) and not (
+                shares and self._suits_other_calls(definition, below[definition])
+            ):
                 wanted.append(definition)
         chosen = self._closure(wanted, set(below))
         made = [self._twin(definition) for definition in chosen]

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tapefix.flow.values import Op, Value
+from tapefix.project import Module, scopes
 from tapefix.repair import aliases, buffers
-from tapefix.repair.changes import Replace
+from tapefix.repair.changes import Change, Insert, Replace
 from tapefix.repair.indices import BASIC, Form, Part, is_never_negative, never_repeats, parts_of
 from tapefix.repair.retyped import FLOATS, SYMBOLS, Input, NoRepair, Rewrite, is_repeatable, tensor
 from tapefix.repair.scene import Scene
@@ -19,29 +20,56 @@ _VERBS = {"": "update", "+": "add", "-": "sub"}
 def store(scene: Scene, value: Value, whole: Input, index: Input, item: Input) -> Rewrite:
     """`a[i] = x`, or `a[i] += x` and its like."""
     statement = value.node
-    several = isinstance(statement, ast.Assign) and len(statement.targets) > 1
-    if not isinstance(statement, (ast.Assign, ast.AugAssign)) or several or item.expr is not statement.value:
-        raise NoRepair("it stores into an array as one of several targets")
-    target = statement.target if isinstance(statement, ast.AugAssign) else statement.targets[0]
+    target = value.frame.module.parents.get(index.expr or statement)
+    if not isinstance(statement, (ast.Assign, ast.AugAssign)) or not isinstance(target, ast.Subscript):
+        raise NoRepair("it stores into an array other than by an assignment")
     symbol = SYMBOLS.get(type(statement.op)) if isinstance(statement, ast.AugAssign) else ""
     if symbol is None:
         raise NoRepair("its operator has no gradient")
     holes = {"x": _replaceable(scene, value), "item": statement.value}
     update = _Update(value, whole, item, _all_parts(target, index), symbol)
     holes.update({f"i{n}": part.code for n, part in enumerate(update.parts)})
-    result = tensor(value, update.dtype)
     if buffers.filling_loop(value) is not None:
-        return Rewrite(
-            [Replace(statement, f"{{x}}.append({update.element(f'tf.{update.dtype}')})", holes)], result
+        template = f"{{x}}.append({update.element(f'tf.{update.dtype}')})"
+    else:
+        template = (
+            update.at_one_index()
+            or update.by_mask()
+            or update.of_one_column()
+            or update.anywhere(scene.is_traced(value))
         )
-    template = (
-        update.at_one_index()
-        or update.by_mask()
-        or update.of_one_column()
-        or update.anywhere(scene.is_traced(value))
-    )
+    changes: list[Change] = [Replace(statement, template, holes)]
+    if isinstance(statement, ast.Assign) and statement.targets != [target]:
+        if index.changed:
+            raise NoRepair("it stores into an array as one of several targets")
+        changes = _split_off(value.frame.module, statement, target, template, holes)
     guess = "" if never_repeats(update.parts) else "that an index names no element twice"
-    return Rewrite([Replace(statement, template, holes)], result, guess)
+    return Rewrite(changes, tensor(value, update.dtype), guess)
+
+
+def _split_off(
+    module: Module, statement: ast.Assign, target: ast.Subscript, template: str, holes: dict[str, ast.expr]
+) -> list[Change]:
+    """One of several targets: its value gets a name, and is stored after the statement."""
+    read = {node.id for node in ast.walk(target) if isinstance(node, ast.Name)}
+    if not read.isdisjoint(scopes.bound_names([statement])):
+        raise NoRepair("it stores into an array by a name that the same statement binds")
+    others = [each for each in statement.targets if each is not target]
+    if target in statement.targets and len(others) == 1 and isinstance(others[0], ast.Name):
+        name = others[0].id
+        naming = Replace(statement, f"{name} = {{item}}", holes)
+    else:
+        alike = [each for each in scopes.targets_of(statement) if _array_of(each) == _array_of(target)]
+        alike.sort(key=lambda each: (each.lineno, each.col_offset))
+        number = alike.index(target) + 1 if len(alike) > 1 else ""
+        name = module.free_name(f"new_{_array_of(target)}{number}")
+        naming = Replace(target, name)
+    lines = template.replace("{item}", name).splitlines()
+    return [naming, *(Insert(statement, line, True, holes) for line in lines)]
+
+
+def _array_of(target: ast.expr) -> str:
+    return _array_of(target.value) if isinstance(target, ast.Subscript) else scopes.last_name(target)
 
 
 def mutating_call(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:

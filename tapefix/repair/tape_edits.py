@@ -35,7 +35,7 @@ def _tape_name(query: Query) -> ast.expr:
     if (
         isinstance(query.node, ast.Call)
         and isinstance(query.node.func, ast.Attribute)
-        and query.frame is frame
+        and query.frame.scope is frame.scope
     ):
         return query.node.func.value
     raise NoRepair("the tape has no name inside its block")
@@ -138,7 +138,7 @@ def move(diagnosis: Diagnosis) -> Edits:
     if None in places or any(value.context.laps[: len(laps)] != laps for value in diagnosis.values):
         raise NoRepair("the computation does not stand beside the tape's block")
     rows = sorted(siblings.index(place) for place in places if place is not None)
-    asking = module.statement_of(query.node) if query.frame is frame else None
+    asking = module.statement_of(query.node) if query.frame.scope is frame.scope else None
     changes: list[Change] = []
     if rows[0] < at:
         before = siblings[rows[0] : at]
@@ -189,7 +189,7 @@ def _after(
         return
     target = query.target_expr
     inside = set(ast.walk(target)) if target else set()
-    own = (step for step in steps if step.frame is query.frame and step.id > query.tape.opened)
+    own = (step for step in steps if step.frame.scope is query.frame.scope and step.id > query.tape.opened)
     elsewhere = any(step.node not in inside for step in own)
     if target is None or elsewhere or _names_in(target) & set(scopes.bound_names(following[:-1])):
         raise NoRepair("other work stands between the tape's block and the computation")

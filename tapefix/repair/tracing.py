@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from tapefix.flow.values import TENSORS, Kind, Op, Value
-from tapefix.project import scopes
+from tapefix.project import Module, scopes
 from tapefix.repair.changes import Change, Replace, Wrap
 from tapefix.repair.retyped import FLOATS, Input, NoRepair, Retyped, Rewrite
 from tapefix.repair.scene import Scene, definition_of, place_of
@@ -14,23 +15,47 @@ from tapefix.repair.scene import Scene, definition_of, place_of
 FIXED_BATCH = "that every batch has the same size"
 
 
-def is_run_by_keras(value: Value) -> bool:
-    """Whether `fit` traces a step. It may leave the size of a batch open."""
+def _is_run_by_keras(value: Value) -> bool:
+    """Whether `fit` traces a step."""
     steps = (frame for frame in value.frame.chain() if frame.name == "train_step")
     by_fit = any(scopes.last_name(getattr(frame.site, "func", value.node)) != "train_step" for frame in steps)
     return value.context.traced and (by_fit or any(tape.implicit for tape in value.context.recording))
+
+
+def may_lack_batch_size(value: Value) -> bool:
+    """Whether a step may be traced for batches of any size, so that its shapes begin with None."""
+    return _is_run_by_keras(value) or (value.context.traced and has_signature(value))
+
+
+def has_signature(value: Value) -> bool:
+    """Whether a step is in a function that is traced with an `input_signature`, or enters one."""
+    frames = value.frame.chain()
+    entered = scopes.last_name(getattr(value.node, "func", value.node)) if value.op is Op.ENTER else ""
+    return any({frame.name, entered} & _with_signatures(frame.module) for frame in frames)
+
+
+@lru_cache(maxsize=16)
+def _with_signatures(module: Module) -> set[str]:
+    """The names of the functions for which a module gives an `input_signature`."""
+    names = set()
+    for node in ast.walk(module.tree) if "input_signature" in module.source.text else ():
+        if isinstance(node, ast.Call) and any(each.arg == "input_signature" for each in node.keywords):
+            holder = module.parents[node]
+            named = [*node.args[:1], *getattr(holder, "targets", ())]
+            names |= {getattr(holder, "name", ""), *map(scopes.last_name, named)}
+    return names - {""}
 
 
 def _has_autograph(value: Value) -> bool:
     """Whether Python's own control flow may depend on a tensor, which it may not in Keras 3's `fit`."""
     definitions = (definition_of(frame) for frame in value.frame.chain())
     decorators = (each for code in definitions for each in getattr(code, "decorator_list", ()))
-    return not is_run_by_keras(value) or any("function" in ast.unparse(each) for each in decorators)
+    return not _is_run_by_keras(value) or any("function" in ast.unparse(each) for each in decorators)
 
 
 def counts_a_batch(scene: Scene, use: Value) -> bool:
     """Whether a use is `.size` of a tensor whose shape may be open."""
-    return use.name == "size" and any(map(is_run_by_keras, scene.stage.at[place_of(use)]))
+    return use.name == "size" and any(map(may_lack_batch_size, scene.stage.at[place_of(use)]))
 
 
 def iteration(value: Value, whole: Input) -> list[Change]:
@@ -51,7 +76,7 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
     for value in traced:
         if value.op is Op.JOIN and value in after:
             yield value, _branches(value, after)
-        elif value.op is Op.ELEMENT and value.edges[0].expr and is_run_by_keras(value):
+        elif value.op is Op.ELEMENT and value.edges[0].expr and may_lack_batch_size(value):
             unstacked = value in scene.seeds or value.edges[0].value in after
             yield value, Rewrite(guess=FIXED_BATCH if unstacked else "")
 
