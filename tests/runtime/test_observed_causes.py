@@ -109,6 +109,30 @@ def test_a_frozen_backbone_is_told_from_a_forgotten_watch():
     assert "frozen" not in observe(BROKEN["never_watched"]).text
 
 
+def test_a_variable_that_was_replaced_by_its_update_is_told_to_assign():
+    assert "assign_sub" in observe(BROKEN["variable_replaced_by_its_update"]).text
+
+
+def test_a_source_with_no_name_is_spelled_as_in_the_call():
+    held = [[[tf.Variable(1.0)]], tf.Variable(2.0)]
+    with tapefix.explain() as seen:
+        with tf.GradientTape() as tape:
+            loss = held[1] ** 2
+        tape.gradient(loss, [held[0][0][0], held[1]])
+    assert "None for `held[0][0][0]`:" in seen.text
+
+
+def test_an_operation_whose_gradient_is_missing_is_placed():
+    image = tf.Variable(tf.ones((2, 2, 3)))
+    with pytest.raises(LookupError), tapefix.explain() as seen:
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.image.adjust_hue(image, 0.1))
+        tape.gradient(loss, image)
+    assert [(finding.code, text_of(finding.span)) for finding in seen.findings] == [
+        ("not-differentiable", "tf.image.adjust_hue(image, 0.1)")
+    ]
+
+
 def test_a_gradient_that_is_stopped_on_purpose_gets_only_a_note():
     assert "as `tf.stop_gradient` asks" in observe(WORKING["encoder_stopped_on_purpose"]).text
 

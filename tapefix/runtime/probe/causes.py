@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -46,6 +47,10 @@ class _Inquiry:
             self._add("detached-source", message, "not a tensor or a variable", self.here, [])
             return
         if call.raised and self.foreign_target is None:
+            self._explain_refusal()
+            return
+        if call.has_no_sources:
+            self._explain_empty()
             return
         lost = {s.node: s for s in call.sources if s.node and (s.gradient is None or call.all_zero)}
         self.partly = len(lost) < len({source.node for source in call.sources})
@@ -54,6 +59,26 @@ class _Inquiry:
             self._explain(lost)
         if self.partly:
             self._explain_terms([s.node for s in call.sources if s.node and s.node not in lost])
+
+    def _explain_refusal(self) -> None:
+        """TensorFlow names an operation for which no gradient is written, but not the line that ran it."""
+        missing = re.search(r"gradient registry has no entry for: (\w+)", str(self.call.raised))
+        made = ancestors(self.call.targets, since=self.recording.opened) if missing else ()
+        if culprits := [node for node in made if missing and node.op == missing[1]]:
+            culprit = max(culprits, key=lambda node: node.time)
+            related = note(self.call.stack, f"{self.call.name} raises LookupError", "tape")
+            related += steps(culprit.stack, self.recording.stack)
+            message = f"TensorFlow has no gradient for {describe(culprit)}"
+            self._add(FLAT, message, _LABELS[FLAT], self._place(culprit), related)
+
+    def _explain_empty(self) -> None:
+        used = variables(ancestors(self.call.targets))
+        if used and not self.recording.in_library:
+            message = f"{self.call.name} is given no source: {self.call.names_of([]) or 'the list'} is empty"
+            related = note(used[-1].stack, f"{self.call.target_name} does use variables; one is made here")
+            finding = self._add("disconnected", message, "nothing to differentiate by", self.here, related)
+            finding["severity"] = "warning"
+            finding["help"] = "Read the weights after the model's first call, and see that it is trainable."
 
     def _explain(self, lost: dict[Node, Source]) -> None:
         groups: dict[tuple[_Explainer, object], list[Node]] = {}
@@ -124,9 +149,10 @@ class _Inquiry:
         if culprit.cut:
             related += self._return_of(node, place)
             message = f"{describe(culprit)} cuts the gradient of {target}"
-            self._add(
-                culprit.cut, message, _LABELS.get(culprit.cut, "leaves TensorFlow here"), place, related
-            )
+            label = _LABELS.get(culprit.cut, "leaves TensorFlow here")
+            finding = self._add(culprit.cut, message, label, place, related)
+            if culprit.cut == "variable-assignment" and culprit.time < self.recording.opened:
+                finding["help"] = "The target uses this copy. Differentiate by it, or use the source itself."
             return
         if culprit.time < self.recording.opened:
             when = "before the tape opens"
@@ -205,6 +231,8 @@ class _Inquiry:
         related += self._opening("the tape opens here")
         message = f"{self._symptom(sources)}: {reason}"
         finding = self._add("unwatched-source", message, "not watched", self.here, related)
+        if node.op in ("Sub", "AddV2") and node.parents[0].op == "ReadVariableOp":
+            finding["help"] = "Arithmetic on a variable gives a plain tensor. Update it with `assign_sub`."
         if self.partly and not getattr(sources[0].value, "trainable", True):
             finding["severity"] = "warning"  # frozen on purpose, perhaps, and the None skipped
 

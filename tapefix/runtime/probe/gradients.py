@@ -44,11 +44,12 @@ class GradientCall:
         self.frame = frame
         self.arguments = {**dict(zip(("target", "sources", "output_gradients"), args)), **kwargs}
         self.result: Any = _PENDING
-        self.raised = False
+        self.raised: Exception | None = None
         self.stack = Stack()
         self.target_values: list[Any] = []
         self.targets: list[Node] = []
         self.sources: list[Source] = []
+        self.has_no_sources = False
 
     @property
     def finished(self) -> bool:
@@ -77,7 +78,8 @@ class GradientCall:
             parts = flatten(self.result, expand_composites=True)
             for node in recorder.derive("gradient", parts, self.targets, self.stack):
                 node.spent = True
-        return bool(self.stack.frames and self.targets and self.sources)
+        self.has_no_sources = not values
+        return bool(self.stack.frames and self.targets and (self.sources or not values))
 
     @cached_property
     def all_zero(self) -> bool:
@@ -101,6 +103,9 @@ class GradientCall:
             return {}
         parts = dict(zip(("target", "sources"), calls[0].args), call=calls[0].func)
         parts.update({keyword.arg: keyword.value for keyword in calls[0].keywords if keyword.arg})
+        listed = getattr(parts.get("sources"), "elts", ())
+        if len(listed) == len(self.sources) and not any(isinstance(each, ast.Starred) for each in listed):
+            parts.update({f"source {index}": each for index, each in enumerate(listed)})
         return {role: f"`{text}`" for role, part in parts.items() if len(text := ast.unparse(part)) <= 60}
 
     @property
@@ -116,9 +121,9 @@ class GradientCall:
     def names_of(self, sources: list[Source]) -> str:
         """Some of the sources by name, as a phrase."""
         whole = self._spelling.get("sources")
-        if len(self.sources) == 1 and whole:
+        if len(self.sources) <= 1 and whole:
             return whole
-        names = [f"`{self._name_of(source)}`" for source in sources[:_LISTED]]
+        names = [self._name_of(source) for source in sources[:_LISTED]]
         listed = ", ".join(names) + (f" and {len(sources) - _LISTED} more" if len(sources) > _LISTED else "")
         if len(sources) == len(self.sources) and whole and not whole.startswith(("`[", "`(")):
             return f"all of {whole} ({listed})"
@@ -130,7 +135,8 @@ class GradientCall:
             own = getattr(source.value, "path", None) or source.value.name.removesuffix(":0")
             name = own if "/" in own or (not name and own != "Variable") else name
         name = name or next((name for name, value in self.named_values() if value is source.value), "")
-        return name or f"source {source.position}"
+        numbered = f"source {source.position}"
+        return f"`{name}`" if name else self._spelling.get(numbered, numbered)
 
     def named_values(self, depth: int = 2) -> Iterator[tuple[str, Any]]:
         """What the user's running functions hold, with a way to spell each."""

@@ -140,7 +140,7 @@ class Routes:
 
 def principal(breaks: Sequence[Node]) -> Node:
     """The break to name: the first, unless another would defeat any repair of it."""
-    for cut in (STOPPED, "predict-call", "foreign-call", FLAT):
+    for cut in (STOPPED, "predict-call", "foreign-call", FLAT, "variable-assignment"):
         for node in breaks:
             if node.cut == cut:
                 return node

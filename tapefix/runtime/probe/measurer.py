@@ -224,7 +224,7 @@ class Measurer(Observer):
             "total": total(targets),
             "sources": len(call.sources),
             "none": none,
-            "raised": call.raised,
+            "raised": call.raised is not None,
             "findings": findings,
             "influenced": self._influenced,
             "traced": bool(self._running or self._functions),

@@ -240,8 +240,8 @@ class Observer:
         thread.busy = True  # the backward pass is summed up as one step
         try:
             call.result = original(tape, *args, **kwargs)
-        except Exception:
-            call.raised = True
+        except Exception as error:
+            call.raised = error
             raise
         finally:
             thread.busy = False

@@ -249,6 +249,22 @@ def assigned():
     tape.gradient(loss, w)
 
 
+def target_uses_a_copy_of_the_model():
+    model, copy = network(), network()
+    copy.set_weights(model.get_weights())  # variable-assignment
+    with tf.GradientTape() as tape:
+        loss = copy(X)
+    tape.gradient(loss, model.trainable_variables)
+
+
+def weights_listed_before_the_model_is_built():
+    model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
+    weights = model.trainable_variables
+    with tf.GradientTape() as tape:
+        loss = model(X)
+    tape.gradient(loss, weights)  # disconnected
+
+
 def computed_before_the_block():
     log_scale = tf.Variable(0.5)
     scale = tf.exp(log_scale)  # outside-tape
