@@ -31,6 +31,8 @@ There is no finding, except under `--strict`, where the value shows signs of bei
 | is explicitly detached as a baseline or an advantage | `log_p * (returns - values.numpy())` |
 | is explicitly detached as state for the next step | `state = tf.constant(state.numpy())` |
 | is set against its own live twin | `p / p.numpy()`, `z + (code - z).numpy()` |
+| is a detached distribution that weighs logarithms | `sinkhorn(scores.numpy()) * log_p` |
+| is detached or not as a setting says | `h.numpy() if args.freeze else h` |
 | is a sampled action | `policy.log_prob(policy.sample().numpy())` |
 
 `get_weights()` never shows intent, and no sign excuses a cut that loses a source or a whole term. A

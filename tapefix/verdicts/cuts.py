@@ -63,6 +63,8 @@ def _decide_by_route(intent: Intent, broken: Break) -> bool:
         broken.decide(Harm.NONE, "taking this maximum off cannot change the gradient", kept=works)
     elif intent.is_bootstrapped(broken):
         broken.decide(Harm.MEANT, Sign.SEPARATE.value, kept=True)
+    elif intent.is_switched(broken):
+        broken.decide(Harm.MEANT, Sign.SWITCHED.value, kept=True)
     elif paths.target in broken.region:
         broken.decide(Harm.LOST)
     elif paths.basis >= Basis.UNDEFINED:

@@ -16,6 +16,20 @@ def exclude(first: tuple[Frame, ast.AST], second: tuple[Frame, ast.AST]) -> bool
     return bool(opposites) and not opposites.isdisjoint(_guards(*second))
 
 
+def is_optional(frame: Frame, node: ast.AST) -> bool:
+    """Whether the nearest test around some code is of something else than the names in that code."""
+    for outer in frame.module.ancestors(node):
+        if isinstance(outer, (ast.If, ast.IfExp)):
+            return _names(outer.test).isdisjoint(_names(node) - {"self"})
+        if isinstance(outer, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            return any(_early_returns(outer.body, frame.module.statement_of(node)))
+    return False
+
+
+def _names(code: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(code) if isinstance(node, ast.Name)}
+
+
 def _guards(innermost: Frame, node: ast.AST) -> Iterator[Guard]:
     """A flag is known by its spelling, since a caller usually hands it down under the same name."""
     for frame in innermost.chain():

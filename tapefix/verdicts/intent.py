@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import enum
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from tapefix.flow.values import Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN
-from tapefix.verdicts import passes
+from tapefix.verdicts import guards, passes
 from tapefix.verdicts.breaks import Break
 from tapefix.verdicts.likeness import numbered
 from tapefix.verdicts.passes import Relation
@@ -40,6 +41,7 @@ class Sign(enum.Enum):
     PERTURBATION = "it is a gradient that is detached to perturb an input"
     CARRIED = "it is state that is carried from one step to the next"
     DIFFERENCE = "it is the explicitly detached side of a difference"
+    SWITCHED = "a setting chooses between it and the live value"
     UNRESOLVED = "it is explicitly detached for a call that could not be followed"
 
 
@@ -81,6 +83,8 @@ class Intent:
         if self.is_copy(broken, meeting):
             return Sign.COPY
         if _is_label(meeting) or Trail.LABELLED in trail:
+            return Sign.LABEL
+        if self._is_soft_label(broken, meeting) or (compares(user) and self._ranks(meeting.operand)):
             return Sign.LABEL
         if self._is_advantage(broken, meeting):
             return Sign.ADVANTAGE
@@ -145,11 +149,11 @@ class Intent:
         return any(self._cancels(each.user) or self._mirrors(broken, each) for each in meetings)
 
     def _mirrors(self, broken: Break, meeting: Link) -> bool:
-        """Whether one piece of code made both sides of a comparison: from a value, and from its copy."""
+        """Whether one piece of code made both sides of a comparison, as for an old and a new policy."""
         if meeting.user.tags.isdisjoint({"subtract", "divide"}):
             return False
-        live = (unconverted(link.operand).node for link in self._live_links(broken, meeting))
-        return unconverted(meeting.operand).node in live and self.meets_itself(broken, meeting)
+        live = (code for link in self._live_links(broken, meeting) for code in _makers(link.operand))
+        return not _makers(meeting.operand).isdisjoint(live)
 
     def _cancels(self, step: Value) -> bool:
         if "divide" in step.tags:
@@ -173,6 +177,33 @@ class Intent:
                 for part, its_sign, cut in self._summands(link.operand, -sign if flips else sign, depth + 1):
                     yield part, its_sign, cut or detached or link.step is not Step.LIVE
 
+    def _is_soft_label(self, broken: Break, meeting: Link) -> bool:
+        """Whether a detached distribution weighs logarithms, as in a cross-entropy or a divergence."""
+        if not (
+            self.is_explicit(broken) and "multiply" in meeting.user.tags and self.meets_score(broken, meeting)
+        ):
+            return False
+        ratios = (other.user for other in broken.meetings[:_MOST_COMPARED] if other is not meeting)
+        return Trail.NORMALISED in self.trail(broken, meeting.operand) or any(
+            not ratio.tags.isdisjoint({"subtract", "divide"}) and ratio in self.history(broken, meeting)
+            for ratio in ratios
+        )
+
+    def _ranks(self, value: Value) -> bool:
+        """Whether the best of some scores is picked, as a detector's overlaps pick a box and rate it."""
+        users = self.paths.users[value]
+        best = any("max" in link.user.tags or operation(link.user) == "argmax" for link in users)
+        return best and any(link.step is Step.FLAT for link in users)
+
+    def is_switched(self, broken: Break) -> bool:
+        """Whether a setting chooses between a value and its detached copy, so that both are meant."""
+        paths, cut = self.paths, broken.value
+        arms = next((paths.inputs[value] for value in broken.region if value.op is Op.JOIN), None)
+        if arms is None or not self.is_explicit(broken) or cut.op is Op.PREDICT:
+            return False
+        twins = (arm for arm in arms if self.numbers[arm.operand] == self.numbers[cut])
+        return set(map(paths.carries, twins)) == {True, False} and guards.is_optional(cut.frame, cut.node)
+
     def _is_advantage(self, broken: Break, meeting: Link) -> bool:
         if "multiply" in meeting.user.tags:
             return self._weighs(broken, meeting)
@@ -188,8 +219,11 @@ class Intent:
         centred = Trail.CENTRED in trail or all(self._is_residual(link.operand) for link in broken.links)
         if scored and centred and Trail.LINEAR in trail:
             return self.is_explicit(broken) or only_moves(broken.value)
-        if not self.is_explicit(broken) or self.meets_itself(broken, meeting):
+        if not self.is_explicit(broken):
             return False
+        if self.meets_itself(broken, meeting):
+            # The ratio of a probability to an older one is an importance weight.
+            return scored and centred and all(link.operand in self._scores for link in broken.links)
         if not scored:
             # A detached log-probability is what the loss is about, whatever it is multiplied by.
             is_score = any(link.operand in self._scores for link in broken.links)
@@ -227,7 +261,9 @@ class Intent:
             return compares(meeting.user) or (
                 "multiply" in meeting.user.tags and self.meets_score(broken, meeting)
             )
-        return relation is Relation.OTHER_INPUTS
+        # The steps of a recurrence are one pass, unless the author asked for them to be parted.
+        recurs = self.paths.is_pass(meeting.user) and not self.is_explicit(broken)
+        return relation is Relation.OTHER_INPUTS and not recurs
 
     def _is_prediction(self, broken: Break, meeting: Link) -> bool:
         """Whether the live side is the bootstrapped target, so that the cut one is what the loss is about."""
@@ -276,6 +312,13 @@ class Intent:
 def compares(value: Value) -> bool:
     """Whether a step measures how far one operand is from another."""
     return "subtract" in value.tags or is_loss(value) or operation(value) == "squared_difference"
+
+
+def _makers(value: Value) -> set[ast.AST]:
+    """The code that computed a value, on each branch that it may come from."""
+    inner = unconverted(value)
+    options = [unconverted(edge.value) for edge in inner.edges] if inner.op is Op.JOIN else [inner]
+    return {option.node for option in options if option.edges and not only_moves(option)}
 
 
 def _without_epsilon(value: Value) -> Value:

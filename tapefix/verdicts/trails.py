@@ -28,6 +28,7 @@ class Trail(enum.Flag):
     AVERAGED = enum.auto()  # it was blended into a running average
     UNSEEN = enum.auto()  # it went through a call that could not be followed
     ACTED = enum.auto()  # ... and that was an environment's `step`
+    NORMALISED = enum.auto()  # it was divided by its own sum, as probabilities are
     STALE = enum.auto()  # it left TensorFlow, or an earlier step's tape recorded it
 
 
@@ -61,16 +62,26 @@ def _onwards(paths: Paths, broken: Break, value: Value, trail: Trail) -> Trail:
         trail |= _added(paths, value, data, trail)
     if "multiply" in tags or "max" in tags:
         trail |= Trail.SCALED
+    if "divide" in tags and len(value.edges) == 2 and _is_own_sum(broken, value.edges[1].value):
+        trail |= Trail.NORMALISED
     if "subtract" in tags and data:
         trail |= Trail.CENTRED
     if value.op is Op.OPAQUE and value is not broken.value:
         trail |= Trail.UNSEEN | Trail.ACTED if name == "step" else Trail.UNSEEN
-    tape = paths.query.tape
-    if value.kind in HOST or any(
-        each.node is tape.node and each is not tape for each in value.context.recording
-    ):
+    if value.kind in HOST or _is_from_earlier_step(paths, value):
         trail |= Trail.STALE
     return trail
+
+
+def _is_from_earlier_step(paths: Paths, value: Value) -> bool:
+    tape = paths.query.tape
+    return any(each.node is tape.node and each is not tape for each in value.context.recording)
+
+
+def _is_own_sum(broken: Break, divisor: Value) -> bool:
+    while divisor in broken.region and (only_moves(divisor) or "add" in divisor.tags):
+        divisor = broken.region[divisor][0].operand
+    return divisor in broken.region and "sum" in divisor.tags
 
 
 def _added(paths: Paths, value: Value, data: list[Value], trail: Trail) -> Trail:
