@@ -69,7 +69,7 @@ def value_at(m: Machine, module: Module, address: Address) -> Value:
 def _callable(m: Machine, definition: scopes.FunctionNode, scope: Scope, cls: Class | None) -> Value:
     """A function with its decorators, unless they would keep a call from reaching its body."""
     with m.beforehand(scope):
-        made = functions.define(m, definition, scope, cls)
+        made = functions.decorate(m, Function(m, definition, scope, cls), definition.decorator_list)
     inner = functions.underlying(made)
     custom = any("custom_gradient" in ast.unparse(decorator) for decorator in definition.decorator_list)
     hidden = inner is None or inner.definition is not definition

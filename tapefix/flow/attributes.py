@@ -62,6 +62,8 @@ def read(m: Machine, given: Argument, name: str, node: ast.AST) -> Value:
         found = tapes.method(m, owner.tape, name, node)
     elif isinstance(owner, Super):
         found = _of_super(m, owner, name, node)
+    elif name == "__name__" and isinstance(owner, (Class, Function)):
+        found = m.constant(node, owner.name)
     elif isinstance(owner, Class):
         found = _of_class(m, owner, name, node)
     elif isinstance(owner, Choice):
@@ -93,7 +95,9 @@ def store(m: Machine, owner: Value, name: str, given: Argument) -> None:
         of_keras = option.kind is Kind.UNKNOWN or (isinstance(option, Instance) and option.cls is None)
         if of_keras and name.lstrip("_") in keras_models.WEIGHT_NAMES and value.edges and m.context.recording:
             keras_models.rebind_weight(m, option, value)
-        if isinstance(option, Instance):
+        if isinstance(option, Instance) and option.cls and (setter := classes.setter(m, option.cls, name)):
+            calls.call(m, setter, Call.of(given.expr or value.node, option, value))
+        elif isinstance(option, Instance):
             old = option.fields.get(name)
             if old is not None and value.edges and (m.context.recording or old.kind is Kind.VARIABLE):
                 m.carried += 1
@@ -127,6 +131,11 @@ def method(m: Machine, instance: Instance, name: str, node: ast.AST) -> Value | 
     return bind(m, member, instance, instance.cls, node) if member and instance.cls else None
 
 
+def special(m: Machine, value: Value, name: str, node: ast.AST) -> Value | None:
+    """A method such as `__neg__`, if the value is an instance that has it."""
+    return value.fields.get(name) or method(m, value, name, node) if isinstance(value, Instance) else None
+
+
 def _of_instance(m: Machine, instance: Instance, name: str, node: ast.AST) -> Value | None:
     found = instance.fields.get(name) or method(m, instance, name, node)
     if found is None and name == "__class__":
@@ -136,6 +145,9 @@ def _of_instance(m: Machine, instance: Instance, name: str, node: ast.AST) -> Va
     if found is None and instance.bare and name not in instance.tried:
         instance.tried.add(name)
         found = _set_up(m, instance, name, node)
+    if found is None and not instance.bare and (fallback := method(m, instance, "__getattr__", node)):
+        found = calls.call(m, fallback, Call.of(node, m.constant(node, name)))
+        return None if found.kind is Kind.UNKNOWN else found
     return found
 
 

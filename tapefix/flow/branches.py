@@ -35,9 +35,9 @@ def _attempt(m: Machine, arm: Arm) -> tuple[Flow, Journal]:
         m.journal = outer
     written: Journal = {}
     for place, (store, key, old) in journal.items():
-        written[place] = store, key, store[key]
+        written[place] = store, key, store.get(key)
         if old is None:
-            del store[key]
+            store.pop(key, None)
         else:
             store[key] = old
     return flow, written
@@ -72,7 +72,10 @@ def branch(m: Machine, node: ast.AST, arms: Iterable[Arm], condition: Value | No
         ]
         # A closure may still need a name that only a returning arm binds.
         options = options or [final for _, final in finals if final is not None]
-        m.write(store, key, _join_stored(m, node, options, condition))
+        if options:
+            m.write(store, key, _join_stored(m, node, options, condition))
+        else:
+            m.erase(store, key)
     return flow
 
 

@@ -22,7 +22,8 @@ def call(m: Machine, callee: Value, given: Call) -> Value:
     if isinstance(callee, Class):
         return classes.construct(m, callee, given)
     if isinstance(callee, Choice):
-        return choose(m, given.node, [partial(call, m, option, given) for option in callee.options])
+        options = [option for option in callee.options if functions.accepts(option, given)] or callee.options
+        return choose(m, given.node, [partial(call, m, option, given) for option in options])
     if isinstance(callee, Instance):
         if (own := attributes.method(m, callee, "__call__", given.node)) is not None:
             return call(m, own, given)

@@ -6,7 +6,17 @@ import ast
 
 from tapefix.flow import attributes, calls, containers, expressions, functions, keras_layers, names
 from tapefix.flow.machine import Machine
-from tapefix.flow.objects import Call, Class, Deferred, Dictionary, Instance, Library, Native, Sequence
+from tapefix.flow.objects import (
+    Call,
+    Class,
+    Deferred,
+    Dictionary,
+    Function,
+    Instance,
+    Library,
+    Native,
+    Sequence,
+)
 from tapefix.flow.state import Scope
 from tapefix.flow.values import Kind, Value
 from tapefix.mapping.operands import UNKNOWN
@@ -50,7 +60,7 @@ def _evaluate_member(m: Machine, cls: Class, statement: ast.stmt) -> Value:
     if isinstance(statement, ast.ClassDef):
         return Class(m, statement, cls.scope)
     if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef)):
-        return functions.define(m, statement, cls.scope, cls)
+        return functions.decorate(m, Function(m, statement, cls.scope, cls), statement.decorator_list)
     code = getattr(statement, "value", None)
     if isinstance(code, ast.Name) and (alias := own_member(m, cls, code.id)) is not None:
         return alias
@@ -66,6 +76,14 @@ def member(m: Machine, cls: Class, name: str, after: Class | None = None) -> Val
     for base in order[start:]:
         if isinstance(base, Class) and (found := own_member(m, base, name)) is not None:
             return found
+    return None
+
+
+def setter(m: Machine, cls: Class, name: str) -> Function | None:
+    """The function that an assignment to a property runs."""
+    for base in lineage(m, cls):
+        if isinstance(base, Class) and (found := base.scope.module.setters(base.definition).get(name)):
+            return Function(m, found, base.scope, base)
     return None
 
 

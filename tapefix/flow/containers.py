@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
-from tapefix.flow import attributes, calls
+from tapefix.flow import attributes, calls, indexing, registrations
 from tapefix.flow.branches import alternatives, join
 from tapefix.flow.machine import Machine
 from tapefix.flow.objects import Argument, Call, Choice, Dictionary, Instance, Items, Native, Sequence
@@ -14,6 +15,7 @@ from tapefix.mapping.operands import UNKNOWN, Effect
 
 _DEEPEST = 5
 _MOST_ITEMS = 64
+_MOST_KEYED = 8
 _DERIVED = (Op.OPERATOR, Op.INDEX, Op.ELEMENT, Op.JOIN, Op.HOLD)
 
 
@@ -173,6 +175,30 @@ def key(m: Machine, given: Argument) -> Value:
     return given.value
 
 
+def apply_key(m: Machine, function: Value | None, values: Iterable[Value], node: ast.AST) -> None:
+    """Run a function that sorts or selects items. A repair must keep it working, whatever it gives."""
+    if function is not None and function.const is not None and m.graph.escapes:
+        for value in islice(values, _MOST_KEYED):
+            calls.call(m, function, Call.of(node, value))
+
+
+def remove(m: Machine, container: Value, key: Value) -> None:
+    """Take an item out of a dict or a list."""
+    if isinstance(container, Dictionary):
+        if key.const is not UNKNOWN and key.const in container.entries:
+            m.erase(container.entries, key.const)
+    elif isinstance(container, Sequence):
+        values, exact = container.items
+        # A loop is seen for a turn or two, and may take out any number of items.
+        once = exact and container.context.laps == m.context.laps
+        if once and type(key.const) is int and -len(values) <= key.const < len(values):
+            rest = list(values)
+            del rest[key.const]
+            m.write(container.store, "items", Items(tuple(rest), True))
+        else:
+            loosen(m, container)
+
+
 def put(m: Machine, container: Value, key: Value, given: Argument, how: str = "stored") -> None:
     """Store an item in a dict or a list."""
     value = hold(m, given, how)
@@ -195,6 +221,8 @@ def look_up(m: Machine, dictionary: Dictionary, key: Value, default: Value | Non
     entries = dictionary.entries
     if key.const is not UNKNOWN and key.const in entries:
         return entries[key.const]
+    if registrations.fill(m, dictionary):
+        return look_up(m, dictionary, key, default, node)
     found = (
         list(entries.values()) if key.const is UNKNOWN else [entries[UNKNOWN]] if UNKNOWN in entries else []
     )
@@ -226,7 +254,7 @@ def method(m: Machine, container: Sequence | Dictionary, name: str, node: ast.AS
 
 def _sequence_method(m: Machine, sequence: Sequence, name: str, call: Call) -> Value:
     node, (values, exact) = call.node, sequence.items
-    if name in ("append", "add", "insert", "appendleft") and call.positional:
+    if name in ("append", "add", "insert", "appendleft", "put", "put_nowait") and call.positional:
         _add(m, sequence, Items((hold(m, call.positional[-1], "stored"),), name == "append"))
     elif name == "extend" and call.positional:
         _add(m, sequence, contents(m, call.positional[0], node))
@@ -241,18 +269,22 @@ def _sequence_method(m: Machine, sequence: Sequence, name: str, call: Call) -> V
         copy = m.sequence(node, changed, True, "tuple")
         copy.fields, copy.cls = sequence.fields, sequence.cls
         return copy
-    elif name in ("pop", "popleft", "remove", "reverse", "sort"):
+    elif name == "pop":
+        index = call.value(0) or m.constant(node, -1)
+        item = indexing.read(m, Argument(sequence), Argument(index), node)
+        remove(m, sequence, index)
+        return item if sequence.items.exact else join(m, node, values)
+    elif name in ("popleft", "get", "get_nowait", "remove", "reverse", "sort"):
+        apply_key(m, call.value(None, "key"), values, node)
         loosen(m, sequence)
-        return (
-            values[-1]
-            if name == "pop" and exact and values and not call.positional
-            else join(m, node, values)
-        )
+        return join(m, node, values)
     return m.given(node)
 
 
 def _dictionary_method(m: Machine, dictionary: Dictionary, name: str, call: Call) -> Value:
     node, entries, first = call.node, dictionary.entries, call.value(0)
+    if name in ("values", "items"):
+        registrations.fill(m, dictionary)
     exact = UNKNOWN not in entries
     if name == "values":
         return m.sequence(node, entries.values(), exact, "iterator")
@@ -261,10 +293,15 @@ def _dictionary_method(m: Machine, dictionary: Dictionary, name: str, call: Call
         pairs = (m.sequence(node, pair, True, "tuple") for pair in zip(keys, entries.values(), strict=True))
         return m.sequence(node, keys if name == "keys" else pairs, exact, "iterator")
     if name in ("get", "pop") and first:
-        return look_up(m, dictionary, first, call.value(1), node)
+        absent = dictionary.complete and exact and first.const is not UNKNOWN and first.const not in entries
+        default = call.value(1) or (m.constant(node, None) if absent else None)
+        found = look_up(m, dictionary, first, default, node)
+        if name == "pop":
+            remove(m, dictionary, first)
+        return found
     if name == "setdefault" and first:
-        if first.const not in entries and (default := call.get(1)):
-            put(m, dictionary, first, default)
+        if first.const not in entries and (given := call.get(1)):
+            put(m, dictionary, first, given)
         return look_up(m, dictionary, first, None, node)
     if name == "copy":
         return Dictionary(m, node, dict(entries))

@@ -9,7 +9,9 @@ from functools import partial
 from itertools import islice
 
 from tapefix.flow import addresses, attributes, classes, functions, keras_training, statements, tapes
-from tapefix.flow import python_calls as python_calls  # registers its handlers
+from tapefix.flow import copies as copies  # these register their handlers
+from tapefix.flow import iteration as iteration
+from tapefix.flow import python_calls as python_calls
 from tapefix.flow.addresses import Address
 from tapefix.flow.graph import Graph
 from tapefix.flow.machine import Machine

@@ -7,7 +7,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from tapefix.flow import attributes, calls, containers, indexing, loops, names, operators, statements
+from tapefix.flow import (
+    attributes,
+    calls,
+    containers,
+    indexing,
+    loops,
+    names,
+    operators,
+    statements,
+    type_tests,
+)
 from tapefix.flow.branches import choose, haunt, join, truth
 from tapefix.flow.machine import Machine
 from tapefix.flow.objects import Argument, Call, Dictionary, Function, Sequence
@@ -79,6 +89,7 @@ def _display(m: Machine, node: ast.List | ast.Tuple | ast.Set) -> Value:
 
 def _dictionary(m: Machine, node: ast.Dict) -> Value:
     result = Dictionary(m, node, {})
+    result.awaiting = not node.keys
     for key, code in zip(node.keys, node.values, strict=True):
         if key is None:
             containers.update(m, result, evaluate(m, code), node)
@@ -159,8 +170,13 @@ def _yield(m: Machine, node: ast.Yield | ast.YieldFrom) -> Value:
 
 def _compare(m: Machine, node: ast.Compare) -> Value:
     sides = [argument(m, code) for code in (node.left, *node.comparators)]
-    if len(sides) == 2 and (known := _decide(node.ops[0], sides[0].value, sides[1].value)) is not None:
-        return m.constant(node, known)
+    if len(sides) == 2:
+        test, left, right = node.ops[0], sides[0].value, sides[1].value
+        known = (
+            type_tests.compare(m, test, left, right) if left.name == "type" else _decide(test, left, right)
+        )
+        if known is not None:
+            return m.constant(node, known)
     if isinstance(node.ops[0], (ast.Is, ast.IsNot, ast.In, ast.NotIn)):
         if isinstance(node.ops[0], (ast.In, ast.NotIn)):
             containers.key(m, sides[0])
@@ -182,6 +198,8 @@ def _decide(test: ast.cmpop, left: Value, right: Value) -> bool | None:
     if isinstance(test, (ast.In, ast.NotIn)):
         if isinstance(left.const, str) and isinstance(right.const, str):
             return (left.const in right.const) == isinstance(test, ast.In)
+        if isinstance(right, Dictionary) and right.complete and UNKNOWN not in right.entries:
+            return None if left.const in right.entries else isinstance(test, ast.NotIn)
         if isinstance(right, Sequence) and right.items.exact and right.items.values:
             consts = [item.const for item in right.items.values]
             return None if UNKNOWN in consts else (left.const in consts) == isinstance(test, ast.In)

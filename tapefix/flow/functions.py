@@ -28,26 +28,41 @@ from tapefix.project import scopes
 DEEPEST = 150
 MOST_VISITS = 12  # of one call, for each tape
 MOST_STEPS = 400  # that one call may take, over its visits, and still be followed a third time
+_FAMILIAR = ("function", "cached_property", "contextmanager", "singledispatch")
 
 
-def define(m: Machine, definition: scopes.FunctionNode, scope: Scope, cls: Class | None) -> Value:
-    """A function with its decorators applied. One that is not understood is taken to change nothing."""
-    value: Value = Function(m, definition, scope, cls)
-    for decorator in reversed(definition.decorator_list):
+def decorate(m: Machine, value: Value, decorators: list[ast.expr]) -> Value:
+    """A function or a class with decorators applied. One that is not understood changes nothing."""
+    for decorator in reversed(decorators):
         head = decorator.func if isinstance(decorator, ast.Call) else decorator
-        name = scopes.last_name(head)
-        if "custom_gradient" in name:
-            applied: Value = m.library(decorator, "tensorflow.custom_gradient")
-        elif isinstance(head, ast.Name) or name in ("function", "cached_property", "contextmanager"):
-            applied = expressions.evaluate(m, head)
+        if "custom_gradient" in scopes.last_name(head):
+            applied = m.library(decorator, "tensorflow.custom_gradient")
+        elif _is_understood(m, head):
+            applied = expressions.evaluate(m, decorator)
         else:
             continue
-        if isinstance(applied, Function) or (isinstance(applied, Library) and applied.name in HANDLERS):
-            if isinstance(decorator, ast.Call) and "custom_gradient" not in name:
-                applied = expressions.evaluate(m, decorator)
-            decorated = calls.call(m, applied, Call.of(decorator, value))
-            value = decorated if isinstance(decorated, (Function, Native)) else value
+        decorated = calls.call(m, applied, Call.of(decorator, value))
+        if not isinstance(value, Class) and isinstance(decorated, (Function, Native)):
+            value = decorated
     return value
+
+
+def _is_understood(m: Machine, decorator: ast.expr) -> bool:
+    # A library's decorators are plumbing, and each would have another of its modules parsed.
+    familiar = isinstance(decorator, ast.Name) or scopes.last_name(decorator) in _FAMILIAR
+    if not familiar and m.project.is_large(m.frame.module.path):
+        return False
+    applied = expressions.evaluate(m, decorator)
+    return underlying(applied) is not None or (isinstance(applied, Library) and applied.name in HANDLERS)
+
+
+def accepts(callee: Value, call: Call) -> bool:
+    """Whether a call's keywords are not known to raise."""
+    function = underlying(callee)
+    if function is None or function.definition.args.kwarg:
+        return True
+    spec = function.definition.args
+    return call.keywords.keys() <= {parameter.arg for parameter in (*spec.args, *spec.kwonlyargs)}
 
 
 def underlying(value: Value | None) -> Function | None:
@@ -173,7 +188,8 @@ def _bind_parameters(m: Machine, function: Function, call: Call) -> None:
         entries: dict[object, Value] = {key: given.value for key, given in keywords.items()}
         if call.spread is not None:
             entries[UNKNOWN] = m.given(node)
-        names[spec.kwarg.arg] = Dictionary(m, node, entries)
+        rest_by_name = names[spec.kwarg.arg] = Dictionary(m, node, entries)
+        rest_by_name.complete = True
 
 
 def _default(m: Machine, function: Function, default: ast.expr) -> Value:

@@ -97,7 +97,9 @@ def store(m: Machine, target: ast.Subscript, given: Argument, statement: ast.AST
     """Assign to an item."""
     container, whole, code = _array_behind(m, target)
     key = expressions.evaluate(m, target.slice)
-    if container.kind is Kind.OBJECT:
+    if own := attributes.special(m, container, "__setitem__", statement):
+        calls.call(m, own, Call(statement, [Argument(key, target.slice), given]))
+    elif container.kind is Kind.OBJECT:
         if isinstance(container, Dictionary):
             containers.key(m, Argument(key, target.slice))
         containers.put(m, container, key, given)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 from functools import cache
 
-from tapefix.flow import attributes, calls, containers, functions, keras_weights
+from tapefix.flow import attributes, calls, containers, functions, keras_models, keras_weights
 from tapefix.flow.machine import Machine
 from tapefix.flow.objects import Argument, Call, Dictionary, Instance, Items, Library, Sequence
+from tapefix.flow.registry import handles
 from tapefix.flow.values import Edge, Kind, Op, Value
 from tapefix.mapping.operands import Effect
 
@@ -140,9 +141,24 @@ def call(m: Machine, instance: Instance, given: Call) -> Value:
     m.training = given.keywords.get("training") or outer  # Keras hands it down to inner layers
     try:
         own = attributes.method(m, instance, "call", node)
-        return forward(m, instance, given) if own is None else _call_own(m, instance, own, given)
+        output = forward(m, instance, given) if own is None else _call_own(m, instance, own, given)
     finally:
         m.training = outer
+    regulariser = instance.made.value(None, "activity_regularizer")
+    if regulariser and m.context.recording and is_own_code(regulariser):
+        keras_models.add_loss(m, instance, Call.of(node, calls.call(m, regulariser, Call.of(node, output))))
+    return output
+
+
+def is_own_code(value: Value) -> bool:
+    """Whether a function or a callable object is the project's."""
+    return value.cls is not None if isinstance(value, Instance) else functions.underlying(value) is not None
+
+
+@handles("keras.activations.get", "keras.losses.get", "keras.regularizers.get")
+def _get(m: Machine, call: Call) -> Value | None:
+    given = call.value(0, "identifier")
+    return given if given and is_own_code(given) else None
 
 
 def _call_own(m: Machine, layer: Instance, own: Value, given: Call) -> Value:

@@ -9,7 +9,6 @@ from tapefix.flow import (
     attributes,
     calls,
     containers,
-    functions,
     keras_layers,
     keras_training,
     keras_weights,
@@ -132,8 +131,7 @@ def own_penalties(m: Machine, model: Value, node: ast.AST) -> list[Value]:
         )
         given = [made.value(None, name) for name in _REGULARISERS] if made else []
         for regulariser in given:
-            if functions.underlying(regulariser) or (isinstance(regulariser, Instance) and regulariser.cls):
-                assert regulariser is not None
+            if regulariser and keras_layers.is_own_code(regulariser):
                 penalty = containers.pack(m, calls.call(m, regulariser, Call.of(node, weights)))
                 term = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(penalty)]).shaped(0, weights.dtype)
                 term.tags = containers.RESHAPES
@@ -162,7 +160,8 @@ def _add_weight(m: Machine, layer: Instance, call: Call) -> Value:
     return variable
 
 
-def _add_loss(m: Machine, layer: Instance, call: Call) -> Value:
+def add_loss(m: Machine, layer: Instance, call: Call) -> Value:
+    """Add a term to the losses of the forward pass that is under way."""
     given = call.get(0, "loss", "losses")
     if given is not None and m.context.recording and not m.context.ghost:
         value = containers.pack(m, given.value)
@@ -200,6 +199,16 @@ def _predict(m: Machine, model: Value, call: Call) -> Value:
         return array.shaped(value.rank, value.dtype)
 
     return as_array(output)
+
+
+def _evaluate(m: Machine, model: Instance, call: Call) -> Value:
+    """The loss as Keras reports it, which is the reading of a metric."""
+    if not m.context.recording:
+        return m.given(call.node)
+    operands = [*(containers.pack(m, value) for value, _ in call.arguments), *keras_weights.of(m, model)]
+    reading = m.make(Kind.UNKNOWN, Op.MODEL, call.node, [Edge(each, Effect.FLAT) for each in operands])
+    reading.callee, reading.tags = model, frozenset({"metric"})
+    return reading
 
 
 def _get_weights(m: Machine, model: Value, call: Call) -> Value:
@@ -240,7 +249,7 @@ _METHODS: dict[str, dict[str, Callable[..., Value]]] = {
         "call": _call,
         "add_weight": _add_weight,
         "add_variable": _add_weight,
-        "add_loss": _add_loss,
+        "add_loss": add_loss,
         "get_weights": _get_weights,
         "set_weights": _set_weights,
         **dict.fromkeys(("build", "add_metric", "get_config", "count_params", "reset_states"), _nothing),
@@ -256,7 +265,8 @@ _METHODS: dict[str, dict[str, Callable[..., Value]]] = {
             ("fit", "fit_generator", "train_on_batch"),
             lambda m, model, call: keras_training.fit(m, model, call),
         ),
-        **dict.fromkeys(("summary", "save", "save_weights", "load_weights", "evaluate"), _nothing),
+        **dict.fromkeys(("summary", "save", "save_weights", "load_weights"), _nothing),
+        **dict.fromkeys(("evaluate", "test_on_batch"), _evaluate),
     },
     "loss": {"__call__": lambda m, loss, call: keras_layers.call(m, loss, call)},
     "metric": {

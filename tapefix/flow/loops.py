@@ -70,11 +70,13 @@ def _run(m: Machine, loop: Loop, starts: list[Callable[[], object]], open_ended:
     flow = Flow.NEXT
     for lap, start in enumerate(starts):
         m.context = m.context._replace(laps=(*outer, (loop, lap)))
-        carried = m.carried
+        carried, escapes = m.carried, len(m.graph.escapes)
         start()
         flow = statements.run_block(m, loop.body)
         if open_ended and len(starts) == 1 and m.carried > carried and len(outer) < 3:
             starts.append(start)  # a method has left state on an object
+        elif open_ended and len(starts) == 2 == lap + 1 and len(m.graph.escapes) > escapes and len(outer) < 2:
+            starts += [start] * bool(m.context.recording)  # a cut of fed-back state shows a turn later
         if flow >= Flow.BREAK:
             break
     m.context = m.context._replace(laps=outer)

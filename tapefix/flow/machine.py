@@ -137,6 +137,11 @@ class Machine:
             self.journal.setdefault((id(store), key), (store, key, store.get(key)))
         store[key] = value
 
+    def erase(self, store: Store, key: object) -> None:
+        """Take a key out, in a way that the current branch can take back."""
+        self.write(store, key, None)
+        del store[key]
+
     @contextmanager
     def beforehand(self, scope: Scope) -> Iterator[None]:
         """Run code that in truth ran earlier, such as a module's top level: under no tape or branch."""

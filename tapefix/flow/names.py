@@ -104,7 +104,7 @@ def global_name(m: Machine, scope: Scope, name: str, node: ast.AST) -> Value | N
 
 def _starred(m: Machine, scope: Scope, name: str, node: ast.AST) -> Value | None:
     for statement in scope.module.star_imports:
-        origin = _module_named(m, scope.module.path, statement.module or "", statement.level, statement)
+        origin = module_named(m, scope.module.path, statement.module or "", statement.level, statement)
         if isinstance(origin, Package):
             found = None if name.startswith("_") else member(m, origin, name, node)
             if found is not None:
@@ -145,7 +145,8 @@ def member(m: Machine, package: Package, name: str, node: ast.AST) -> Value | No
     return found
 
 
-def _module_named(m: Machine, importer: Path, dotted: str, level: int, node: ast.AST) -> Value:
+def module_named(m: Machine, importer: Path, dotted: str, level: int, node: ast.AST) -> Value:
+    """What an import means: one of the project's modules, or a library."""
     first, *rest = dotted.split(".")
     path = m.project.locate(importer, first, level)
     for part in rest:
@@ -162,8 +163,8 @@ def run_import(m: Machine, statement: ast.Import | ast.ImportFrom) -> None:
     def resolve(alias: ast.alias) -> Value:
         if isinstance(statement, ast.Import):
             dotted = alias.name if alias.asname else alias.name.partition(".")[0]
-            return _module_named(m, importer, dotted, 0, statement)
-        origin = _module_named(m, importer, statement.module or "", statement.level, statement)
+            return module_named(m, importer, dotted, 0, statement)
+        origin = module_named(m, importer, statement.module or "", statement.level, statement)
         return attributes.read(m, Argument(origin), alias.name, statement)
 
     def deferred(alias: ast.alias) -> Deferred:

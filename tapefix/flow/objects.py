@@ -100,9 +100,15 @@ class Sequence(Object):
 
 
 class Dictionary(Object):
-    """A dict. Values under keys that are not constants are joined under `UNKNOWN`."""
+    """A dict. Values under keys that are not constants are joined under `UNKNOWN`.
+
+    `complete` says that no code which was not seen can have put a key in, and `awaiting` that it was
+    made empty, so that modules may fill it as they are imported.
+    """
 
     factory: Value | None = None
+    complete = False
+    awaiting = False
 
     def __init__(self, m: Machine, node: ast.AST, entries: dict[object, Value]) -> None:
         super().__init__(m, node)

@@ -76,6 +76,11 @@ def binary(m: Machine, node: ast.AST, op: ast.operator, left: Argument, right: A
     return value.shaped(result_rank(name, a.rank, b.rank), _result_dtype(name, kind, a, b))
 
 
+def in_place_name(op: ast.operator) -> str:
+    """The method behind an augmented assignment."""
+    return f"__i{_NAMES[type(op)][1]}__"
+
+
 def _is_small(const: object) -> bool:
     return isinstance(const, (int, float)) and abs(const) < 1 << 32
 
@@ -153,6 +158,8 @@ def unary(m: Machine, node: ast.UnaryOp, given: Argument) -> Value:
         return m.make(Kind.NUMBER, Op.USE, node, [Edge(value, Effect.FLAT)]).shaped(0, "bool")
     if isinstance(node.op, ast.USub) and isinstance(value.const, (int, float)):
         return m.constant(node, -value.const)
+    if isinstance(node.op, ast.USub) and (own := attributes.special(m, value, "__neg__", node)):
+        return calls.call(m, own, Call(node))
     inverts = isinstance(node.op, ast.Invert)
     edge = Edge(value, Effect.FLAT if inverts else Effect.LIVE, "left", given.expr)
     result = m.make(_result_kind(value, value), Op.OPERATOR, node, [edge])

@@ -9,6 +9,7 @@ from typing import Any
 
 from tapefix.flow import (
     attributes,
+    calls,
     containers,
     expressions,
     functions,
@@ -21,7 +22,7 @@ from tapefix.flow import (
 from tapefix.flow.branches import branch, haunt, truth
 from tapefix.flow.machine import Machine
 from tapefix.flow.markers import TAPE
-from tapefix.flow.objects import Argument, Class, Deferred
+from tapefix.flow.objects import Argument, Call, Class, Deferred, Function
 from tapefix.flow.state import Flow, OutOfBudget
 from tapefix.flow.values import Value
 from tapefix.mapping.operands import UNKNOWN
@@ -67,6 +68,9 @@ def _augment(m: Machine, statement: ast.AugAssign) -> None:
     left = Argument(expressions.evaluate(m, statement.target), statement.target)
     right = Argument(expressions.evaluate(m, statement.value), statement.value)
     if isinstance(statement.op, ast.Add) and containers.extend_in_place(m, left.value, right, statement):
+        return
+    if own := attributes.special(m, left.value, operators.in_place_name(statement.op), statement):
+        assign(m, statement.target, Argument(calls.call(m, own, Call(statement, [right]))), statement)
         return
     if isinstance(statement.target, ast.Subscript) and indexing.augment(m, statement, left.value, right):
         return
@@ -157,8 +161,10 @@ def _define(m: Machine, statement: ast.FunctionDef | ast.AsyncFunctionDef | ast.
 
     def make() -> Value:
         if isinstance(statement, ast.ClassDef):
-            return Class(m, statement, scope)
-        return functions.define(m, statement, scope, None)
+            cls = Class(m, statement, scope)
+            plain = m.project.is_large(scope.module.path)
+            return cls if plain else functions.decorate(m, cls, statement.decorator_list)
+        return functions.decorate(m, Function(m, statement, scope), statement.decorator_list)
 
     names.bind(m, statement.name, Deferred(m, statement, make))
 
@@ -191,7 +197,8 @@ def _raise(m: Machine, statement: ast.Raise) -> Flow:
 def _delete(m: Machine, statement: ast.Delete) -> None:
     for target in statement.targets:
         if isinstance(target, ast.Subscript):
-            containers.loosen(m, expressions.evaluate(m, target.value))
+            whole = expressions.evaluate(m, target.value)
+            containers.remove(m, whole, expressions.evaluate(m, target.slice))
 
 
 _STATEMENTS: dict[type[ast.stmt], Callable[[Machine, Any], Flow | None]] = {

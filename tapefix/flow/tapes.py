@@ -10,7 +10,7 @@ from tapefix.flow import attributes, calls, containers, effort, expressions, sta
 from tapefix.flow.branches import alternatives, join
 from tapefix.flow.graph import Query, Source, Tape, Watch
 from tapefix.flow.machine import Machine
-from tapefix.flow.objects import Argument, Call, Dictionary, Instance, Native, Recorder, Sequence
+from tapefix.flow.objects import Argument, Call, Dictionary, Native, Recorder, Sequence
 from tapefix.flow.registry import handles
 from tapefix.flow.state import Flow
 from tapefix.flow.values import Edge, Kind, Op, Value, now
@@ -61,7 +61,7 @@ def _enter(m: Machine, manager: Value, block: ast.With | ast.AsyncWith) -> Value
         elif isinstance(option, Sequence) and option.entered is not None:
             m.context = context._replace(recording=context.recording | option.entered.recording)
             bound += option.items.values
-        elif isinstance(option, Instance) and (enter := attributes.method(m, option, "__enter__", block)):
+        elif enter := attributes.special(m, option, "__enter__", block):
             bound.append(calls.call(m, enter, Call(block)))
     return join(m, block, bound)
 

@@ -250,6 +250,21 @@ def _map_fn(m: Machine, call: Call) -> Value | None:
     return stacked(calls.call(m, function, Call.of(node, each)))
 
 
+@handles("tensorflow.scan", "tensorflow.foldl", "tensorflow.foldr")
+def _fold(m: Machine, call: Call) -> Value | None:
+    function, whole, node = call.value(0, "fn"), call.value(1, "elems"), call.node
+    state = call.value(2, "initializer")
+    if function is None or whole is None or Kind.OBJECT in (whole.kind, state and state.kind):
+        return None
+    row = containers.part(m, Argument(_as_tensors(m, whole, node)), node)
+    state = row if state is None or state.const is None else _as_tensors(m, state, node)
+    for _ in range(2):
+        step = containers.pack(m, calls.call(m, function, Call.of(node, state, row)))
+        state = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(step)]).shaped(None, row.dtype)
+        state.tags = containers.RESHAPES
+    return state
+
+
 @handles("tensorflow.nest.flatten")
 def _flatten(m: Machine, call: Call) -> Value | None:
     value = call.value(0, "structure")

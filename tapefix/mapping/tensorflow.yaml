@@ -38,6 +38,13 @@ tensorflow.summary.*:
   effect: flat
   advice: This call reports or encodes a value and passes no gradient on. Compute the loss from the tensor itself.
 
+pickle.dumps:
+  also: cloudpickle.dumps dill.dumps
+  library: pickle
+  host: true
+  effect: foreign
+  advice: A pickle holds a tensor's numbers and not its history. Hand the tensor itself on.
+
 # ---------------------------------------------------------------- conversions
 
 tensorflow.convert_to_tensor:

@@ -22,6 +22,7 @@ class Module:
         self.tree = source.tree
         self._carried: dict[ast.stmt, set[str]] = {}
         self._members: dict[ast.ClassDef, dict[str, ast.stmt]] = {}
+        self._setters: dict[ast.ClassDef, dict[str, ast.FunctionDef]] = {}
         self._held: dict[tuple[ast.AST, re.Pattern[str]], bool] = {}
 
     @cached_property
@@ -120,6 +121,17 @@ class Module:
                 for name in scopes.bound_names([statement])
             }
         return self._members[definition]
+
+    def setters(self, definition: ast.ClassDef) -> dict[str, ast.FunctionDef]:
+        """The setter of each of a class's properties that has one."""
+        if definition not in self._setters:
+            self._setters[definition] = {
+                method.name: method
+                for method in definition.body
+                if isinstance(method, ast.FunctionDef)
+                if "setter" in map(scopes.last_name, method.decorator_list)
+            }
+        return self._setters[definition]
 
     def carried_names(self, loop: ast.For | ast.AsyncFor | ast.While) -> set[str]:
         """The names that one turn of a loop may hand to the next."""

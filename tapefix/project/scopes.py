@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
@@ -71,7 +72,8 @@ def assigned_attributes(method: FunctionNode) -> set[str]:
 
 def carried_names(body: list[ast.stmt]) -> set[str]:
     """The names and attributes that one turn of a loop may hand to the next."""
-    read: set[str] = set()
+    read: Counter[str] = Counter()
+    appends: Counter[str] = Counter()
     written: set[str] = set()
     carried: set[str] = set()
     for statement in own_statements(body):
@@ -83,13 +85,17 @@ def carried_names(body: list[ast.stmt]) -> set[str]:
                     if isinstance(getattr(node, "ctx", None), ast.Load):
                         name = _root_name(node)
                         if name not in written:
-                            read.add(name)
+                            read[name] += 1
+        match statement:
+            case ast.Expr(ast.Call(ast.Attribute(grown, "append" | "extend" | "insert"))):
+                appends[_root_name(grown)] += 1
         for target in targets_of(statement):
             name = _root_name(target)
             if name in read or (isinstance(statement, ast.AugAssign) and name not in written):
                 carried.add(name)
             written.add(name)
-    return carried - {""}
+    # A list that is read other than to be appended to feeds later turns.
+    return carried.union(name for name, count in appends.items() if read[name] > count) - {""}
 
 
 def _root_name(node: ast.AST) -> str:

@@ -1,6 +1,7 @@
 """The value reaches the target only by being assigned to a variable.
 
-`assign` and `set_weights` copy numbers. The variable does not remember where they came from.
+`assign`, `set_weights`, and `copy.deepcopy` of a variable or a model copy numbers. The variable does
+not remember where they came from.
 
 ```python
 total = tf.Variable(0.0)
@@ -47,6 +48,8 @@ def _advice(judgement: Judgement, broken: Break) -> str:
             "Compute the new weights as tensors, from the sources themselves, and run the model on them "
             "with `stateless_call`."
         )
+    if spelled(broken.value).endswith("deepcopy`"):
+        return "The copy is a new source. Compute with the original, or differentiate by the copy."
     assigned = broken.links[0].edge.expr
     what = f"`{broken.value.frame.module.code(assigned)}`" if assigned else "the new value"
     advice = f"Compute with {what} itself instead of reading it back from the variable."

@@ -1,0 +1,99 @@
+"""Tests of a value's type, by which a helper serves both NumPy and TensorFlow."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from tapefix.flow import classes, containers, tensorflow_calls
+from tapefix.flow.machine import Machine
+from tapefix.flow.objects import Call, Choice, Class, Dictionary, Instance, Library, Sequence
+from tapefix.flow.registry import handles
+from tapefix.flow.values import HOST, Edge, Kind, Op, Value
+from tapefix.mapping.operands import Effect
+
+_SCALARS = (
+    *("builtins.float", "builtins.int", "builtins.complex", "numbers.Number", "numbers.Real"),
+    *("numpy.generic", "numpy.number", "numpy.floating", "numpy.float32", "numpy.float64"),
+)
+_TYPES: dict[str, Callable[[Value], bool | None]] = {
+    **dict.fromkeys(_SCALARS, lambda value: value.kind in HOST and None),
+    "builtins.list": lambda value: isinstance(value, Sequence) and value.name == "list",
+    "builtins.tuple": lambda value: isinstance(value, Sequence) and value.name == "tuple",
+    "builtins.dict": lambda value: isinstance(value, Dictionary),
+    "builtins.str": lambda value: value.kind is Kind.CONSTANT and None,
+    "builtins.int": lambda value: value.kind is Kind.NUMBER and None,
+    "numpy.ndarray": lambda value: value.kind is Kind.ARRAY and (True if value.rank else None),
+    "tensorflow.Tensor": lambda value: value.kind is Kind.TENSOR,
+    "tensorflow.Variable": lambda value: value.kind is Kind.VARIABLE and ("keras" not in value.tags or None),
+}
+
+
+def _is_instance(m: Machine, value: Value, cls: Value) -> bool | None:
+    numeric = cls.name in ("numpy.ndarray", "tensorflow.Tensor", *_SCALARS)
+    if value.kind is Kind.UNKNOWN and numeric and tensorflow_calls.is_tensor(m, value):
+        return cls.name == "tensorflow.Tensor"
+    if value.kind is Kind.UNKNOWN or isinstance(value, Choice):
+        # If it is an array it has no gradient to lose, so only the other arm can matter to a tape.
+        derived = m.context.recording and (value.edges or isinstance(value, Choice))
+        return False if cls.name == "numpy.ndarray" and derived else None
+    mixed = value.op is Op.JOIN and any(edge.value.kind is not value.kind for edge in value.edges)
+    if value.kind is Kind.FOREIGN or mixed:
+        return None
+    if isinstance(cls, Class) and isinstance(value, Instance) and value.cls:
+        return any(base.node is cls.node for base in classes.lineage(m, value.cls)) or None
+    test = _TYPES.get(cls.name) if isinstance(cls, Library) and not isinstance(value, Instance) else None
+    return test(value) if test else None
+
+
+def _is_any(m: Machine, value: Value, wanted: Value) -> bool | None:
+    answers = {_is_instance(m, value, cls) for cls in containers.leaves(wanted)}
+    return True if True in answers else False if answers == {False} else None
+
+
+def _type_of(m: Machine, call: Call) -> Value:
+    value, expr = call.positional[0]
+    use = m.make(
+        Kind.UNKNOWN, Op.USE, call.node, [Edge(value, Effect.SHAPE, "", expr)] if value.edges else ()
+    )
+    use.name, use.owner = "type", value
+    return use
+
+
+@handles("builtins.isinstance")
+def _isinstance(m: Machine, call: Call) -> Value | None:
+    if len(call.positional) != 2:
+        return None
+    (value, _), (wanted, _) = call.positional
+    if value.edges:
+        _type_of(m, call)
+    return m.truth(call.node, _is_any(m, value, wanted))
+
+
+@handles("builtins.type")
+def _type(m: Machine, call: Call) -> Value | None:
+    if len(call.positional) != 1:
+        return None
+    value = call.positional[0].value
+    return value.cls if isinstance(value, Instance) and value.cls else _type_of(m, call)
+
+
+def compare(m: Machine, test: ast.cmpop, left: Value, right: Value) -> bool | None:
+    """How `type(x) is C` and its like come out. Only a mismatch is sure, as `x` may be of a subclass."""
+    if left.op is not Op.USE or left.owner is None or _is_any(m, left.owner, right) is not False:
+        return None
+    return isinstance(test, (ast.IsNot, ast.NotEq, ast.NotIn))
+
+
+@handles("numpy.isscalar")
+def _isscalar(m: Machine, call: Call) -> Value | None:
+    value = call.value(0)
+    return m.truth(call.node, False) if value and tensorflow_calls.is_tensor(m, value) else None
+
+
+@handles("builtins.hasattr")
+def _hasattr(m: Machine, call: Call) -> Value:
+    value = call.value(0)
+    if value is None or call.const(1) != "numpy":
+        return m.truth(call.node, None)
+    return m.truth(call.node, False if m.context.traced else tensorflow_calls.is_tensor(m, value))
