@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from tapefix.mapping.operands import UNKNOWN, Operand
 
@@ -231,6 +232,11 @@ def every_axis(rank: int) -> tuple[int, ...]:
     return tuple(range(min(rank, 64)))
 
 
+def largest(numbers: Any) -> Any:
+    """The largest of some numbers, however they are nested."""
+    return max(map(largest, numbers)) if isinstance(numbers, tuple) else numbers
+
+
 #: Rules that are given whole operands.
 OF_OPERANDS: dict[str, Callable[..., object]] = {
     rule.__name__: rule
@@ -250,5 +256,6 @@ OF_OPERANDS: dict[str, Callable[..., object]] = {
 
 #: Rules that are given constants, and are not called unless all of them are known.
 OF_CONSTANTS: dict[str, Callable[..., object]] = {
-    rule.__name__: rule for rule in (real, permutation, swapped, moved, every_axis, len, min, max, abs)
+    rule.__name__: rule
+    for rule in (real, permutation, swapped, moved, every_axis, largest, len, min, max, abs)
 }

@@ -1412,6 +1412,22 @@ numpy.ravel:
       to: tf.reshape(tf.transpose({a}), [-1])
   examples: [np.ravel(x), x.flatten(), "T.ravel('F')"]
 
+numpy.ndarray.flat:
+  like: _moving
+  signature: a
+  tags: reshapes attribute
+  kind: unknown
+  rank: null
+  dtype: null
+  forms: tf.reshape({a}, [-1])
+  examples: M.flat
+
+numpy.ndarray.mT:
+  like: _moving
+  signature: a
+  tags: reshapes attribute
+  advice: Use `tf.linalg.matrix_transpose`.
+
 numpy.ndarray.T:
   like: _moving
   signature: a
@@ -1579,10 +1595,10 @@ numpy.pad:
       to: tf.pad({a:cast}, [{pad_width}], constant_values={constant_values?})
     - when: mode == 'constant' and constant_values.rank == 0
       to: tf.pad({a:cast}, tf.broadcast_to({pad_width}, [tf.rank({a:cast}), 2]), constant_values={constant_values?})
-    # tf.pad mirrors no further than the length of the axis, so wider margins are left alone.
-    - when: mode in ('edge', 'symmetric') and pad_width in (1, (1, 1), (0, 1), (1, 0))
+    # A margin of one is the same whether it repeats the edge or mirrors it.
+    - when: mode == 'symmetric' or (mode == 'edge' and largest(pad_width) <= 1)
       to: tf.pad({a}, tf.broadcast_to({pad_width}, [tf.rank({a}), 2]), mode="SYMMETRIC")
-    - when: mode == 'reflect' and pad_width in (1, (1, 1), (0, 1), (1, 0))
+    - when: mode == 'reflect'
       to: tf.pad({a}, tf.broadcast_to({pad_width}, [tf.rank({a}), 2]), mode="REFLECT")
     - when: mode == 'wrap' and a.rank == 1 and pad_width.rank == 0
       to: tf.gather({a}, tf.range(-{pad_width}, tf.size({a}) + {pad_width}) % tf.size({a}))
@@ -1594,7 +1610,9 @@ numpy.pad:
     - np.pad(v, (1, 2), constant_values=0.5)
     - np.pad(T, 1, 'constant')
     - np.pad(M, 1, mode='edge')
-    - np.pad(M, (0, 1), mode='reflect')
+    - np.pad(M, ((0, 0), (1, 1)), mode='edge')
+    - np.pad(M, ((0, 1), (2, 2)), mode='reflect')
+    - np.pad(v, 2, mode='symmetric')
     - np.pad(v, 5, mode='wrap')
     - np.pad(v, 2, mode='edge')
 
@@ -1610,6 +1628,13 @@ numpy.sort:
     - when: axis is not None
       to: tf.sort({a}, axis={axis?})
   examples: [np.sort(x), "np.sort(M, axis=0)", "np.sort(M, None)"]
+
+# A sorted array is partitioned at every place.
+numpy.partition:
+  like: numpy.sort
+  signature: a, kth, axis=-1
+  ignores: kth
+  examples: ["np.partition(v, [0, 1, 2])", "np.partition(M, [0, 1], axis=0)"]
 
 # ---------------------------------------------------------------- Joining, splitting and indexing
 
@@ -1714,11 +1739,24 @@ numpy.split:
   examples: ["np.split(v, 2)", "np.split(M, [1], axis=1)", "np.split(M, [1, 3], -1)"]
 
 numpy.array_split:
-  also: .hsplit .vsplit .dsplit
-  kind: sequence
-  returns: [{}]
+  like: numpy.split
+  forms:
+    - when: indices_or_sections.kind == number
+      to: tf.split({ary}, (tf.shape({ary})[{axis}] + tf.range({indices_or_sections})[::-1]) // {indices_or_sections}, axis={axis}, num={indices_or_sections})
   advice: Use `tf.split`, with the size of each piece and the axis.
-  examples: np.array_split(v, 3)
+  examples: ["np.array_split(v, 3)", "np.array_split(M, 3, axis=1)"]
+
+numpy.hsplit:
+  like: numpy.split
+  signature: ary, indices_or_sections
+  op: tnp.hsplit
+  forms: $op({ary:tensor}, {indices_or_sections})
+  examples: ["np.hsplit(M, 2)", "np.hsplit(v, [1])"]
+
+numpy.vsplit:
+  like: numpy.hsplit
+  op: tnp.vsplit
+  examples: np.vsplit(A, 2)
 
 numpy.meshgrid:
   signature: "*operands, indexing='xy'"
@@ -1791,7 +1829,7 @@ numpy.insert:
   examples: ["np.insert(v, 0, 1.0)", "np.insert(v, -1, u)"]
 
 numpy.compress:
-  also: .extract .choose .piecewise .partition .block .resize .rollaxis .vander .apply_along_axis .unwrap .fmod
+  also: .extract .choose .piecewise .block .resize .rollaxis .vander .apply_along_axis .unwrap .fmod
   advice: Write this step with TensorFlow's own ops, such as `tf.gather`, `tf.concat`, `tf.where` or `tf.sort`.
 
 # ---------------------------------------------------------------- Fourier transforms
@@ -1812,7 +1850,13 @@ numpy.fft.fft:
       dtype: complex64
     - to: $op(tf.cast({a}, tf.complex128))
       dtype: complex128
-  examples: [np.fft.fft(x), np.fft.fft(c), scipy.fft.fft(v)]
+    - when: axis.kind == number and a.dtype in (float32, complex64)
+      to: tnp.swapaxes($op(tf.cast(tnp.swapaxes({a:tensor}, {axis}, -1), tf.complex64)), {axis}, -1)
+      dtype: complex64
+    - when: axis.kind == number
+      to: tnp.swapaxes($op(tf.cast(tnp.swapaxes({a:tensor}, {axis}, -1), tf.complex128)), {axis}, -1)
+      dtype: complex128
+  examples: [np.fft.fft(x), np.fft.fft(c), scipy.fft.fft(v), "np.fft.fft(T, axis=1)"]
 
 numpy.fft.ifft:
   also: scipy.fft.ifft
@@ -1825,6 +1869,15 @@ numpy.fft.fft2:
   like: numpy.fft.fft
   signature: a, s=None, axes=(-2, -1), norm=None
   op: tf.signal.fft2d
+  forms:
+    - when: a.dtype in (complex64, complex128)
+      to: $op({a})
+      dtype: a.dtype
+    - when: a.dtype == float32
+      to: $op(tf.cast({a}, tf.complex64))
+      dtype: complex64
+    - to: $op(tf.cast({a}, tf.complex128))
+      dtype: complex128
   examples: [np.fft.fft2(x), np.fft.fft2(c)]
 
 numpy.fft.ifft2:
@@ -1847,7 +1900,25 @@ numpy.fft.rfft:
       dtype: complex128
     - to: $op(tf.cast({a}, tf.float64))
       dtype: complex128
-  examples: [np.fft.rfft(x), np.fft.rfft(u)]
+    - when: axis.kind == number and a.dtype == float32
+      to: tnp.swapaxes($op(tnp.swapaxes({a:tensor}, {axis}, -1)), {axis}, -1)
+      dtype: complex64
+    - when: axis.kind == number
+      to: tnp.swapaxes($op(tf.cast(tnp.swapaxes({a:tensor}, {axis}, -1), tf.float64)), {axis}, -1)
+      dtype: complex128
+  examples: [np.fft.rfft(x), np.fft.rfft(u), "np.fft.rfft(T, axis=1)"]
+
+numpy.fft.rfft2:
+  also: scipy.fft.rfft2
+  signature: a, s=None, axes=(-2, -1), norm=None
+  rank: a.rank
+  forms:
+    - when: a.dtype == float32
+      to: tf.signal.rfft2d({a})
+      dtype: complex64
+    - to: tf.signal.rfft2d(tf.cast({a}, tf.float64))
+      dtype: complex128
+  examples: np.fft.rfft2(T)
 
 numpy.fft.irfft:
   also: scipy.fft.irfft
@@ -2029,7 +2100,7 @@ numpy.ndarray.size:
   examples: x.size
 
 numpy.ndarray.dtype:
-  also: .itemsize .nbytes .strides .flags
+  also: .itemsize .nbytes .strides .flags .base
   tags: attribute
   effect: shape
   kind: unknown
@@ -2302,6 +2373,12 @@ numpy.unravel_index:
   also: .unique .triu_indices .tril_indices .diag_indices .indices .ix_ .setdiff1d .intersect1d .union1d
     scipy.optimize.linear_sum_assignment scipy.signal.find_peaks .argrelextrema scipy.stats.mode
   like: numpy.argwhere
+  kind: unknown
+
+numpy.diag_indices_from:
+  also: .triu_indices_from .tril_indices_from
+  signature: arr, k=0
+  effect: shape
   kind: unknown
 
 numpy.histogram:

@@ -156,9 +156,19 @@ def _reads_new_binding(change: Value, code: ast.expr | None, user: Value, edge: 
 
 def _reads_container(item: ast.Subscript, user: Value, edge: Edge) -> bool:
     """Whether a use gets the array from the list or the dict whose item is replaced."""
+    container = ast.unparse(item.value)
     if isinstance(edge.expr, ast.Subscript):
-        return ast.unparse(edge.expr.value) == ast.unparse(item.value)
-    return user.op is Op.PACK and edge.expr is None
+        return ast.unparse(edge.expr.value) == container
+    if not isinstance(edge.expr, ast.Name):
+        return user.op is Op.PACK and edge.expr is None
+    holders = user.frame.module.ancestors(edge.expr)
+    loops = (loop for each in holders for loop in getattr(each, "generators", [each]))
+    return any(
+        isinstance(loop, (ast.For, ast.comprehension))
+        and container in map(ast.unparse, ast.walk(loop.iter))
+        and edge.expr.id in map(ast.unparse, ast.walk(loop.target))
+        for loop in loops
+    )
 
 
 def _is_named_afterwards(change: Value, code: ast.Name, user: Value, alias: ast.Name) -> bool:

@@ -7,7 +7,7 @@ import ast
 from tapefix.flow.values import Op, Value
 from tapefix.project import scopes
 from tapefix.repair.changes import Insert, Replace, Wrap
-from tapefix.repair.retyped import FLOATS, Input, NoRepair, Rewrite, tensor
+from tapefix.repair.retyped import FLOATS, Input, NoRepair, Rewrite, fit, tensor
 from tapefix.repair.scene import Scene, allocation_of
 from tapefix.verdicts import sources
 
@@ -32,7 +32,7 @@ def allocation(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite | Non
     if name not in _MAKERS or first.expr is None:
         return Rewrite([Wrap(node, f"tf.cast({{it}}, tf.{dtype})")], result)
     shape = "[{x}]" if first.now.kind == "number" and not like else "{x}"
-    implied = first.now.dtype if like else "float32"
+    implied = "float32" if not like else first.now.dtype if fit(first.strays, dtype) else None
     keyword = "" if dtype == implied else f", dtype=tf.{dtype}"
     template = f"tf.{_MAKERS[name]}{'_like' if like else ''}({shape}{keyword})"
     return Rewrite([Replace(node, template, {"x": first.expr})], result)

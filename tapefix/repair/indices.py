@@ -62,7 +62,7 @@ def _form(part: Value) -> Form:
         return Form.ALL if _is_colon(part.node) else Form.SLICE
     if part.op is Op.PACK and part.name == "tuple":
         return _tuple_form(part)
-    if part.op is Op.CALL and part.name.endswith("_indices"):
+    if part.op is Op.CALL and part.name.endswith(("_indices", "_indices_from")):
         return Form.COORDINATES
     if part.kind is Kind.NUMBER or (part.rank == 0 and part.dtype != "bool"):
         return Form.SCALAR
@@ -79,6 +79,15 @@ def _tuple_form(part: Value) -> Form:
         return Form.SHIFT
     found = all(item.op is Op.ELEMENT and item.edges[0].value.name.endswith(_COORDINATES) for item in items)
     return Form.COORDINATES if found else Form.OTHER
+
+
+def is_vector(part: Part, traced: bool) -> bool:
+    """Whether a part is a vector of integers.
+
+    Under `tf.function` nothing else has a form, so an index of unknown kind is taken for one.
+    """
+    forms, ranks = ((Form.INTEGERS, Form.OTHER), (1, None)) if traced else ((Form.INTEGERS,), (1,))
+    return part.form in forms and part.value.rank in ranks
 
 
 def is_never_negative(part: Part) -> bool:

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from tapefix.flow.graph import Graph
+from tapefix.flow.indexing import index_parts
 from tapefix.flow.state import Frame
 from tapefix.flow.values import TENSORS, Op, Value
 from tapefix.mapping.operands import Effect
@@ -170,6 +171,7 @@ class Scene:
         self.seeds.update(filter(_cuts, path))
         self.seeds.update(_needless_conversions(judgement, carrying & paths.restorable))
         self.seeds.update(_eager_only(carrying, raising))
+        self.seeds.update(_filled_at_tensors(paths) if raising else ())
         stopped = {broken.value for broken in cuts if broken.kept and broken.lost} & raising
         if stopped and paths.without(kept | stopped)[paths.target] <= MAYBE:
             reason = "it may be meant as a constant, but no other way for the gradient is known"
@@ -327,7 +329,7 @@ def _needless_conversions(judgement: Judgement, values: set[Value]) -> Iterator[
 
 
 def _eager_only(carrying: set[Value], raising: set[Value]) -> Iterator[Value]:
-    """Steps that a traced function would stop at next: loops over a tensor, and `float`."""
+    """Steps that a traced function would stop at next: loops over a tensor, `float`, `max` and `min`."""
     loops = {loop for value in raising for loop, _ in value.context.laps}
     for value in carrying if raising else ():
         if value.context.traced and value.op is Op.ELEMENT and value.edges[0].value.kind in TENSORS:
@@ -335,8 +337,16 @@ def _eager_only(carrying: set[Value], raising: set[Value]) -> Iterator[Value]:
             # AutoGraph turns a `for` statement into a loop of the graph, which may work as it is.
             if not isinstance(statement, ast.For) or statement in loops:
                 yield value
-        elif value.context.traced and value.op is Op.ENTER and float_argument(value.node):
+        elif value.context.traced and value.op is Op.ENTER and float_argument(value.node) or value.context.traced and value.op is Op.BUILTIN and value.name in ("max", "min"):
             yield value
+
+
+def _filled_at_tensors(paths: Paths) -> Iterator[Value]:
+    """Stores at a traced index, as into one-hot labels, and the arrays that they fill."""
+    for value in paths.inputs:
+        parts = index_parts(value.edges[1].value) if value.op is Op.STORE and value.context.traced else ()
+        if any(part.kind in TENSORS for part in parts):
+            yield from filter(None, (value, allocation_of(value)))
 
 
 def float_argument(code: ast.AST) -> ast.expr | None:

@@ -10,7 +10,7 @@ from tapefix.flow.values import Op, Value
 from tapefix.project import Module, scopes
 from tapefix.repair import aliases, buffers
 from tapefix.repair.changes import Change, Insert, Replace
-from tapefix.repair.indices import BASIC, Form, Part, is_never_negative, never_repeats, parts_of
+from tapefix.repair.indices import BASIC, Form, Part, is_never_negative, is_vector, never_repeats, parts_of
 from tapefix.repair.retyped import FLOATS, SYMBOLS, Input, NoRepair, Rewrite, is_repeatable, tensor
 from tapefix.repair.scene import Scene
 
@@ -36,6 +36,7 @@ def store(scene: Scene, value: Value, whole: Input, index: Input, item: Input) -
             update.at_one_index()
             or update.by_mask()
             or update.of_one_column()
+            or update.by_coordinates(scene.is_traced(value))
             or update.anywhere(scene.is_traced(value))
         )
     changes: list[Change] = [Replace(statement, template, holes)]
@@ -252,6 +253,21 @@ class _Update:
         new = f"{self._buffer} {self.symbol} {new}" if self.symbol else new
         column = self._from_the_front(len(before), -1)
         return f"{{x}} = tf.where(np.arange({{x}}.shape[-1]) == {column}, {new}, {self._buffer})"
+
+    def by_coordinates(self, traced: bool) -> str | None:
+        """`a[rows, columns]`, with a vector for each axis."""
+        vectors = all(is_vector(part, traced) for part in self.parts)
+        verb = _VERBS.get(self.symbol)
+        if not vectors or len(self.parts) < 2 or self.value.rank != len(self.parts) or verb is None:
+            return None
+        name = self.value.frame.module.free_name("positions")
+        points = ", ".join(f"tf.cast({{i{n}}}, tf.int32)" for n in range(len(self.parts)))
+        wrapped = "" if all(map(is_never_negative, self.parts)) else " % tf.shape({x})"
+        updates = f"tf.broadcast_to({self.element()}, tf.shape({name})[:1])"
+        return (
+            f"{name} = tf.stack([{points}], axis=1){wrapped}\n"
+            f"{{x}} = tf.tensor_scatter_nd_{verb}({self._buffer}, {name}, {updates})"
+        )
 
     def anywhere(self, traced: bool) -> str:
         """Any index at all: NumPy says which positions it names."""

@@ -80,9 +80,7 @@ def _by_coordinates(whole: Input, parts: list[Part], traced: bool) -> str | None
         return None
     if [part.form for part in picking] == [Form.COORDINATES]:
         return "tf.gather_nd({x}, tf.transpose({i0}))"
-    # Under `tf.function` there is no other form, and a vector is all that an index of unknown kind can be.
-    forms, ranks = ((Form.INTEGERS, Form.OTHER), (1, None)) if traced else ((Form.INTEGERS,), (1,))
-    if len(picking) < 2 or not all(part.form in forms and part.value.rank in ranks for part in picking):
+    if len(picking) < 2 or not all(is_vector(part, traced) for part in picking):
         return None
     holes = [f"{{i{n}}}" for n in range(len(picking))]
     if traced:

@@ -123,6 +123,10 @@ def unseen_mentions(project: Project, function: Function, calls: list[Frame]) ->
     if _is_called_by_protocol(function):
         return
     seen = {_callee(function, frame) for frame in calls}
+    if getattr(function.definition, "decorator_list", None):  # its name then calls a wrapper
+        seen |= {
+            each.site.func for frame in calls for each in frame.chain() if isinstance(each.site, ast.Call)
+        }
     if function.cls is not None:
         paths = project.mentioning(name, home.path)
     else:
