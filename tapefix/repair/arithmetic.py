@@ -19,6 +19,7 @@ from tapefix.repair.retyped import (
     NoRepair,
     Rewrite,
     cast,
+    is_keras_weight,
     old_dtype,
     one_dtype,
     tensor,
@@ -86,7 +87,7 @@ def _as_tensors(table: Table, value: Value, inputs: list[Input]) -> tuple[list[C
     result = []
     for position, given in enumerate(inputs):
         template = ""
-        unfit = inputs[0].now.kind == "array" if position else isinstance(value.node, ast.AugAssign)
+        unfit = inputs[0].now.kind == "array" if position else _is_unfit_on_the_left(value, inputs)
         if given.now.kind == "sequence" and _holds_tensor(given.now):
             entry = table.lookup("numpy.array")
             form = translate(entry, {"a": given.now}) if entry else Declined("a list cannot be stacked")
@@ -101,6 +102,13 @@ def _as_tensors(table: Table, value: Value, inputs: list[Input]) -> tuple[list[C
             given = replace(given, now=now, changed=True, strays=())
         result.append(given)
     return changes, result
+
+
+def _is_unfit_on_the_left(value: Value, inputs: list[Input]) -> bool:
+    """A variable has no `+=`, and one of Keras's takes the dtype of a wider array."""
+    left, right = inputs[0], inputs[-1].now
+    widens = left.changed and right.kind == "array" and right.dtype != left.now.dtype
+    return isinstance(value.node, ast.AugAssign) or (widens and is_keras_weight(left.edge.value))
 
 
 def _holds_tensor(operand: Operand) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from tapefix.flow.library import is_numeric
-from tapefix.flow.values import Op, Value
+from tapefix.flow.values import Kind, Op, Value
 from tapefix.mapping import Entry
 from tapefix.mapping.operands import Effect, Operand
 from tapefix.repair import aliases
@@ -81,7 +81,7 @@ def hold(scene: Scene, value: Value, given: Input) -> Rewrite:
     if not given.changed:
         return Rewrite()
     passes_on = Rewrite(result=Retyped(given.now, given.strays))
-    if scene.is_traced(value) and _outlives_the_trace(scene, value):
+    if value.context.traced and _outlives_the_trace(scene, value):
         raise NoRepair("it keeps a value that outlives the traced function, which should return it instead")
     if (
         scene.converts(value)
@@ -198,6 +198,8 @@ def _takes_tensor(value: Value, given: Input, exact: bool) -> bool:
         return False
     if entry.name in ("builtins.float", "builtins.int") or entry.name.startswith("math."):
         return True
+    if not entry.listed or value.kind is Kind.CONSTANT:
+        return False
     # The flips only index their argument, and so give a tensor back, as does `copy.deepcopy`.
     if not is_numeric(entry) or entry.name.endswith(("flip", "flipud", "fliplr", "copy")):
         return False

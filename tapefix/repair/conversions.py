@@ -8,7 +8,16 @@ from tapefix.flow.values import Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN
 from tapefix.repair import bystanders, tracing
 from tapefix.repair.changes import Change, Replace
-from tapefix.repair.retyped import FLOATS, Input, NoRepair, Retyped, Rewrite, old_dtype, tensor
+from tapefix.repair.retyped import (
+    FLOATS,
+    Input,
+    NoRepair,
+    Retyped,
+    Rewrite,
+    is_keras_weight,
+    old_dtype,
+    tensor,
+)
 from tapefix.repair.scene import Scene, definition_of, float_argument
 
 _CARRIERS = (Op.HOLD, Op.JOIN, Op.PACK)
@@ -36,11 +45,16 @@ def detach(scene: Scene, value: Value, given: Input) -> Rewrite:
 
 
 def _needs_snapshot(scene: Scene, copy: Value) -> bool:
-    """Whether a variable could not stand in for its array: it may be updated, and has no `len` or `ndim`."""
+    """Whether a variable could not stand in for its array.
+
+    It may be updated and has no `len` or `ndim`, and one of Keras's cannot be iterated over.
+    """
     for evaluation in scene.stage.at[copy.node, copy.op, ""]:
         aliases = scene.stage.descendants(evaluation, lambda user: user.op in _CARRIERS)
         for user in aliases[1:]:
             if user not in scene.feeding or isinstance(user.node, ast.AugAssign) or user.op is Op.STORE:
+                return True
+            if user.op is Op.ELEMENT and is_keras_weight(evaluation):
                 return True
         codes = {definition_of(user.frame) for user in aliases}
         names = {edge.expr.id for user in aliases for edge in user.edges if isinstance(edge.expr, ast.Name)}

@@ -13,6 +13,7 @@ from tapefix.mapping import Table
 from tapefix.project import Module, Project
 from tapefix.repair import (
     aliases,
+    batches,
     conversions,
     handlers,
     shapes,
@@ -41,7 +42,13 @@ _EDITORS: dict[Remedy, Callable[[Diagnosis], tape_edits.Edits]] = {
     Remedy.UNWRAP: tape_edits.unwrap,
     Remedy.UNWATCH: lambda diagnosis: tape_edits.unwatch(diagnosis.judgement.query),
 }
-_ADJUSTMENTS = (tracing.adjustments, shapes.adjustments, handlers.adjustments, singularities.adjustments)
+_ADJUSTMENTS = (
+    tracing.adjustments,
+    shapes.adjustments,
+    batches.adjustments,
+    handlers.adjustments,
+    singularities.adjustments,
+)
 _GUESSES = {
     Remedy.MOVE: "that the computation is meant to be differentiated",
     Remedy.REATTACH: "which tensor was meant as the source",
@@ -176,6 +183,7 @@ def _explained(refusal: NoRepair, result: Plan) -> str:
 
 
 def _restore(result: Plan, scene: Scene, project: Project, table: Table) -> None:
+    scene.seeds.update(batches.arrays(scene))
     sharing = Sharing(scene, project)
     trial = Retyping(scene, table, sharing.is_ours)
     trial.solve()

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tapefix.flow.values import Edge, Value
 from tapefix.mapping.operands import UNKNOWN, Operand
 from tapefix.repair.changes import Change, Wrap
+from tapefix.verdicts import sources
 
 HOST_KINDS = ("array", "number")
 TENSOR_KINDS = ("tensor", "variable")
@@ -80,6 +81,11 @@ class Rewrite:
 def tensor(value: Value, dtype: str | None, strays: tuple[Operand, ...] = ()) -> Retyped:
     """A value as a tensor of the same rank."""
     return Retyped(Operand("tensor", value.rank, dtype), strays)
+
+
+def is_keras_weight(variable: Value) -> bool:
+    """Whether what will be a variable is one of Keras's, which stands in for a tensor less well."""
+    return any("keras" in each.tags or each.name == "get_weights" for each in sources.history(variable))
 
 
 def is_repeatable(code: ast.AST | None) -> bool:

@@ -331,13 +331,14 @@ def _needless_conversions(judgement: Judgement, values: set[Value]) -> Iterator[
 def _eager_only(carrying: set[Value], raising: set[Value]) -> Iterator[Value]:
     """Steps that a traced function would stop at next: loops over a tensor, `float`, `max` and `min`."""
     loops = {loop for value in raising for loop, _ in value.context.laps}
-    for value in carrying if raising else ():
-        if value.context.traced and value.op is Op.ELEMENT and value.edges[0].value.kind in TENSORS:
+    for value in (each for each in carrying if raising and each.context.traced):
+        if value.op is Op.ELEMENT and value.edges[0].value.kind in TENSORS:
             statement = value.frame.module.statement_of(value.node)
             # AutoGraph turns a `for` statement into a loop of the graph, which may work as it is.
             if not isinstance(statement, ast.For) or statement in loops:
                 yield value
-        elif value.context.traced and value.op is Op.ENTER and float_argument(value.node) or value.context.traced and value.op is Op.BUILTIN and value.name in ("max", "min"):
+        is_float = value.op is Op.ENTER and float_argument(value.node)
+        if is_float or (value.op is Op.BUILTIN and value.name in ("max", "min")):
             yield value
 
 

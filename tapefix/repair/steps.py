@@ -10,6 +10,7 @@ from tapefix.mapping import Table
 from tapefix.repair import (
     aliases,
     arithmetic,
+    batches,
     buffers,
     bystanders,
     conversions,
@@ -87,7 +88,7 @@ def _call(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewr
         case Op.CALL if "mutates" in value.tags:
             return stores.mutating_call(scene, value, inputs)
         case Op.CALL:
-            made = buffers.allocation(scene, value, inputs)
+            made = buffers.allocation(scene, value, inputs) or batches.array(scene, value)
             return made or library_calls.host_call(scene, table, value, inputs)
         case Op.BUILTIN:
             return library_calls.builtin(table, value, inputs)

@@ -211,6 +211,10 @@ class _Update:
         if self.item.now.rank == 0 and self._covers(mask.value):
             new = self._combined(self._buffer) if self.symbol else self.scalar()
             return f"{{x}} = tf.where({{i0}}, {new}, {self._buffer})"
+        if self.item.now.rank == 0 and not self.symbol:
+            # A mask picks along the first axes, where `tf.where` would align it with the last.
+            flipped = f"tf.where(tf.transpose({{i0}}), {self.scalar()}, tf.transpose({self._buffer}))"
+            return f"{{x}} = tf.transpose({flipped})"
         verb = _VERBS.get(self.symbol)
         if verb is not None and self._covers(mask.value) and self._reads_by(mask.code):
             return f"{{x}} = tf.tensor_scatter_nd_{verb}({self._buffer}, tf.where({{i0}}), {self.element()})"

@@ -7,7 +7,7 @@ import ast
 from tapefix.flow.values import Value
 from tapefix.repair import bystanders
 from tapefix.repair.changes import Replace
-from tapefix.repair.indices import BASIC, Form, Part, is_never_negative, parts_of
+from tapefix.repair.indices import BASIC, Form, Part, is_never_negative, is_vector, parts_of
 from tapefix.repair.retyped import TENSOR_KINDS, Input, NoRepair, Rewrite, is_repeatable, tensor
 from tapefix.repair.scene import Scene
 

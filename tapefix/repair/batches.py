@@ -1,0 +1,129 @@
+"""Code that is traced for batches of any size, so that it must read a batch's size when it runs."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from tapefix.flow.state import Frame
+from tapefix.flow.values import TENSORS, Op, Value
+from tapefix.project import scopes
+from tapefix.repair.changes import Replace, Wrap
+from tapefix.repair.retyped import FLOATS, Retyped, Rewrite, tensor
+from tapefix.repair.scene import Scene, grouped, place_of
+from tapefix.repair.shapes import names_read, own_nodes, readings, uses_of
+from tapefix.repair.tracing import FIXED_BATCH, may_lack_batch_size
+from tapefix.verdicts import sources
+
+_MAKERS = {
+    "zeros": "zeros",
+    "empty": "zeros",
+    "ones": "ones",
+    "eye": "eye",
+    "identity": "eye",
+    "arange": "range",
+}
+
+
+class _Count(NamedTuple):
+    """Code that asks for the batch size of `tensor`, with its templates for an open and a fixed size."""
+
+    code: ast.expr
+    tensor: ast.Name
+    open: str
+    fixed: str
+    uses: list[ast.expr]
+
+
+def _counts(frame: Frame) -> Iterator[_Count]:
+    for code in own_nodes(frame):
+        match code, frame.module.parents.get(code):
+            case (
+                ast.Call(ast.Name("len"), [ast.Name() as x])
+                | ast.Subscript(ast.Attribute(ast.Name() as x, "shape"), ast.Constant(0))
+            ) as count, _:
+                yield _Count(count, x, "tf.shape({x})[0]", "{x}.shape[0]", uses_of(frame, count))
+            case ast.Attribute(ast.Name() as x, "size") as size, _:
+                yield _Count(size, x, "tf.size({x})", "{x}.shape.num_elements()", uses_of(frame, size))
+            case ast.Attribute(ast.Name() as x, "shape") as shape, ast.Assign([ast.Tuple([ast.Name(n), *_])]):
+                yield _Count(shape, x, "(tf.shape({x})[0], *{x}.shape[1:])", "{x}.shape", readings(frame, n))
+            case ast.Attribute(ast.Name() as x, "shape") as shape, ast.keyword() | ast.Call(ast.Attribute()):
+                call = next(each for each in frame.module.ancestors(shape) if isinstance(each, ast.Call))
+                if _role(frame, shape) == "shape" or ast.unparse(call).startswith(("np.", "numpy.")):
+                    yield _Count(shape, x, "tf.shape({x})", "{x}.shape", [shape])
+
+
+def _holder(frame: Frame, use: ast.expr) -> ast.AST:
+    """What a count goes into, past the sums, products and tuples that it is a part of."""
+    for holder in frame.module.ancestors(use):
+        inner = isinstance(holder, ast.BinOp) and isinstance(holder.op, (ast.Add, ast.Sub, ast.Mult))
+        if not inner and not isinstance(holder, (ast.Tuple, ast.List)):
+            break
+    return holder
+
+
+def _role(frame: Frame, use: ast.expr) -> str:
+    """Whether a count is a "number" that divides or scales, part of a new "shape", or anything "else"."""
+    match _holder(frame, use):
+        case ast.BinOp(op=ast.Div()) | ast.AugAssign(op=ast.Div() | ast.Mult()):
+            return "number"
+        case ast.Call(ast.Attribute(attr="reshape")):
+            return "shape"
+        case ast.Call(function, [_], []) if scopes.last_name(function) in _MAKERS:
+            return "shape"
+    return "else"
+
+
+def arrays(scene: Scene) -> Iterator[Value]:
+    """The calls such as `np.ones(y.shape)` and `np.arange(len(y))`, which TensorFlow must now make."""
+    calls = (value for value in scene.feeding if value.op is Op.CALL and value.context.traced)
+    return filter(_is_sized_by_batch, calls)
+
+
+def _is_sized_by_batch(call: Value) -> bool:
+    library, _, name = call.name.partition(".")
+    if library != "numpy" or name not in _MAKERS or not may_lack_batch_size(call):
+        return False
+    frame = call.frame
+    for count in _counts(frame):
+        bound = frame.scope.names.get(count.tensor.id)
+        sizes = {_holder(frame, use) for use in count.uses if _role(frame, use) == "shape"}
+        if call.node in sizes and bound and any(each.kind in TENSORS for each in sources.history(bound)):
+            return True
+    return False
+
+
+def array(scene: Scene, call: Value) -> Rewrite | None:
+    """The TensorFlow form of one of `arrays`."""
+    evaluations = scene.stage.at[place_of(call)] if call.name.rpartition(".")[2] in _MAKERS else []
+    if not isinstance(call.node, ast.Call) or not any(map(_is_sized_by_batch, evaluations)):
+        return None
+    maker, size = _MAKERS[call.name.rpartition(".")[2]], call.edges[0].value
+    shape = "[{n}]" if size.rank == 0 and maker in ("zeros", "ones") else "{n}"
+    change = Replace(call.node, f"tf.{maker}({shape})", {"n": call.node.args[0]})
+    return Rewrite([change], tensor(call, "int" if maker == "range" else "float32"))
+
+
+def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+    """The rewrites of `len`, `.size` and `.shape`, or the guess that they need none."""
+    for frame, values in grouped(filter(may_lack_batch_size, scene.values), lambda each: each.frame).items():
+        if not any(value in after or value in scene.seeds for value in values):
+            continue
+        tensors = {
+            name for name, value in names_read(frame, values) if value in after or value.kind in TENSORS
+        }
+        dtypes = [after[value].now.dtype for value in values if value in after and scene.carries(value)]
+        dtype = next((each for each in reversed(dtypes) if each in FLOATS), "float32")
+        for count in _counts(frame):
+            if count.tensor.id in tensors and count.uses:
+                yield values[0], _read_when_run(frame, count, f"tf.{dtype}")
+
+
+def _read_when_run(frame: Frame, count: _Count, dtype: str) -> Rewrite:
+    roles = grouped(count.uses, lambda use: _role(frame, use))
+    holes = {"x": count.tensor}
+    if "else" in roles:
+        return Rewrite([Replace(count.code, count.fixed, holes)], guess=FIXED_BATCH)
+    casts = [Wrap(use, f"tf.cast({{it}}, {dtype})") for use in roles.get("number", ())]
+    return Rewrite([Replace(count.code, count.open, holes), *casts])
