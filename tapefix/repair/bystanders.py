@@ -121,6 +121,9 @@ def element(scene: Scene, value: Value, whole: Input) -> Rewrite | None:
     """Iterating over a former array for other ends than the loss. None if the items stay tensors."""
     if scene.converts(value) or scene.feeds(value) or not whole.promoted or whole.expr is None:
         return None
+    holder = value.frame.module.parents.get(whole.expr)
+    if any(user.node is holder and user in scene.path for user in scene.stage.users(whole.edge.value)):
+        return None  # as for the `key` of a `max` that is on the path
     return Rewrite(give_back(whole, exact=not scene.is_only_shown(value)))
 
 
