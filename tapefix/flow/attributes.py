@@ -8,6 +8,7 @@ from tapefix.flow import (
     calls,
     classes,
     containers,
+    effort,
     functions,
     keras_layers,
     keras_models,
@@ -104,6 +105,10 @@ def store(m: Machine, owner: Value, name: str, given: Argument) -> None:
             m.write(option.fields, name, value)
         elif isinstance(option, Class):
             option.members[name] = value
+        elif isinstance(option, Package) and option.path.suffix == ".py":
+            module = m.project.module(option.path) if effort.may_open(m, option.path) else None
+            if module is not None:
+                m.write(m.scope_of(module).names, name, value)
         elif option.kind is Kind.UNKNOWN:
             if option.attributes is None:
                 option.attributes = {}
@@ -140,7 +145,11 @@ def _of_instance(m: Machine, instance: Instance, name: str, node: ast.AST) -> Va
     found = instance.fields.get(name) or method(m, instance, name, node)
     if found is None and name == "__class__":
         return instance.cls
-    if found is None and instance.library:
+    if found is None and name == "__dict__" and not instance.bare:
+        return Dictionary(m, node, instance.fields)
+    if found is None and "contents" in instance.parts:
+        found = _of_contents(m, instance, name, node)
+    elif found is None and instance.library:
         found = keras_models.attribute(m, instance, name, node)
     if found is None and instance.bare and name not in instance.tried:
         instance.tried.add(name)
@@ -149,6 +158,21 @@ def _of_instance(m: Machine, instance: Instance, name: str, node: ast.AST) -> Va
         found = calls.call(m, fallback, Call.of(node, m.constant(node, name)))
         return None if found.kind is Kind.UNKNOWN else found
     return found
+
+
+def _of_contents(m: Machine, instance: Instance, name: str, node: ast.AST) -> Value | None:
+    """What a subclass of `dict` or `list` inherits."""
+    held = containers.inside(instance)
+    if name == "__init__":
+        return Native(m, node, lambda call: classes.fill(m, instance, call))
+    if isinstance(held, Dictionary) and not hasattr(dict, name):
+        return held.entries.get(name)  # such a class is mostly written to read its keys as attributes
+    inherited = isinstance(held, Dictionary) or hasattr(list, name)
+    return (
+        containers.method(m, held, name, node)
+        if inherited and isinstance(held, (Dictionary, Sequence))
+        else None
+    )
 
 
 def _set_up(m: Machine, instance: Instance, name: str, node: ast.AST) -> Value | None:
@@ -197,6 +221,8 @@ def _of_super(m: Machine, parent: Super, name: str, node: ast.AST) -> Value | No
     cls = receiver.cls if isinstance(receiver, Instance) and receiver.cls else parent.cls
     if (member := classes.member(m, cls, name, after=parent.cls)) is not None:
         return bind(m, member, receiver, cls, node)
+    if isinstance(receiver, Instance) and "contents" in receiver.parts:
+        return _of_contents(m, receiver, name, node)
     if isinstance(receiver, Instance) and keras_layers.role(receiver):
         return keras_models.attribute(m, receiver, name, node) or unknown(
             m, Argument(receiver), f"super.{name}", node

@@ -23,6 +23,8 @@ from tapefix.mapping.operands import UNKNOWN
 from tapefix.project import scopes
 
 _IGNORED_BASES = ("builtins.object", "abc.", "typing.Generic", "typing.Protocol")
+_DICTS = ("builtins.dict", "collections.OrderedDict", "collections.UserDict")
+_LISTS = ("builtins.list", "collections.UserList")
 
 
 def lineage(m: Machine, cls: Class) -> list[Value]:
@@ -146,13 +148,29 @@ def _allocate(m: Machine, cls: Class, call: Call) -> Instance:
     # A class with a `call`, whose base cannot be found, is a Keras model.
     if outside and not library and member(m, cls, "call") is not None:
         library = "keras.Model"
-    return Instance(m, cls, library, call)
+    instance = Instance(m, cls, library, call)
+    if library in _DICTS:
+        instance.parts["contents"] = Dictionary(m, call.node, {})
+    elif library in _LISTS:
+        instance.parts["contents"] = m.sequence(call.node, (), False)
+    return instance
+
+
+def fill(m: Machine, instance: Instance, call: Call) -> Value:
+    """What `dict.__init__` or `list.__init__` does for a subclass."""
+    held = containers.inside(instance)
+    if isinstance(held, (Dictionary, Sequence)):
+        name = "update" if isinstance(held, Dictionary) else "extend"
+        calls.call(m, containers.method(m, held, name, call.node), call)
+    return m.constant(call.node, None)
 
 
 def _initialise(m: Machine, instance: Instance, call: Call) -> None:
     assert instance.cls is not None
     if (initialiser := attributes.method(m, instance, "__init__", call.node)) is not None:
         calls.call(m, initialiser, call)
+    elif "contents" in instance.parts:
+        fill(m, instance, call)
     elif keras_layers.role(instance):
         keras_layers.initialise(m, instance, call)
     else:

@@ -30,10 +30,16 @@ def hold(m: Machine, given: Argument, how: str) -> Value:
     return held.shaped(value.rank, value.dtype)
 
 
+def inside(value: Value) -> Value:
+    """The dict or the list that an instance of a subclass of one is. Any other value is given back."""
+    return value.parts.get("contents", value) if isinstance(value, Instance) else value
+
+
 def pack(m: Machine, value: Value, depth: int = 0) -> Value:
     """A value as an operand: a container becomes one node with edges to what it holds now."""
     if value.kind is not Kind.OBJECT or depth > _DEEPEST:
         return value
+    value = inside(value)
     if isinstance(value, Choice):
         options = [pack(m, option, depth + 1) for option in value.options]
         data = [option for option in options if option.kind is not Kind.OBJECT]
@@ -89,6 +95,10 @@ def contents(m: Machine, given: Argument, node: ast.AST) -> Items:
         iterator = calls.call(m, found, Call(node))
         if isinstance(iterator, Sequence):
             return iterator.items
+        if step := attributes.special(m, iterator, "__next__", node):
+            return Items((calls.call(m, step, Call(node)),), False)
+    if inside(value) is not value:
+        return contents(m, Argument(inside(value)), node)
     return Items((part(m, given, node),), False)
 
 
@@ -136,7 +146,9 @@ def combine(m: Machine, node: ast.AST, name: str, left: Argument, right: Argumen
     assert isinstance(own.value, Sequence)
     if name == "add":
         first, second = contents(m, left, node), contents(m, right, node)
-        return m.sequence(node, first.values + second.values, first.exact and second.exact, own.value.name)
+        both = m.sequence(node, first.values + second.values, first.exact and second.exact, own.value.name)
+        both.selected = any(isinstance(side, Sequence) and side.selected for side, _ in (left, right))
+        return both
     values, exact = own.value.items
     times = other.value.const
     if exact and type(times) is int and len(values) * times <= 8:
@@ -202,7 +214,7 @@ def remove(m: Machine, container: Value, key: Value) -> None:
 def put(m: Machine, container: Value, key: Value, given: Argument, how: str = "stored") -> None:
     """Store an item in a dict or a list."""
     value = hold(m, given, how)
-    for option in alternatives(container):
+    for option in map(inside, alternatives(container)):
         if isinstance(option, Dictionary):
             old = option.entries.get(UNKNOWN) if key.const is UNKNOWN else None
             m.write(option.entries, key.const, join(m, value.node, [old, value]) if old else value)
@@ -303,6 +315,10 @@ def _dictionary_method(m: Machine, dictionary: Dictionary, name: str, call: Call
         if first.const not in entries and (given := call.get(1)):
             put(m, dictionary, first, given)
         return look_up(m, dictionary, first, None, node)
+    if name == "__getitem__" and first:
+        return look_up(m, dictionary, first, None, node)
+    if name == "__setitem__" and first and (given := call.get(1)):
+        put(m, dictionary, first, given)
     if name == "copy":
         return Dictionary(m, node, dict(entries))
     if name == "update":

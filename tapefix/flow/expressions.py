@@ -89,7 +89,7 @@ def _display(m: Machine, node: ast.List | ast.Tuple | ast.Set) -> Value:
 
 def _dictionary(m: Machine, node: ast.Dict) -> Value:
     result = Dictionary(m, node, {})
-    result.awaiting = not node.keys
+    result.awaiting, result.complete = not node.keys, bool(node.keys)
     for key, code in zip(node.keys, node.values, strict=True):
         if key is None:
             containers.update(m, result, evaluate(m, code), node)
@@ -144,8 +144,10 @@ def _text(m: Machine, node: ast.JoinedStr) -> Value:
 
 
 def _slice(m: Machine, node: ast.Slice) -> Value:
-    bounds = [evaluate(m, part).const if part else None for part in (node.lower, node.upper, node.step)]
+    parts = [evaluate(m, part) if part else None for part in (node.lower, node.upper, node.step)]
+    bounds = [part.const if part else None for part in parts]
     value = m.given(node, Kind.CONSTANT)
+    value.initial = next((part for part in parts if part and part.edges and part.context.recording), None)
     value.name = "slice"
     if all(bound is None or isinstance(bound, int) for bound in bounds) and bounds[2] != 0:
         value.const = ("slice", *bounds)
@@ -199,6 +201,7 @@ def _decide(test: ast.cmpop, left: Value, right: Value) -> bool | None:
         if isinstance(left.const, str) and isinstance(right.const, str):
             return (left.const in right.const) == isinstance(test, ast.In)
         if isinstance(right, Dictionary) and right.complete and UNKNOWN not in right.entries:
+            # A key that is there may have been put in on one branch only.
             return None if left.const in right.entries else isinstance(test, ast.NotIn)
         if isinstance(right, Sequence) and right.items.exact and right.items.values:
             consts = [item.const for item in right.items.values]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tapefix.flow import calls, classes, containers, effort, expressions, statements, unresolved
+from tapefix.flow import calls, classes, containers, effort, expressions, library, statements, unresolved
 from tapefix.flow.branches import join
 from tapefix.flow.machine import Machine
 from tapefix.flow.objects import (
@@ -28,7 +28,7 @@ from tapefix.project import scopes
 DEEPEST = 150
 MOST_VISITS = 12  # of one call, for each tape
 MOST_STEPS = 400  # that one call may take, over its visits, and still be followed a third time
-_FAMILIAR = ("function", "cached_property", "contextmanager", "singledispatch")
+_FAMILIAR = ("function", "cached_property", "contextmanager", "singledispatch", "numpy_function")
 
 
 def decorate(m: Machine, value: Value, decorators: list[ast.expr]) -> Value:
@@ -37,6 +37,10 @@ def decorate(m: Machine, value: Value, decorators: list[ast.expr]) -> Value:
         head = decorator.func if isinstance(decorator, ast.Call) else decorator
         if "custom_gradient" in scopes.last_name(head):
             applied = m.library(decorator, "tensorflow.custom_gradient")
+        elif (
+            scopes.last_name(head) == "vectorize" and expressions.evaluate(m, head).name == "numpy.vectorize"
+        ):
+            return library.call_named(m, "numpy.vectorize", Call.of(decorator, value))
         elif _is_understood(m, head):
             applied = expressions.evaluate(m, decorator)
         else:

@@ -7,7 +7,7 @@ import ast
 from tapefix.flow import attributes, calls, containers, expressions, library
 from tapefix.flow.branches import join
 from tapefix.flow.machine import Machine
-from tapefix.flow.objects import Argument, Call, Choice, Dictionary, Instance, Library, Sequence
+from tapefix.flow.objects import Argument, Call, Choice, Dictionary, Library, Sequence
 from tapefix.flow.values import HOST, Edge, Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN, Effect
 
@@ -21,8 +21,10 @@ def read(m: Machine, whole: Argument, index: Argument, node: ast.AST) -> Value:
         return containers.look_up(m, value, containers.key(m, index), None, node)
     if isinstance(value, Choice):
         return join(m, node, [read(m, Argument(option, whole.expr), index, node) for option in value.options])
-    if isinstance(value, Instance) and (found := attributes.method(m, value, "__getitem__", node)):
+    if found := attributes.special(m, value, "__getitem__", node):
         return calls.call(m, found, Call(node, [index]))
+    if (held := containers.inside(value)) is not value:
+        return read(m, Argument(held), index, node)
     if isinstance(value, Library) and value.name in ("numpy.r_", "numpy.c_"):
         return library.call_named(m, value.name, Call(node, [index]))
     if value.kind in (Kind.OBJECT, Kind.CONSTANT):
@@ -33,6 +35,8 @@ def read(m: Machine, whole: Argument, index: Argument, node: ast.AST) -> Value:
         return value.attributes[(key.const,)]
     key = containers.pack(m, key)
     edges = [Edge(value, Effect.LIVE, "whole", whole.expr), Edge(key, Effect.INDEX, "index", index.expr)]
+    bounds = (part.initial for part in index_parts(key) if part.name == "slice")
+    edges += [Edge(bound, Effect.INDEX, "bound") for bound in bounds if bound]
     item = m.make(Kind.TENSOR if value.kind is Kind.VARIABLE else value.kind, Op.INDEX, node, edges)
     item.tags, item.owner = containers.RESHAPES, value
     if value.kind is Kind.FOREIGN:
@@ -75,7 +79,9 @@ def _item(m: Machine, sequence: Sequence, key: Value, node: ast.AST) -> Value:
     if key.name == "slice" and key.kind is Kind.CONSTANT:
         if exact and isinstance(key.const, tuple):
             return m.sequence(node, values[slice(*key.const[1:])], True, sequence.name)
-        return m.sequence(node, values, False, sequence.name)
+        some = m.sequence(node, values, False, sequence.name)
+        some.selected = sequence.selected or key.const != ("slice", None, None, None)
+        return some
     if type(key.const) is int and values:
         if exact and -len(values) <= key.const < len(values):
             return values[key.const]

@@ -169,3 +169,8 @@ def _accumulate(m: Machine, call: Call) -> Value | None:
 @handles("queue.Queue", "queue.LifoQueue", "queue.SimpleQueue")
 def _queue(m: Machine, call: Call) -> Value:
     return m.sequence(call.node, (), False, "queue")
+
+
+@handles("heapq.nlargest", "heapq.nsmallest")
+def _extremes(m: Machine, call: Call) -> Value | None:
+    return _reordered(m, Call(call.node, call.positional[1:], call.keywords))

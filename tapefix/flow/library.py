@@ -85,8 +85,8 @@ def apply(m: Machine, entry: Entry, given: Call) -> Value:
     value.entry, value.tags, value.name = entry, entry.tags, entry.name
     if entry.host:
         m.note_escape(value)
-    if "mutates" in entry.tags and edges and edges[0].value.kind is Kind.ARRAY:
-        target = edges[0].value
+    target = edges[0].value if "mutates" in entry.tags and edges else given.value(None, "out")
+    if entry.host and target is not None and target.kind is Kind.ARRAY:
         value.kind, value.same, target.origin.changed = Kind.ARRAY, target.origin, value
         return value.shaped(target.rank, target.dtype)
     if kind is not Kind.SEQUENCE:

@@ -120,4 +120,6 @@ def comprehend(m: Machine, node: Comprehension) -> Value:
         keys = dict.fromkeys(key for key, _ in results)
         return Dictionary(m, node, {key: join(m, node, (v for k, v in results if k == key)) for key in keys})
     items = Items(tuple(value for _, value in results), exact)
-    return Sequence(m, node, items, "iterator" if isinstance(node, ast.GeneratorExp) else "list")
+    made = Sequence(m, node, items, "iterator" if isinstance(node, ast.GeneratorExp) else "list")
+    made.selected = not exact and any(clause.ifs for clause in node.generators)
+    return made

@@ -82,8 +82,10 @@ class Sequence(Object):
     """A list, tuple, set or iterator. `fields` names a named tuple's items.
 
     `entered` is the context in which a generator last yielded, for its use as a context manager.
+    `selected` says that a slice or a filter has left some of the items out, and it is not known which.
     """
 
+    selected = False
     fields: tuple[str, ...] = ()
     cls: Class | None = None
     entered: Context | None = None

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from tapefix.flow import attributes, calls, containers
+from tapefix.flow import attributes, calls, containers, library
 from tapefix.flow.branches import truth
 from tapefix.flow.machine import Machine
 from tapefix.flow.objects import Argument, Call, Instance, Sequence
@@ -44,6 +44,7 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
+_PRODUCTS = ("matmul", "multiply")
 _WIDTHS = ["bool", "int", "float", "float16", "float32", "float64", "complex64", "complex128"]
 
 
@@ -61,6 +62,8 @@ def binary(m: Machine, node: ast.AST, op: ast.operator, left: Argument, right: A
     if listed and name in ("add", "multiply") and a.kind not in numeric and b.kind not in numeric:
         return containers.combine(m, node, name, left, right)
     a, b = containers.pack(m, a), containers.pack(m, b)
+    if a.kind is Kind.FOREIGN and a.entry and a.entry.name.startswith("scipy.sparse") and name in _PRODUCTS:
+        return library.call_foreign(m, a, Call(node, [right]))
     kind = _result_kind(a, b)
     effects = [Effect.LIVE, Effect.LIVE]
     if name in ("floor_divide", "logic"):

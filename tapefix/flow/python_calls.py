@@ -6,7 +6,7 @@ import ast
 from functools import partial
 from typing import Literal
 
-from tapefix.flow import attributes, calls, classes, containers, library, names, unresolved
+from tapefix.flow import attributes, calls, classes, containers, indexing, library, names, unresolved
 from tapefix.flow.branches import join
 from tapefix.flow.machine import Machine
 from tapefix.flow.objects import (
@@ -48,6 +48,40 @@ def _defaultdict(m: Machine, call: Call) -> Value:
     result = Dictionary(m, call.node, {})
     result.factory = call.value(0)
     return result
+
+
+@handles("collections.Counter")
+def _counter(m: Machine, call: Call) -> Value | None:
+    return (
+        None if call.arguments else _defaultdict(m, Call.of(call.node, m.library(call.node, "builtins.int")))
+    )
+
+
+@handles("builtins.dict.fromkeys")
+def _fromkeys(m: Machine, call: Call) -> Value | None:
+    given, value = call.get(0), call.value(1) or m.constant(call.node, None)
+    keys = containers.contents(m, given, call.node).values if given else ()
+    return Dictionary(m, call.node, {key.const: value for key in keys}) if keys else None
+
+
+@handles("operator.itemgetter")
+def _itemgetter(m: Machine, call: Call) -> Value:
+    def run(later: Call) -> Value:
+        whole, node = later.get(0) or Argument(m.given(later.node)), later.node
+        if whole.value.kind is not Kind.OBJECT:
+            return unresolved.call(m, m.library(node, "operator.itemgetter"), later)
+        items = [indexing.read(m, whole, key, node) for key in call.positional]
+        return items[0] if len(items) == 1 else m.sequence(node, items, True, "tuple")
+
+    return Native(m, call.node, run)
+
+
+@handles("sympy.lambdify")
+def _lambdify(m: Machine, call: Call) -> Value | None:
+    """SymPy can write its function in TensorFlow ops."""
+    modules = call.value(2, "modules")
+    chosen = containers.leaves(modules) if modules else ()
+    return m.given(call.node) if any("tensorflow" in (each.const, each.name) for each in chosen) else None
 
 
 @handles("collections.namedtuple")
@@ -193,7 +227,21 @@ def _exit_stack(m: Machine, call: Call) -> Value:
     return stack
 
 
-@handles("builtins.setattr")
+@handles("builtins.globals")
+def _globals(m: Machine, call: Call) -> Value:
+    scope = m.frame.scope.top
+
+    def look_up(later: Call) -> Value:
+        name = later.const(0)
+        found = names.global_name(m, scope, name, later.node) if isinstance(name, str) else None
+        return found or m.given(later.node)
+
+    namespace = Instance(m, None, "", call)
+    namespace.fields["__getitem__"] = namespace.fields["get"] = Native(m, call.node, look_up)
+    return namespace
+
+
+@handles("builtins.setattr", "builtins.object.__setattr__")
 def _setattr(m: Machine, call: Call) -> Value:
     if len(call.positional) == 3 and isinstance(name := call.const(1), str):
         attributes.store(m, call.positional[0].value, name, call.positional[2])

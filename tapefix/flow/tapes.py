@@ -43,7 +43,7 @@ def run_with(m: Machine, block: ast.With | ast.AsyncWith) -> Flow:
     if opened:
         _note_last_assigned(m, block, opened)
     if m.context is not before:
-        m.context = m.context._replace(recording=before.recording, paused=before.paused)
+        m.context = m.context._replace(recording=before.recording, paused=before.paused, traced=before.traced)
     return flow
 
 
@@ -58,6 +58,8 @@ def _enter(m: Machine, manager: Value, block: ast.With | ast.AsyncWith) -> Value
             if option.tape.block is None:
                 option.tape.block, option.tape.block_frame, option.tape.laps = block, m.frame, context.laps
             bound.append(option)
+        elif option.name == "tensorflow.init_scope":
+            m.context = context._replace(paused=context.paused | context.recording, traced=False)
         elif isinstance(option, Sequence) and option.entered is not None:
             m.context = context._replace(recording=context.recording | option.entered.recording)
             bound += option.items.values
@@ -150,6 +152,7 @@ def ask(
         code(sources.expr) if sources and sources.expr else "",
         target.expr,
     )
+    query.selected = sources is not None and isinstance(sources.value, Sequence) and sources.value.selected
     if not m.context.ghost:
         tape.asked = True
         m.graph.queries.append(query)

@@ -10,7 +10,7 @@ from tapefix.flow import calls, containers, keras_layers, library, tensors
 from tapefix.flow.branches import choose, truth
 from tapefix.flow.machine import Machine
 from tapefix.flow.objects import Argument, Call, Dictionary, Native, Sequence
-from tapefix.flow.registry import handles
+from tapefix.flow.registry import Handler, handles
 from tapefix.flow.values import HOST, TENSORS, Edge, Kind, Op, Value
 from tapefix.mapping.operands import Effect
 
@@ -77,12 +77,30 @@ def _outputs(m: Machine, call: Call, result: Value) -> Value:
     return m.sequence(call.node, parts, types.items.exact)
 
 
+def _or_decorator(handler: Handler) -> Handler:
+    """A handler of `f(func, inp, Tout)` that also serves `@f(Tout=...)`."""
+
+    def handle(m: Machine, call: Call) -> Value | None:
+        if call.get(1, "inp") is not None or call.spread is not None:
+            return handler(m, call)
+
+        def run(function: Value, later: Call) -> Value:
+            inputs = m.sequence(later.node, [value for value, _ in later.arguments], later.spread is None)
+            whole = Call(later.node, [Argument(function), Argument(inputs)], call.keywords)
+            return handler(m, whole) or m.given(later.node)
+
+        return _wrapping(m, call, run)
+
+    return handle
+
+
 def _inputs(m: Machine, call: Call) -> tuple[Value, ...]:
     given = call.get(1, "inp")
     return containers.contents(m, given, call.node).values if given else ()
 
 
 @handles("tensorflow.numpy_function", "tensorflow.py_func")
+@_or_decorator
 def _numpy_function(m: Machine, call: Call) -> Value | None:
     function, node = call.value(0, "func"), call.node
     if function is None:
@@ -102,6 +120,7 @@ def _numpy_function(m: Machine, call: Call) -> Value | None:
 
 
 @handles("tensorflow.py_function")
+@_or_decorator
 def _py_function(m: Machine, call: Call) -> Value | None:
     function, node = call.value(0, "func"), call.node
     if function is None:

@@ -13,7 +13,8 @@ from tapefix.mapping.operands import Effect
 
 CONVERTS = frozenset({"convert"})
 _FOLDED = ("startswith", "endswith", "lower", "upper", "strip")
-_ASSIGNS = ("assign", "assign_add", "assign_sub", "scatter_nd_update", "scatter_update")
+_ASSIGNS = ("assign", "assign_add", "assign_sub", "scatter_update", "scatter_add", "scatter_sub")
+_SCATTERS = ("scatter_nd_update", "scatter_nd_add", "scatter_nd_sub")
 
 
 def read(m: Machine, given: Argument, name: str, node: ast.AST) -> Value | None:
@@ -33,6 +34,8 @@ def read(m: Machine, given: Argument, name: str, node: ast.AST) -> Value | None:
         return Native(m, node, lambda call: detach(m, given, call.node, "numpy"))
     if name in _ASSIGNS and value.kind is not Kind.ARRAY:
         return Native(m, node, lambda call: assign(m, value, call.get(0, "value", "delta"), call.node))
+    if name in _SCATTERS and value.kind is not Kind.ARRAY:
+        return Native(m, node, lambda call: assign(m, value, call.get(1, "updates"), call.node))
     if value.kind is Kind.VARIABLE and name in ("value", "read_value"):
         return value if name == "value" and "keras" in value.tags else Native(m, node, lambda call: value)
     if value.kind is Kind.FOREIGN:

@@ -64,6 +64,7 @@ _COMMON = frozenset(
     ]
 )
 _FORWARD_METHODS = ("call", "__call__", "forward", "encode", "decode")
+_DISCRETE = (".Bernoulli", ".Categorical", ".OneHotCategorical", ".Multinomial", ".Binomial", ".Poisson")
 _WRAPPERS = (Op.GIVEN, Op.UNDEFINED, Op.INDEX, Op.ELEMENT, Op.ATTRIBUTE, Op.OPAQUE)
 
 
@@ -91,6 +92,12 @@ def call(m: Machine, callee: Value, given: Call) -> Value:
             value.dtype = m.floatx
     if callee.name == "sample" and callee.edges:
         value.tags = frozenset({"samples"})
+        if callee.owner is not None and callee.owner.name.endswith(_DISCRETE):
+            value.edges = tuple(edge._replace(effect=Effect.FLAT) for edge in value.edges)
+    if isinstance(callee, Library) and callee.name.rpartition(".")[2][:1].isupper():
+        # A record of results keeps each under its keyword, as an attribute or as an item.
+        results = {name: each for name, (each, _) in given.keywords.items() if each.edges}
+        value.attributes = {key: each for name, each in results.items() for key in (name, (name,))} or None
     return value
 
 

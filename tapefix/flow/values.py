@@ -102,7 +102,7 @@ class Value:
     `owner` is the object that an attribute was read from, or whose weights these are. `callee` is
     what an unresolved or Keras call called. `same` is an earlier value that is the very same object
     at run time. `changed` is what an array or variable has since had written into it, and `initial`
-    what a variable started from.
+    what a variable started from, or the computed bound of a slice.
     """
 
     entry: Entry | None = None

@@ -21,6 +21,7 @@ slope = tape.gradient(y, x)[:, 0]
 
 The repair is unsafe. It takes the gradient by the whole tensor, or updates the variable with `assign`.
 A watched name that is bound again in the block, as by `x = x * x`, gets a warning and no repair.
+A layer's symbolic `input` or `output` as the source is an error with no repair.
 """
 
 from __future__ import annotations
@@ -30,7 +31,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from tapefix.flow.graph import Source
+from tapefix.flow.objects import Instance
 from tapefix.flow.values import HOST, Kind, Op, Value
+from tapefix.project.scopes import last_name
 from tapefix.verdicts import sources
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_source, note, target_of
@@ -38,6 +41,10 @@ from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.steps import Step, is_sliced, only_moves, operation
 
 _RENAME = "Give the new value another name."
+_EXPOSE = (
+    "Take the gradient by the tensor that a call takes or gives. For a layer's output, call "
+    "`keras.Model(model.inputs, [layer.output, model.output])` in the block."
+)
 
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
@@ -62,6 +69,9 @@ def _diagnose(judgement: Judgement, source: Source) -> Diagnosis | None:
         diagnosis.outcome = f"gives None for {name} from the second step on"
         return diagnosis
     feeds = sources.feeds_target(judgement, value)
+    if not feeds and _is_placeholder(judgement, value):
+        message = f"{name} is a placeholder in the model's definition, which no call computes {target} from"
+        return diagnose(message, help=_EXPOSE)
     if not feeds and _is_copy_of_input(judgement, value):
         message = f"{name} is a slice or a copy of what {target} was computed from"
         return diagnose(
@@ -88,6 +98,21 @@ def _advice(judgement: Judgement, copy: Value) -> str:
     if whole.value.kind in HOST:
         return f"Convert `{code}` once, and use that one tensor in `watch`, in the block and in this call."
     return f"Take the gradient by `{code}` itself, and slice or convert the result."
+
+
+def _is_placeholder(judgement: Judgement, source: Value) -> bool:
+    """Whether a source is a layer's symbolic `input` or `output`, while the target comes of a real call."""
+    paths, layer = judgement.paths, source.owner
+    if paths.target.symbolic or not any(
+        "forward" in each.tags and paths.recorded(each) for each in paths.nodes
+    ):
+        return False
+    if source.symbolic or source.name not in ("input", "output") or layer is None:
+        return source.symbolic
+    if isinstance(layer, Instance):
+        return layer.cls is None and layer.library.startswith("keras.")
+    found_by_name = isinstance(layer.node, ast.Call) and last_name(layer.node.func) == "get_layer"
+    return found_by_name or (layer.owner is not None and layer.owner.name == "layers")
 
 
 def _is_copy_of_input(judgement: Judgement, source: Value) -> bool:

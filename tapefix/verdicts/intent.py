@@ -184,9 +184,15 @@ class Intent:
         ):
             return False
         ratios = (other.user for other in broken.meetings[:_MOST_COMPARED] if other is not meeting)
-        return Trail.NORMALISED in self.trail(broken, meeting.operand) or any(
-            not ratio.tags.isdisjoint({"subtract", "divide"}) and ratio in self.history(broken, meeting)
-            for ratio in ratios
+        trail = self.trail(broken, meeting.operand)
+        blended = Trail.LINEAR in trail and Trail.DISCOUNTED in trail
+        return (
+            blended
+            or Trail.NORMALISED in trail
+            or any(
+                not ratio.tags.isdisjoint({"subtract", "divide"}) and ratio in self.history(broken, meeting)
+                for ratio in ratios
+            )
         )
 
     def _ranks(self, value: Value) -> bool:
@@ -199,8 +205,13 @@ class Intent:
         """Whether a setting chooses between a value and its detached copy, so that both are meant."""
         paths, cut = self.paths, broken.value
         arms = next((paths.inputs[value] for value in broken.region if value.op is Op.JOIN), None)
-        if arms is None or not self.is_explicit(broken) or cut.op is Op.PREDICT:
+        if arms is None or not self.is_explicit(broken):
             return False
+        if self._is_rerun(broken):
+            live = paths.nearby((arm.operand for arm in arms if paths.carries(arm)), paths.carries)
+            return self._models(passes.behind(paths, broken)) <= self._models(live) and isinstance(
+                arms[0].user.node, ast.IfExp
+            )
         twins = (arm for arm in arms if self.numbers[arm.operand] == self.numbers[cut])
         return set(map(paths.carries, twins)) == {True, False} and guards.is_optional(cut.frame, cut.node)
 
@@ -228,7 +239,14 @@ class Intent:
             # A detached log-probability is what the loss is about, whatever it is multiplied by.
             is_score = any(link.operand in self._scores for link in broken.links)
             return centred and Trail.LINEAR in trail and not is_score and self._is_objective(meeting.user)
-        return centred or (Trail.LINEAR in trail and bool(passes.behind(self.paths, broken)))
+        own = passes.behind(self.paths, broken)
+        if centred or (Trail.LINEAR in trail and own):
+            return True
+        # A reward that another model gives may be any function of its output.
+        return bool(own) and self._models(own).isdisjoint(self._models(self.history(broken, meeting)))
+
+    def _models(self, values: list[Value]) -> set[object]:
+        return {passes.code_of(value) for value in values if self.paths.is_pass(value)}
 
     def _is_objective(self, product: Value) -> bool:
         """Whether a product is a term of the target, or one arm of a clipped one."""
@@ -254,7 +272,21 @@ class Intent:
             return Relation.SAME
         return passes.relation(self.paths, self.numbers, own, (each for each in history if each not in own))
 
+    @cached_property
+    def _trained(self) -> set[object]:
+        """The layers and formulas of which some pass gives a gradient."""
+        return self._models([value for value in self.used if self.paths.live[value] > MAYBE])
+
+    def _is_rerun(self, broken: Break) -> bool:
+        """Whether a model that is trained in another pass was run once more, only to be detached."""
+        own = passes.behind(self.paths, broken) if self.is_explicit(broken) else []
+        return bool(own) and not any(call in self.used for call in own) and self._models(own) <= self._trained
+
     def _is_separate(self, broken: Break, meeting: Link) -> bool:
+        if (meeting.user.op is Op.PACK or self.paths.is_pass(meeting.user)) and self._is_rerun(broken):
+            return True
+        if compares(meeting.user) and self._is_greedy_target(broken, meeting):
+            return True
         relation = self._relation(broken, [meeting.user, *self.history(broken, meeting)])
         if relation in (Relation.OTHER_MODEL, Relation.SHARED_VARIABLE):
             # Such an output is a target only where it is compared with, not where it is fed on.
@@ -264,6 +296,12 @@ class Intent:
         # The steps of a recurrence are one pass, unless the author asked for them to be parted.
         recurs = self.paths.is_pass(meeting.user) and not self.is_explicit(broken)
         return relation is Relation.OTHER_INPUTS and not recurs
+
+    def _is_greedy_target(self, broken: Break, meeting: Link) -> bool:
+        """Whether data is added to a best value, from other rows of the batch than the live ones."""
+        greedy = any("max" in value.tags for value in broken.region)
+        discounted = Trail.DISCOUNTED in self.trail(broken, meeting.operand)
+        return greedy and discounted and not self.meets_itself(broken, meeting)
 
     def _is_prediction(self, broken: Break, meeting: Link) -> bool:
         """Whether the live side is the bootstrapped target, so that the cut one is what the loss is about."""

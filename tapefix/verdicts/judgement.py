@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from tapefix.flow.graph import Graph, Query, Tape
@@ -65,7 +65,8 @@ class Judgement:
 def judge(graph: Graph, strict: bool, is_ignored: Callable[[Value], bool]) -> list[Judgement]:
     """A judgement of each query in a graph. A cut that `is_ignored` is kept out of every repair."""
     overview = Overview(graph)
-    judgements = [Judgement(graph, overview, query, Paths(query), strict) for query in graph.queries]
+    every = map(_paths, graph.queries)
+    judgements = [Judgement(graph, overview, paths.query, paths, strict) for paths in every]
     trained = {source for judgement in judgements for source in _live_sources(judgement.paths)}
     for judgement in judgements:
         judgement.breaks = _judged(judgement.paths, trained)
@@ -75,6 +76,16 @@ def judge(graph: Graph, strict: bool, is_ignored: Callable[[Value], bool]) -> li
             broken.kept = broken.kept or is_ignored(broken.value)
     _add_raising(graph, judgements)
     return judgements
+
+
+def _paths(query: Query) -> Paths:
+    """A query's paths. Of a selection of weights, those that get no gradient are taken to be left out."""
+    paths = Paths(query)
+    live = _live_sources(paths) if query.selected else []
+    if not live or len(live) == len(paths.sources):
+        return paths
+    kept = [source for source in query.sources or () if source.value.origin in live]
+    return Paths(replace(query, sources=kept))
 
 
 def _live_sources(paths: Paths) -> list[Value]:

@@ -108,8 +108,10 @@ def _is_reference_model(intent: Intent, broken: Break, sources: set[Value]) -> b
 
 def _sized(intent: Intent, broken: Break) -> list[Link]:
     """The meetings at which a lost value arrives as a number, and not only as a choice among others."""
+    # What was flat already, as `argmax` is, loses no more by being compared with labels and counted.
+    needed = Trail.COUNTED if broken.step is Step.FLAT else Trail.SMOOTH
     smooth = (meeting for meeting in broken.meetings if meeting.step not in CHOOSING)
-    return [meeting for meeting in smooth if Trail.SMOOTH in intent.trail(broken, meeting.operand)]
+    return [meeting for meeting in smooth if needed in intent.trail(broken, meeting.operand)]
 
 
 def _loses_term(intent: Intent, broken: Break, meeting: Link) -> bool:
@@ -121,7 +123,8 @@ def _loses_term(intent: Intent, broken: Break, meeting: Link) -> bool:
     if broken.step is Step.INDEX or value.op is Op.JOIN or "samples" in value.tags:
         return False
     # `x - floor(x)` is a fraction, and `loss - average` is measured from a baseline.
-    rounded = meeting.operand is value and intent.meets_itself(broken, meeting)
+    sides = {intent.numbers.get(edge.value) for edge in meeting.user.edges}
+    rounded = meeting.operand is value and any(intent.numbers[link.operand] in sides for link in broken.links)
     offset = "subtract" in meeting.user.tags and (rounded or broken.step is Step.ASSIGNED)
     return paths.recorded(value) and not offset
 

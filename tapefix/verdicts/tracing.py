@@ -16,6 +16,8 @@ def raises(value: Value) -> bool:
 
 def _reads(value: Value, edge: Edge) -> bool:
     operand = edge.value
+    if value.name == "tensorflow.get_static_value":
+        return False  # it gives None instead
     if edge.effect is Effect.SHAPE:
         return "allocates" in value.tags and value.name.endswith("_like") and _is_traced(operand)
     if value.op is Op.DETACH and operand.kind is Kind.UNKNOWN:

@@ -10,7 +10,7 @@ from tapefix.flow.values import HOST, Op, Value
 from tapefix.mapping.operands import UNKNOWN
 from tapefix.verdicts.breaks import Break
 from tapefix.verdicts.paths import MAYBE, Paths
-from tapefix.verdicts.steps import CHOOSING, Link, only_adds, only_moves, operation
+from tapefix.verdicts.steps import Link, Step, only_adds, only_moves, operation
 
 
 class Trail(enum.Flag):
@@ -20,6 +20,7 @@ class Trail(enum.Flag):
     MOVED = enum.auto()  # it was at most copied, selected and gathered
     LINEAR = enum.auto()  # ... and added, scaled or clipped
     SMOOTH = enum.auto()  # ... or put through anything but a flat step
+    COUNTED = enum.auto()  # ... or through flat steps too, but it was never an index
     SCALED = enum.auto()  # it was multiplied, or its maximum was taken
     DISCOUNTED = enum.auto()  # data was added to it after that
     CENTRED = enum.auto()  # it was subtracted from data, or data from it
@@ -32,19 +33,23 @@ class Trail(enum.Flag):
     STALE = enum.auto()  # it left TensorFlow, or an earlier step's tape recorded it
 
 
+_ENDED_BY = {
+    Step.FLAT: Trail.MOVED | Trail.LINEAR | Trail.SMOOTH,
+    Step.INDEX: Trail.MOVED | Trail.LINEAR | Trail.SMOOTH | Trail.COUNTED,
+}
+
+
 def trails(paths: Paths, broken: Break) -> dict[Value, Trail]:
     """The trail of each value in a break's region."""
     found: dict[Value, Trail] = {}
     for value, links in broken.region.items():
         if value is broken.value:
-            found[value] = _onwards(paths, broken, value, Trail.MOVED | Trail.LINEAR | Trail.SMOOTH)
+            found[value] = _onwards(paths, broken, value, _ENDED_BY[Step.INDEX])
             continue
         arrived = Trail.NOTHING
         for link in links:
             before = found[link.operand] | (Trail.LABELLED if link.edge.label else Trail.NOTHING)
-            arrived |= (
-                before & ~(Trail.MOVED | Trail.LINEAR | Trail.SMOOTH) if link.step in CHOOSING else before
-            )
+            arrived |= before & ~_ENDED_BY.get(link.step, Trail.NOTHING)
         found[value] = _onwards(paths, broken, value, arrived)
     return found
 

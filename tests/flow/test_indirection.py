@@ -561,3 +561,264 @@ def test_a_method_that_would_refuse_the_call_is_not_the_one_that_runs():
             loss = mse(y, net.infer(x, raw=True))
         grads = tape.gradient(loss, model.trainable_variables)
     """))
+
+
+def test_a_subclass_of_dict_holds_values():
+    finds(script("""
+        class Log(dict):
+            def add(self, k, v):
+                self[k] = float(v)  # round-trip
+
+        with tf.GradientTape() as tape:
+            d = Log()
+            d.add("a", mse(y, model(x)))
+            loss = tf.constant(sum(d.values()))
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_the_keys_of_a_subclass_of_dict_are_told_apart():
+    silent(script("""
+        class Out(dict):
+            __getattr__ = dict.__getitem__
+
+        with tf.GradientTape() as tape:
+            o = model(x)
+            d = Out(loss=mse(y, o), mae=np.mean(np.abs(o)))
+            loss = d["loss"]
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_the_fields_of_a_library_record_are_told_apart():
+    silent(script("""
+        from somelib import Bunch
+
+        with tf.GradientTape() as tape:
+            o = model(x)
+            d = Bunch(loss=mse(y, o), mae=np.mean(np.abs(o)))
+            loss = d.loss
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_an_item_getter_takes_only_its_key():
+    silent(script("""
+        from operator import itemgetter
+
+        with tf.GradientTape() as tape:
+            o = model(x)
+            d = {"l": mse(y, o), "m": np.mean(o)}
+            loss = itemgetter("l")(d)
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_the_largest_of_some_records_are_records():
+    silent(script("""
+        import heapq
+
+        with tf.GradientTape() as tape:
+            ls = [(float(l), l) for l in xent(actions, model(x))]
+            loss = sum(l for _, l in heapq.nlargest(3, ls, key=lambda p: p[0]))
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_a_key_that_a_literal_lacks_is_absent():
+    silent(script("""
+        W = {"mse": 1.0}
+        with tf.GradientTape() as tape:
+            o = model(x)
+            d = {"mse": mse(y, o), "mae": np.mean(np.abs(o))}
+            loss = sum(W[k] * d[k] for k in d if k in W)
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_a_global_may_be_replaced_from_another_module():
+    main = script("""
+        import cfg
+
+        cfg.act = np.tanh
+        with tf.GradientTape() as tape:
+            loss = mse(y, cfg.f(model(x)))
+        grads = tape.gradient(loss, model.trainable_variables)
+    """)
+    cfg = """
+        import numpy as np
+        import tensorflow as tf
+        act = tf.tanh
+
+        def f(v):
+            return act(v)  # numpy-call
+    """
+    finds({"main.py": main, "cfg.py": cfg})
+
+
+def test_a_function_may_be_looked_up_among_the_globals():
+    finds(script("""
+        def l2(v):
+            return tf.constant(np.sum(v))  # numpy-call
+
+        with tf.GradientTape() as tape:
+            loss = globals()["l2"](model(x))
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_an_iterator_gives_what_its_method_does():
+    finds(script("""
+        class Roll:
+            def __init__(self):
+                self.n = 0
+
+            def __iter__(self):
+                return self
+
+            def __next__(self):
+                self.n += 1
+                if self.n > 3:
+                    raise StopIteration
+                return model(x).numpy()  # round-trip
+
+        with tf.GradientTape() as tape:
+            loss = tf.add_n([mse(y, o) for o in Roll()])
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_a_frozen_record_may_convert_its_field():
+    finds(script("""
+        import dataclasses
+
+        @dataclasses.dataclass(frozen=True)
+        class P:
+            v: object
+
+            def __post_init__(self):
+                object.__setattr__(self, "v", np.asarray(self.v))  # round-trip
+
+        with tf.GradientTape() as tape:
+            loss = mse(y, P(model(x)).v)
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_attributes_may_be_set_through_the_dict_of_an_object():
+    finds(script("""
+        class P:
+            def __init__(self, **kw):
+                self.__dict__.update(kw)
+
+        with tf.GradientTape() as tape:
+            loss = mse(y, P(v=model(x).numpy()).v)  # round-trip
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_a_counter_adds_up_terms():
+    finds(script("""
+        from collections import Counter
+
+        with tf.GradientTape() as tape:
+            c = Counter()
+            c["a"] += float(mse(y, model(x)))  # round-trip
+            loss = tf.constant(sum(c.values()))
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_a_dict_may_be_made_from_keys():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            d = dict.fromkeys(["a", "b"], 0.0)
+            d["a"] += mse(y, model(x))
+            d["b"] += np.abs(model(x)).mean()  # numpy-call
+            loss = sum(d.values())
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_numpy_function_may_be_a_decorator():
+    finds(script("""
+        @tf.numpy_function(Tout=tf.float32)
+        def sim(v):
+            return np.sin(v)
+
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(sim(model(x)))  # foreign-call
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_vectorize_may_be_a_decorator():
+    finds(script("""
+        @np.vectorize
+        def f(v):
+            return v * v
+
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(f(model(x)))  # foreign-call
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_a_result_may_be_written_to_out():
+    finds(script("""
+        buf = np.empty((6, 3), "float32")
+        with tf.GradientTape() as tape:
+            np.multiply(model(x), 2, out=buf)  # numpy-call
+            loss = mse(y, buf)
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_a_sparse_matrix_multiplies_in_scipy():
+    finds(script("""
+        import scipy.sparse as sps
+
+        A = sps.eye(6).tocsr()
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(A @ model(x))  # foreign-call
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_sympy_may_write_tensorflow_ops():
+    silent(script("""
+        import sympy as sp
+
+        s = sp.Symbol("s")
+        f = sp.lambdify(s, sp.sin(s), "tensorflow")
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(f(model(x)))
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_an_init_scope_runs_eagerly():
+    silent(script("""
+        @tf.function
+        def step():
+            with tf.GradientTape() as tape:
+                with tf.init_scope():
+                    k = float(w.numpy()[0])
+                loss = k * mse(y, model(x))
+            grads = tape.gradient(loss, model.trainable_variables)
+
+        step()
+    """))
+
+
+def test_asking_for_a_static_value_does_not_raise():
+    silent(script("""
+        @tf.function
+        def step(a):
+            with tf.GradientTape() as tape:
+                n = tf.get_static_value(tf.shape(a)[0])
+                loss = mse(y, model(a)) / np.sqrt(n) * np.log(a.shape[1]) * np.mean(x.numpy())
+            grads = tape.gradient(loss, model.trainable_variables)
+
+        step(x)
+    """))

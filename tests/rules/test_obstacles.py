@@ -151,10 +151,10 @@ def test_foreign_term_beside_a_live_one():
         step(
             """
             z = model(x)
-            loss = mse(y, z) - 0.1 * pdist(z).mean()  # foreign-call
+            loss = mse(y, z) - 0.1 * ConvexHull(z).volume  # foreign-call
             """,
             before="""
-            from scipy.spatial.distance import pdist
+            from scipy.spatial import ConvexHull
             """,
         )
     )
@@ -911,3 +911,55 @@ def test_lazy_object_from_an_unknown_function():
                 score = coin.log_prob(0)
             return tape.gradient(score, logits)
         """)
+
+
+def test_an_error_rate_beside_a_live_term():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            o = model(x)
+            wrong = tf.argmax(o, 1) != actions  # not-differentiable
+            loss = tf.reduce_mean(xent(actions, o)) + tf.reduce_mean(tf.cast(wrong, tf.float32))
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_a_foreign_score_that_is_subtracted_from_a_live_term():
+    finds(script("""
+        from skimage.metrics import structural_similarity
+
+        with tf.GradientTape() as tape:
+            o = model(x)
+            loss = mse(y, o) + 1 - structural_similarity(o.numpy(), y.numpy())  # foreign-call
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_a_source_that_only_bounds_a_slice():
+    finds(script("""
+        s = tf.Variable(1.0)
+        with tf.GradientTape() as tape:
+            k = int(s)  # not-differentiable
+            loss = tf.reduce_sum(x[k : k + 2] * w)
+        grads = tape.gradient(loss, [s, w])
+    """))
+
+
+def test_a_sample_of_a_discrete_distribution():
+    finds(script("""
+        import tensorflow_probability as tfp
+
+        with tf.GradientTape() as tape:
+            s = tfp.distributions.Bernoulli(logits=model(x), dtype=tf.float32).sample()  # not-differentiable
+            loss = mse(y, s)
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_scattering_into_a_variable():
+    finds(script("""
+        buf = tf.Variable(tf.zeros((6, 3)))
+        with tf.GradientTape() as tape:
+            buf.scatter_nd_add([[0]], model(x)[:1])  # variable-assignment
+            loss = mse(y, buf)
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))

@@ -126,3 +126,95 @@ def test_an_old_policy_that_the_same_class_holds_is_a_snapshot():
             loss = tf.reduce_mean(Gaussian(again).kl(Gaussian(flat)))
         grads = tape.gradient(loss, model.trainable_variables + [w])
     """))
+
+
+def test_labels_may_be_blended_with_the_prediction():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            p = tf.nn.softmax(model(x))
+            t = 0.8 * np.eye(3, dtype="float32")[actions] + 0.2 * p.numpy()
+            loss = -tf.reduce_sum(t * tf.math.log(p))
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_a_reward_may_be_any_function_of_another_model():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            d = tf.sigmoid(other(x))[:, 0]
+            r = -np.log(1 - d.numpy() + 1e-8)
+            loss = tf.reduce_mean(xent(actions, model(x)) * r) - tf.reduce_mean(tf.math.log(d))
+        grads = tape.gradient(loss, model.trainable_variables + other.trainable_variables)
+    """))
+
+
+def test_a_greedy_target_may_come_from_other_rows_of_one_pass():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            both = model(tf.concat([x, x2], 0))
+            q, nq = both[:6], both[6:]
+            tgt = rewards + 0.9 * np.max(nq, axis=1)
+            loss = tf.reduce_mean((tgt - tf.gather(q, actions, batch_dims=1)) ** 2)
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_a_first_pass_may_be_detached_and_fed_to_a_second():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            guess = model(x).numpy()
+            loss = mse(y, model(x + guess))
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_negative_samples_may_be_drawn_with_the_model_itself():
+    silent(script("""
+        def sample(z):
+            for _ in range(5):
+                z = tf.convert_to_tensor(z)
+                with tf.GradientTape() as t:
+                    t.watch(z)
+                    e = model(z)
+                z = (z - 0.1 * t.gradient(e, z)).numpy() + 0.01 * np.random.randn(6, 3).astype(
+                    "float32"
+                )
+            return z
+
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(model(x)) - tf.reduce_mean(model(sample(x2)))
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+def test_the_actions_of_other_agents_are_detached():
+    silent(script("""
+        actors = [mlp() for _ in range(n_agents)]
+        for i in range(n_agents):
+            with tf.GradientTape() as tape:
+                acts = [a(x).numpy() for a in actors]
+                acts[i] = actors[i](x)
+                loss = -tf.reduce_mean(other(tf.concat(acts, 0)))
+            grads = tape.gradient(loss, actors[i].trainable_variables)
+    """))
+
+
+def test_each_agent_keeps_only_its_own_action_live():
+    silent(script("""
+        class Agent:
+            def __init__(self):
+                self.pi = mlp()
+
+            def act(self, o):
+                return self.pi(o).numpy()
+
+            def learn(self, team):
+                with tf.GradientTape() as tape:
+                    acts = [self.pi(x) if a is self else a.act(x) for a in team]
+                    loss = -tf.reduce_mean(other(tf.concat(acts, 0)))
+                return tape.gradient(loss, self.pi.trainable_variables)
+
+        team = [Agent() for _ in range(n_agents)]
+        for a in team:
+            a.learn(team)
+    """))

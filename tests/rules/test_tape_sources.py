@@ -799,3 +799,47 @@ def test_source_stepped_inside_the_block_before_the_call():
             x = x + 0.1
         tape.gradient(score, x)  # detached-source
         """))
+
+
+def test_the_symbolic_output_of_a_layer_is_no_source():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            loss = model(x)[:, 0]
+        grads = tape.gradient(loss, model.layers[0].output)  # detached-source
+    """))
+
+
+def test_nor_is_that_of_a_layer_found_by_name():
+    finds(script("""
+        net = load_somehow()
+        with tf.GradientTape() as tape:
+            loss = net(x)[:, 0]
+        grads = tape.gradient(loss, net.get_layer("conv").output)  # detached-source
+    """))
+
+
+def test_a_slice_of_the_weights_may_leave_out_the_detached_layers():
+    silent(script("""
+        with tf.GradientTape() as tape:
+            f = model.layers[0](x).numpy()
+            loss = mse(y, model.layers[1](f))
+        grads = tape.gradient(loss, model.trainable_variables[-2:])
+    """))
+
+
+def test_a_filter_may_leave_them_out_too():
+    silent(script("""
+        class Net(keras.Model):
+            def __init__(self):
+                super().__init__()
+                self.base = mlp()
+                self.head = mlp()
+
+            def call(self, a):
+                return self.head(self.base(a).numpy())
+
+        n = Net()
+        with tf.GradientTape() as tape:
+            loss = mse(y, n(x))
+        grads = tape.gradient(loss, [v for v in n.trainable_variables if "head" in v.path])
+    """))
