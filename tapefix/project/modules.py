@@ -20,6 +20,7 @@ class Module:
         self.source = source
         self.path = source.path
         self.tree = source.tree
+        self._parents: dict[ast.stmt, dict[ast.AST, ast.AST]] = {}
         self._carried: dict[ast.stmt, set[str]] = {}
         self._members: dict[ast.ClassDef, dict[str, ast.stmt]] = {}
         self._setters: dict[ast.ClassDef, dict[str, ast.FunctionDef]] = {}
@@ -57,13 +58,25 @@ class Module:
     @cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
         """Each node's parent."""
-        return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+        return _parents_below(self.tree)
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         """The nodes around a node, from the nearest."""
-        while node in self.parents:
-            node = self.parents[node]
+        parents = self._parents_around(node)
+        while node in parents:
+            node = parents[node]
             yield node
+
+    def _parents_around(self, node: ast.AST) -> dict[ast.AST, ast.AST]:
+        """The parents in a node's top-level statement, since an editor has no time to walk the whole file."""
+        body = self.tree.body
+        at = bisect.bisect_left(body, getattr(node, "lineno", 0), key=lambda s: s.end_lineno or 0)
+        for statement in body[at : at + 1]:
+            if statement not in self._parents:
+                self._parents[statement] = {statement: self.tree, **_parents_below(statement)}
+            if node in self._parents[statement]:
+                return self._parents[statement]
+        return self.parents
 
     def statement_of(self, node: ast.AST) -> ast.stmt:
         """The nearest statement that holds a node, or the node if it is one."""
@@ -150,3 +163,12 @@ class Module:
         """A node's code on one line, shortened for a message."""
         text = ast.unparse(node).partition("\n")[0]
         return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def _parents_below(root: ast.AST) -> dict[ast.AST, ast.AST]:
+    parents, nodes = {}, [root]
+    for node in nodes:
+        for child in ast.iter_child_nodes(node):
+            parents[child] = node
+            nodes.append(child)
+    return parents

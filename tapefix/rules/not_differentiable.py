@@ -43,11 +43,10 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Flat steps that leave no live path."""
     for broken in obstacles(judgement, *CHOOSING):
         value, target = broken.value, target_of(judgement)
-        step = "the choice between these branches" if value.op is Op.JOIN else spelled(value)
         outcome = f"{'one term of ' if broken.harm is Harm.TERM else ''}{target} has none"
         if broken.harm is Harm.LOST and judgement.paths.live[judgement.paths.target]:
             outcome = f"some sources of {target} get none"
-        message = f"{step} has no useful gradient, so {outcome}"
+        message = f"{_step(value)} has no useful gradient, so {outcome}"
         yield obstacle(
             judgement,
             broken,
@@ -56,6 +55,12 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
             label="no gradient passes here",
             help=_advice(value),
         )
+
+
+def _step(value: Value) -> str:
+    if value.op is Op.MODEL and "forward" in value.tags:
+        return "the `Embedding` layer's look-up"  # the place may be the call of a whole model
+    return "the choice between these branches" if value.op is Op.JOIN else spelled(value)
 
 
 def _advice(value: Value) -> str:

@@ -57,9 +57,10 @@ class Judgement:
                 covered.update(broken.region)
         return chosen
 
-    def _precedence(self, broken: Break) -> tuple[int, bool]:
+    def _precedence(self, broken: Break) -> tuple[int, bool, bool]:
         leaves_tape = any(self.paths.recorded(link.operand) for link in broken.links)
-        return -broken.harm, broken.step is Step.OUTSIDE and not leaves_tape
+        never_in = broken.step is Step.OUTSIDE and not leaves_tape
+        return -broken.harm, never_in, never_in and broken.value.id < self.query.tape.opened
 
 
 def judge(graph: Graph, strict: bool, is_ignored: Callable[[Value], bool]) -> list[Judgement]:

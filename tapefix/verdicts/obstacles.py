@@ -11,7 +11,7 @@ from tapefix.verdicts import passes
 from tapefix.verdicts.breaks import Break, Harm, is_term
 from tapefix.verdicts.intent import Intent, compares
 from tapefix.verdicts.passes import Relation
-from tapefix.verdicts.paths import MAYBE, Basis, Paths
+from tapefix.verdicts.paths import MAYBE, Basis, Paths, is_vague_weights
 from tapefix.verdicts.steps import CHOOSING, RESTORABLE, Link, Step
 from tapefix.verdicts.trails import Trail
 
@@ -78,6 +78,8 @@ def _harm(intent: Intent, broken: Break, stranded: int, trained: Collection[Valu
     if any(value.op is Op.ASSIGN and not paths.recorded(value) for value in broken.region):
         return Harm.NONE  # an update, or a copy into a target network, that the step starts from
     sources = {source for source, bit in paths.sources.items() if bit & stranded and source not in trained}
+    if sources and _takes_ids(broken) and all(map(is_vague_weights, sources)):
+        return Harm.NONE  # what makes the ids is a tokeniser or a table, which has no weights
     if sources and not arrives & MAYBE:
         return Harm.NONE if _is_reference_model(intent, broken, sources) else Harm.LOST
     # A value that also selects or weighs live ones is filling in a constant for the others.
@@ -88,6 +90,13 @@ def _harm(intent: Intent, broken: Break, stranded: int, trained: Collection[Valu
         return Harm.NONE
     mixed = (meeting for meeting in _sized(intent, broken) if meeting.user in paths.working)
     return Harm.NONE if all(intent.sign(broken, meeting) for meeting in mixed) else Harm.PARTIAL
+
+
+def _takes_ids(broken: Break) -> bool:
+    """Whether a step is an embedding or a one-hot encoding."""
+    value = broken.value
+    is_embedding = value.op is Op.MODEL and "forward" in value.tags
+    return broken.step is Step.FLAT and (is_embedding or value.name.endswith(".one_hot"))
 
 
 def _is_reference_model(intent: Intent, broken: Break, sources: set[Value]) -> bool:

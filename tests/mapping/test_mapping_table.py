@@ -239,7 +239,7 @@ def test_a_tensor_that_may_hold_integers_is_not_the_anchor_of_an_array():
         ("numpy.kron", {"a": NAMED, "b": NAMED}, "the rank of `a`"),
         (
             "numpy.pad",
-            {"a": NAMED, "pad_width": literal(9), "mode": literal("reflect")},
+            {"a": NAMED, "pad_width": literal(9), "mode": literal("median")},
             "no TensorFlow form",
         ),
         ("numpy.maximum", {"x1": NAMED._replace(dtype="complex64"), "x2": literal(0)}, "complex"),

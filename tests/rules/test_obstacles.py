@@ -1,5 +1,6 @@
 """Steps that no rewriting carries a gradient through: flat, foreign, assigned, or outside the tape."""
 
+import pytest
 from expectations import finds, script, silent, step
 
 
@@ -962,4 +963,44 @@ def test_scattering_into_a_variable():
             buf.scatter_nd_add([[0]], model(x)[:1])  # variable-assignment
             loss = mse(y, buf)
         grads = tape.gradient(loss, model.trainable_variables)
+    """))
+
+
+@pytest.mark.parametrize(
+    "reader", ["keras.layers.Embedding(9, 4)", "keras.layers.Lambda(lambda ids: tf.one_hot(ids, 9))"]
+)
+def test_what_makes_ids_has_no_weights_to_lose(reader):
+    silent(script(f"""
+        class Ids(keras.layers.Layer):
+            def adapt(self, words):
+                pairs = tf.lookup.KeyValueTensorInitializer(words, tf.range(8, dtype=tf.int64))
+                self.table = tf.lookup.StaticVocabularyTable(pairs, 1)
+
+            def call(self, words):
+                return self.table.lookup(words)
+
+        ids = Ids()
+        ids.adapt(vocabulary)
+        net = keras.Sequential([ids, {reader}, keras.layers.Dense(1)])
+        net.compile("sgd", "mse")
+        net.fit(texts, labels)
+    """))
+
+
+def test_a_dense_layer_before_an_embedding_is_lost():
+    [finding] = finds(script("""
+        net = keras.Sequential([keras.layers.Dense(3), keras.layers.Embedding(9, 4)])
+        net.compile("sgd", "mse")
+        net.fit(x, y)  # not-differentiable
+    """))
+    assert finding.message.startswith("the `Embedding` layer's look-up has no useful gradient")
+
+
+def test_work_after_the_block_is_blamed_before_work_ahead_of_it():
+    finds(script("""
+        early = tf.reduce_sum(model(x2))
+        with tf.GradientTape() as tape:
+            pass
+        late = mse(y, model(x))  # outside-tape
+        grads = tape.gradient([early, late], model.trainable_variables)
     """))
