@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 from functools import cache
 
 from tapefix.flow import attributes, calls, containers, functions, keras_models, keras_weights
@@ -195,7 +196,8 @@ def build(m: Machine, layer: Instance) -> None:
     layer.tried.add("build")
     own = attributes.method(m, layer, "build", layer.node)
     function = functions.underlying(own)
-    if own and function and not any(f.function is function and f.receiver is layer for f in m.graph.frames):
+    since = itertools.takewhile(lambda frame: frame is not layer.frame, reversed(m.graph.frames))
+    if own and function and not any(f.function is function and f.receiver is layer for f in since):
         with m.beforehand(m.frame.scope):
             functions.call_bare(m, own, layer.node)
 

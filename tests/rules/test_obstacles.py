@@ -998,9 +998,11 @@ def test_a_dense_layer_before_an_embedding_is_lost():
 
 def test_work_after_the_block_is_blamed_before_work_ahead_of_it():
     finds(script("""
-        early = tf.reduce_sum(model(x2))
-        with tf.GradientTape() as tape:
-            pass
-        late = mse(y, model(x))  # outside-tape
-        grads = tape.gradient([early, late], model.trainable_variables)
+        flat = model.get_weights()
+        for _ in range(3):
+            with tf.GradientTape() as tape:
+                model.set_weights(flat)
+            loss = mse(y, model(x))  # outside-tape
+            grads = tape.gradient(loss, model.trainable_variables)
+            flat = [each - 0.1 * slope for each, slope in zip(flat, grads)]
     """))
