@@ -172,7 +172,7 @@ def loosen(m: Machine, value: Value) -> None:
 
 def extend_in_place(m: Machine, value: Value, more: Argument, node: ast.AST) -> bool:
     """Carry out `+=` if its left side is a list."""
-    if not (isinstance(value, Sequence) and value.name == "list"):
+    if not (isinstance(value, Sequence) and value.name in ("list", "deque")):
         return False
     _add(m, value, contents(m, more, node))
     return True

@@ -30,18 +30,22 @@ def _listed(m: Machine, call: Call) -> Value:
     return m.sequence(call.node, values, exact, name)
 
 
-@handles("builtins.sorted", "builtins.reversed", "collections.deque", "random.sample", "itertools.islice")
-def _reordered(m: Machine, call: Call) -> Value:
+def _reordered(m: Machine, call: Call, name: str = "list") -> Value:
     given = call.get(0)
     values = containers.contents(m, given, call.node).values if given else ()
     containers.apply_key(m, call.value(None, "key"), values, call.node)
-    return m.sequence(call.node, values, False)
+    return m.sequence(call.node, values, False, name)
+
+
+handles("builtins.sorted", "random.sample")(_reordered)
+handles("builtins.reversed", "itertools.islice")(partial(_reordered, name="iterator"))
+handles("collections.deque")(partial(_reordered, name="deque"))
 
 
 @handles("itertools.chain")
 def _chain(m: Machine, call: Call) -> Value:
     parts = [containers.contents(m, given, call.node).values for given in call.arguments]
-    return m.sequence(call.node, [value for part in parts for value in part], False)
+    return m.sequence(call.node, [value for part in parts for value in part], False, "iterator")
 
 
 @handles("builtins.next", "random.choice")

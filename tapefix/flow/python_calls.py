@@ -6,7 +6,17 @@ import ast
 from functools import partial
 from typing import Literal
 
-from tapefix.flow import attributes, calls, classes, containers, indexing, library, names, unresolved
+from tapefix.flow import (
+    attributes,
+    calls,
+    classes,
+    containers,
+    indexing,
+    library,
+    names,
+    operators,
+    unresolved,
+)
 from tapefix.flow.branches import join
 from tapefix.flow.machine import Machine
 from tapefix.flow.objects import (
@@ -62,6 +72,14 @@ def _fromkeys(m: Machine, call: Call) -> Value | None:
     given, value = call.get(0), call.value(1) or m.constant(call.node, None)
     keys = containers.contents(m, given, call.node).values if given else ()
     return Dictionary(m, call.node, {key.const: value for key in keys}) if keys else None
+
+
+def _apply_operator(op: ast.operator, m: Machine, call: Call) -> Value | None:
+    return operators.binary(m, call.node, op, *call.positional) if len(call.positional) == 2 else None
+
+
+for _name, _op in {"add": ast.Add(), "sub": ast.Sub(), "mul": ast.Mult(), "truediv": ast.Div()}.items():
+    handles(f"operator.{_name}")(partial(_apply_operator, _op))
 
 
 @handles("operator.itemgetter")

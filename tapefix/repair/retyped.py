@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tapefix.flow.values import Edge, Value
+from tapefix.flow.values import Edge, Op, Value
 from tapefix.mapping.operands import UNKNOWN, Operand
 from tapefix.repair.changes import Change, Wrap
 from tapefix.verdicts import sources
@@ -163,6 +163,13 @@ def without_strays(given: Input) -> list[Change]:
     if given.expr is None or given.now.kind != "sequence" or not dtype or fit(given.inner_strays, dtype):
         return []
     return [Wrap(given.expr, f"[tf.cast(part, tf.{dtype}) for part in {{it}}]")]
+
+
+def without_deque(given: Input) -> list[Change]:
+    """The change for a deque that now holds tensors, which TensorFlow takes only from a list or a tuple."""
+    is_deque = given.edge.value.op is Op.PACK and given.edge.value.name == "deque"
+    holds_tensors = given.changed or given.now.carries
+    return [Wrap(given.expr, "list({it})")] if is_deque and holds_tensors and given.expr is not None else []
 
 
 def fit(strays: tuple[Operand, ...], dtype: str | None) -> bool:

@@ -20,7 +20,16 @@ from tapefix.repair import (
     tracing,
 )
 from tapefix.repair.changes import Change, Wrap
-from tapefix.repair.retyped import Input, NoRepair, Retyped, Rewrite, either, tensor, without_strays
+from tapefix.repair.retyped import (
+    Input,
+    NoRepair,
+    Retyped,
+    Rewrite,
+    either,
+    tensor,
+    without_deque,
+    without_strays,
+)
 from tapefix.repair.scene import Scene
 
 
@@ -28,7 +37,11 @@ def rewrite(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Re
     """The changes for one step, and the type that it then gives. Raises `NoRepair`."""
     step = _by_kind(scene, table, value, inputs)
     if value.op in (Op.CALL, Op.WRAP, Op.OPERATOR) and scene.converts(value):
-        step.changes[:0] = (change for given in inputs for change in without_strays(given))
+        step.changes[:0] = (
+            change for given in inputs for change in without_strays(given) or without_deque(given)
+        )
+    elif value.op is Op.BUILTIN and step.changes and scene.converts(value):
+        step.changes[:0] = without_deque(inputs[0])
     if value in scene.stopped:
         if not isinstance(value.node, ast.expr):
             raise NoRepair("it would have to stay detached, and is not an expression")
