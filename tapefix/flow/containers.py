@@ -178,13 +178,18 @@ def extend_in_place(m: Machine, value: Value, more: Argument, node: ast.AST) -> 
     return True
 
 
-def key(m: Machine, given: Argument) -> Value:
+def key(m: Machine, given: Argument, node: ast.AST | None = None) -> Value:
     """A value that is used as a key, which a tensor cannot be."""
-    if given.value.edges and given.expr is not None:
-        m.make(Kind.CONSTANT, Op.USE, given.expr, [Edge(given.value, Effect.SHAPE, "", given.expr)]).name = (
-            "key"
-        )
+    node = given.expr or node
+    if given.value.edges and node is not None:
+        m.make(Kind.CONSTANT, Op.USE, node, [Edge(given.value, Effect.SHAPE, "", given.expr)]).name = "key"
     return given.value
+
+
+def use_as_keys(m: Machine, given: Argument | None) -> None:
+    """Note that a container's items are used as keys."""
+    if given is not None and isinstance(given.value, Sequence) and m.graph.escapes:
+        key(m, Argument(pack(m, given.value), given.expr))
 
 
 def apply_key(m: Machine, function: Value | None, values: Iterable[Value], node: ast.AST) -> None:
@@ -249,12 +254,12 @@ def look_up(m: Machine, dictionary: Dictionary, key: Value, default: Value | Non
 def update(m: Machine, dictionary: Dictionary, other: Value, node: ast.AST) -> None:
     """Copy a mapping, or pairs, into a dict."""
     if isinstance(other, Dictionary):
-        for key, value in list(other.entries.items()):
-            m.write(dictionary.entries, key, value)
+        for name, value in list(other.entries.items()):
+            m.write(dictionary.entries, name, value)
         return
     for pair in contents(m, Argument(other), node).values:
-        key, value = unpack(m, Argument(pair), 2, None, node)
-        put(m, dictionary, key, Argument(value))
+        first, second = unpack(m, Argument(pair), 2, None, node)
+        put(m, dictionary, key(m, Argument(first), node), Argument(second))
 
 
 def method(m: Machine, container: Sequence | Dictionary, name: str, node: ast.AST) -> Value:

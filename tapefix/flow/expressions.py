@@ -79,7 +79,9 @@ def _display(m: Machine, node: ast.List | ast.Tuple | ast.Set) -> Value:
     exact = True
     for code in node.elts:
         if isinstance(code, ast.Starred):
-            more = containers.contents(m, argument(m, code.value), code)
+            whole = argument(m, code.value)
+            containers.use_as_keys(m, whole if isinstance(node, ast.Set) else None)
+            more = containers.contents(m, whole, code)
             values += more.values
             exact = exact and more.exact
         else:

@@ -18,7 +18,7 @@ def _range(m: Machine, call: Call) -> Value:
     return m.sequence(call.node, [m.integer(call.node)], False, "range")
 
 
-@handles("builtins.list", "builtins.tuple", "builtins.iter", "builtins.set", "tqdm.tqdm", "tqdm.auto.tqdm")
+@handles("builtins.list", "builtins.tuple", "builtins.iter", "tqdm.tqdm", "tqdm.auto.tqdm")
 def _listed(m: Machine, call: Call) -> Value:
     given = call.get(0)
     values, exact = containers.contents(m, given, call.node) if given else ((), True)
@@ -28,6 +28,12 @@ def _listed(m: Machine, call: Call) -> Value:
         else "list"
     )
     return m.sequence(call.node, values, exact, name)
+
+
+@handles("builtins.set", "builtins.frozenset")
+def _set(m: Machine, call: Call) -> Value:
+    containers.use_as_keys(m, call.get(0))
+    return _reordered(m, call)
 
 
 def _reordered(m: Machine, call: Call, name: str = "list") -> Value:

@@ -94,7 +94,8 @@ def comprehend(m: Machine, node: Comprehension) -> Value:
     def generate(clauses: list[ast.comprehension]) -> None:
         nonlocal exact
         if not clauses:
-            key = expressions.evaluate(m, node.key).const if isinstance(node, ast.DictComp) else None
+            keyed = expressions.argument(m, node.key) if isinstance(node, ast.DictComp) else None
+            key = containers.key(m, keyed).const if keyed else None
             code = node.value if isinstance(node, ast.DictComp) else node.elt
             results.append((key, containers.hold(m, Argument(expressions.evaluate(m, code), code), "item")))
             return

@@ -62,6 +62,7 @@ def _defaultdict(m: Machine, call: Call) -> Value:
 
 @handles("collections.Counter")
 def _counter(m: Machine, call: Call) -> Value | None:
+    containers.use_as_keys(m, call.get(0))
     return (
         None if call.arguments else _defaultdict(m, Call.of(call.node, m.library(call.node, "builtins.int")))
     )
@@ -70,6 +71,7 @@ def _counter(m: Machine, call: Call) -> Value | None:
 @handles("builtins.dict.fromkeys")
 def _fromkeys(m: Machine, call: Call) -> Value | None:
     given, value = call.get(0), call.value(1) or m.constant(call.node, None)
+    containers.use_as_keys(m, given)
     keys = containers.contents(m, given, call.node).values if given else ()
     return Dictionary(m, call.node, {key.const: value for key in keys}) if keys else None
 

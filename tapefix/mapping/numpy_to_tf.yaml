@@ -661,7 +661,7 @@ numpy.real:
   signature: x
   op: tf.math.real
   complex: true
-  kind: array if x.kind != number else number
+  kind: number if sure(x.kind == number) else array
   dtype: real(promoted(x))
   examples: [np.real(c), np.real(x)]
 
@@ -998,7 +998,7 @@ numpy.linalg.norm:
 scipy.linalg.norm:
   like: numpy.linalg.norm
   effect: cut
-  kind: unknown
+  kind: array
   dtype: null
   examples:
     - scipy.linalg.norm(M)
@@ -1193,7 +1193,7 @@ numpy.linalg.det:
 
 scipy.linalg.det:
   like: numpy.linalg.det
-  kind: unknown
+  kind: array
   dtype: null
   examples: scipy.linalg.det(A)
 
@@ -1286,7 +1286,9 @@ numpy.linalg.eigvals:
 
 numpy.linalg.lstsq:
   signature: a, b, rcond=None
-  kind: unknown
+  kind: sequence
+  length: 4
+  returns: [{rank: b.rank}, {rank: 1}, {rank: 0}, {rank: 1}]
   advice: Use `tf.linalg.lstsq(a, b)`, which takes `b` as a matrix and returns only the solution.
 
 numpy.linalg.lstsq.0:
@@ -1687,6 +1689,11 @@ numpy.hstack:
       to: tf.concat({arrays:parts}, axis=1)
     - tnp.hstack({arrays:tensors})
   examples: ["np.hstack([x, y])", "np.hstack((v, s))"]
+
+numpy.r_:
+  also: .c_
+  kind: array
+  advice: Use `tf.concat`.
 
 numpy.column_stack:
   like: numpy.vstack
@@ -2505,12 +2512,14 @@ numpy.random.permutation:
   tags: samples
   rank: max(x.rank, 1)
   dtype: promoted(x)
+  advice: Shuffle the indices instead, as in `tf.gather(x, np.random.permutation(len(x)))`.
   examples: [np.random.permutation(3), np.random.permutation(M)]
 
 numpy.random.shuffle:
   signature: x
   tags: samples mutates
   kind: other
+  advice: Shuffle the indices instead, as in `x = tf.gather(x, np.random.permutation(len(x)))`.
 
 numpy.random.multivariate_normal:
   also: .dirichlet .multinomial
@@ -2999,7 +3008,7 @@ scipy.stats.bernoulli.logpmf:
 
 scipy.stats.multivariate_normal.logpdf:
   signature: x, mean=None, cov=1
-  kind: unknown
+  kind: array
   forms:
     - when: x.rank in (1, 2) and mean.rank == 1 and cov.rank == 2
       to: -0.5 * (tf.squeeze(tf.reduce_sum(tf.tensordot({x:tensor} - {mean}, tf.linalg.inv({cov:cast}), 1) * ({x:tensor} - {mean}), axis=-1)) + tf.linalg.logdet(2 * np.pi * {cov:tensor}))
@@ -3025,7 +3034,7 @@ scipy.stats.entropy:
 
 scipy.stats.wasserstein_distance:
   signature: u_values, v_values, u_weights=None, v_weights=None
-  kind: unknown
+  kind: array
   rank: 0
   # The area between the two empirical distribution functions, which needs no equal sizes.
   forms: "(lambda u, v: tf.reduce_sum(tf.abs(tf.cumsum(tf.gather(tf.concat([tf.nn.softmax(0 * u), -tf.nn.softmax(0 * v)], 0), tf.argsort(tf.concat([u, v], 0)))))[:-1] * tnp.diff(tf.sort(tf.concat([u, v], 0)))))({u_values:tensor}, {v_values:tensor})"
@@ -3039,7 +3048,7 @@ scipy.stats.zscore:
 
 scipy.stats.skew:
   signature: a, axis=0, bias=True
-  kind: unknown
+  kind: array
   rank: reduced(a, axis)
   forms: tf.reduce_mean(({a} - tf.reduce_mean({a}, axis={axis}, keepdims=True)) ** 3, axis={axis}) / tf.math.reduce_std({a}, axis={axis}) ** 3
   examples: [scipy.stats.skew(v), "scipy.stats.skew(M, axis=1)"]
@@ -3059,7 +3068,7 @@ scipy.stats.gmean:
 scipy.stats.pearsonr.0:
   also: .statistic
   signature: x, y
-  kind: unknown
+  kind: array
   rank: broadcast(x, y) - 1
   forms: tf.reduce_sum(tf.nn.l2_normalize({x} - tf.reduce_mean({x:cast}, axis=0), axis=0, epsilon=0) * tf.nn.l2_normalize({y} - tf.reduce_mean({y:cast}, axis=0), axis=0, epsilon=0), axis=0)
   examples: ["scipy.stats.pearsonr(v, w)[0]"]
@@ -3067,7 +3076,9 @@ scipy.stats.pearsonr.0:
 scipy.stats.pearsonr:
   signature: x, y
   effect: cut
-  kind: unknown
+  kind: sequence
+  length: 2
+  returns: [{rank: "broadcast(x, y) - 1"}]
   advice: SciPy also gives a p-value, which TensorFlow does not. For the correlation alone, centre both vectors
     and write `tf.reduce_sum(a * b) / (tf.norm(a) * tf.norm(b))`.
 
@@ -3075,7 +3086,7 @@ scipy.stats.pearsonr:
 
 scipy.spatial.distance.euclidean:
   signature: u, v, w=None
-  kind: unknown
+  kind: array
   rank: 0
   forms: tf.norm({u} - {v})
   examples: scipy.spatial.distance.euclidean(v, w)
@@ -3120,7 +3131,7 @@ scipy.spatial.distance.mahalanobis:
 
 scipy.spatial.distance.jensenshannon:
   signature: p, q, base=None
-  kind: unknown
+  kind: array
   rank: broadcast(p, q) - 1
   forms: "(lambda p, q: tf.sqrt(tf.reduce_sum(tf.math.xlogy(p, p) + tf.math.xlogy(q, q) - tf.math.xlogy(p + q, (p + q) / 2), axis=0) / 2))(tf.linalg.normalize({p:cast}, ord=1, axis=0)[0], tf.linalg.normalize({q:cast}, ord=1, axis=0)[0])"
   examples: scipy.spatial.distance.jensenshannon(P, Q)
@@ -3164,7 +3175,7 @@ sklearn.metrics.mean_squared_error:
   op: tf.square
   tags: loss
   labels: y_true sample_weight
-  kind: number if multioutput == 'uniform_average' else unknown
+  kind: number if multioutput == 'uniform_average' else array
   rank: 0 if multioutput == 'uniform_average' else unknown
   # scikit-learn takes a column and a vector as the same thing, where `-` would broadcast them to a matrix.
   forms:
@@ -3220,7 +3231,7 @@ sklearn.metrics.max_error:
   like: sklearn.metrics.mean_squared_error
   signature: y_true, y_pred
   labels: y_true
-  kind: unknown
+  kind: array
   rank: 0
   forms: tf.reduce_max(tf.abs(tf.reshape({y_true:cast}, [-1]) - tf.reshape({y_pred:cast}, [-1])))
   examples: sklearn.metrics.max_error(v, column)

@@ -24,6 +24,8 @@ from tapefix.repair.retyped import (
 )
 from tapefix.repair.scene import Scene, definition_of
 
+_UNTYPED = (Kind.UNKNOWN, Kind.FOREIGN)
+
 
 def translated(entry: Entry, value: Value, inputs: dict[str, Input]) -> Rewrite:
     """A step in the form that the mapping has for it."""
@@ -98,6 +100,7 @@ def host_call(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> 
     named = {given.edge.parameter: given for given in inputs if given.edge.parameter}
     if not any(given.is_tensor or given.now.items for given in named.values()) and not scene.on_path(value):
         return Rewrite()
+    _require_known_uses(scene, value)
     if isinstance(node, ast.Subscript):
         return _joined(table, value, inputs[0])
     if entry.name == "numpy.sum" and _is_iterator(inputs[0]):
@@ -112,6 +115,15 @@ def host_call(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> 
     if value.name.endswith(".tolist") and value.rank:
         rewrite.result = tensor(value, inputs[0].now.dtype)
     return rewrite
+
+
+def _require_known_uses(scene: Scene, call: Value) -> None:
+    """A result of unknown type was not followed as an array, so only plain steps to the target may use it."""
+    if call.kind not in _UNTYPED or call.length is not None or call.name.endswith(".tolist"):
+        return
+    for user in scene.stage.descendants(call, lambda each: each.kind in (*_UNTYPED, Kind.SEQUENCE))[1:]:
+        if user.op is Op.OPAQUE or not (scene.on_path(user) or user.op in (Op.HOLD, Op.ELEMENT, Op.PACK)):
+            raise NoRepair("the type of its result is not known well enough to keep its other uses working")
 
 
 def _joined(table: Table, value: Value, parts: Input) -> Rewrite:

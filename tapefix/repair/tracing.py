@@ -6,11 +6,13 @@ import ast
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
+from tapefix.flow.indexing import index_parts
 from tapefix.flow.values import TENSORS, Kind, Op, Value
 from tapefix.project import Module, scopes
 from tapefix.repair.changes import Change, Replace, Wrap
 from tapefix.repair.retyped import FLOATS, Input, NoRepair, Retyped, Rewrite
 from tapefix.repair.scene import Scene, definition_of, place_of
+from tapefix.verdicts import sources
 
 FIXED_BATCH = "that every batch has the same size"
 
@@ -74,11 +76,24 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
     """The further rewrites that traced code needs, given what each value has become."""
     traced = [value for value in scene.values if value.context.traced and not value.context.ghost]
     for value in traced:
+        if value.op is Op.ELEMENT or value.name.endswith(".tolist"):
+            _require_fixed_rows(scene, value, after)
         if value.op is Op.JOIN and value in after:
             yield value, _branches(value, after)
         elif value.op is Op.ELEMENT and value.edges[0].expr and may_lack_batch_size(value):
             unstacked = value in scene.seeds or value.edges[0].value in after
             yield value, Rewrite(guess=FIXED_BATCH if unstacked else "")
+
+
+def _require_fixed_rows(scene: Scene, rows: Value, after: Mapping[Value, Retyped]) -> None:
+    """`tf.unstack` must know how many rows there are, which after a mask it does not."""
+    whole = rows.edges[0].value
+    if whole.op is Op.PACK or not (whole in after or rows in scene.seeds):
+        return
+    for step in sources.history(whole, through=lambda each: each.context.traced and each.rank != 0):
+        parts = index_parts(step.edges[1].value) if step.op is Op.INDEX else ()
+        if any(part.dtype == "bool" and (part in after or part.kind in TENSORS) for part in parts):
+            raise NoRepair("under `tf.function` the rows that a mask has picked cannot be counted", rows)
 
 
 def _branches(join: Value, after: Mapping[Value, Retyped]) -> Rewrite:

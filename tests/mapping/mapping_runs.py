@@ -186,7 +186,9 @@ def mismatch(claim, actual, dtypes=True):
         found = (mismatch(item, each, dtypes) for item, each in zip(items, actual, strict=False))
         return next(filter(None, found), None)
     kind = kind_of(actual)
-    if claim.kind not in ("unknown", kind):
+    # SciPy gives a float or a float64, by version and argument. A float64 serves for both.
+    as_float64 = claim.kind == "array" and claim.dtype is None and type(actual) is float
+    if claim.kind not in ("unknown", kind) and not as_float64:
         return f"its kind is {kind}, not {claim.kind}"
     if claim.rank is not None and claim.rank != len(np.shape(actual)):
         return f"its rank is {len(np.shape(actual))}, not {claim.rank}"
