@@ -4,8 +4,8 @@
 
 CORPUS is opened as the editor's folder, with a 1,000-line training file as an unsaved buffer in it;
 nothing is written. Each edit is timed from sending the change to receiving the diagnostics of that
-version, less the debounce. With `--debounce 0` the garbage collection that follows each check is timed
-too. The peer is `ast.parse` of the same text, which any checker must pay.
+version, less the debounce. With `--debounce 0` the garbage collection that runs during the wait is
+timed too. The peer is `ast.parse` of the same text, which any checker must pay.
 """
 
 from __future__ import annotations

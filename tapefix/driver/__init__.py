@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import gc
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tapefix.config import Config
+from tapefix.driver import room
 from tapefix.driver.checking import Check
 from tapefix.driver.survey import Memo, Progress
 from tapefix.findings import Finding, Report
@@ -17,7 +15,6 @@ from tapefix.sources import Source, Workspace
 
 __all__ = ["Memo", "Outcome", "check", "fix"]
 _MOST_ROUNDS = 6
-_RECURSION = 20_000
 
 
 @dataclass(frozen=True)
@@ -42,8 +39,9 @@ def check(
     memo: Memo | None = None,
 ) -> Report:
     """The findings whose place or tape is in some paths. `root` serves where no project file marks one."""
-    with _room_to_work():
-        return Check(paths, config, workspace or Workspace(), root, memo or Memo()).run(repairs, progress)
+    with room.to_work():
+        current = Check(paths, config, workspace or Workspace(), root, memo or Memo())
+        return room.on_wide_stack(current.run, repairs, progress)
 
 
 def fix(
@@ -58,9 +56,9 @@ def fix(
     workspace = workspace or Workspace()
     memo = Memo()
     changed: dict[Path, tuple[Source, Source]] = {}
-    with _room_to_work():
+    with room.to_work():
         current = Check(paths, config, workspace, root, memo)
-        before = report = current.run(True, progress)
+        before = report = room.on_wide_stack(current.run, True, progress)
         # A repair can bring out another that had to wait for it, such as an unsafe one on the same line.
         for _ in range(_MOST_ROUNDS):
             pairs = current.offers.make(current.allows) if current.offers else []
@@ -69,19 +67,6 @@ def fix(
             changed.update({old.path: (changed.get(old.path, (old,))[0], new) for old, new in pairs})
             workspace = workspace.with_sources(new for _, new in pairs)
             current = Check(paths, config, workspace, root, memo)
-            report = current.run(True, None)
+            report = room.on_wide_stack(current.run, True, None)
     allowed = (finding for finding in before.findings if finding.fix and current.allows(finding.fix))
     return Outcome(tuple(changed.values()), tuple(allowed) if changed else (), before, report, workspace)
-
-
-@contextmanager
-def _room_to_work() -> Iterator[None]:
-    """Let the interpreter recurse, and keep the collector from scanning syntax trees again and again."""
-    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
-    sys.setrecursionlimit(max(limit, _RECURSION))
-    gc.set_threshold(400_000, 10, 1000)
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        gc.set_threshold(*thresholds)

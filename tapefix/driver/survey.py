@@ -56,11 +56,10 @@ def candidates(project: Project, given: Sequence[Path], everything: bool) -> lis
         area = id(project.neighbours(path)), project.package_of(path)
         if area not in searched and _may_be_reached(project, path):
             searched.add(area)
-            holders = (other for other in project.neighbours(path) if project.satisfies(other, may_hold_tape))
             # A library's tapes do not reach the code that uses the library, unless that code is run.
             files.update(
                 other
-                for other in holders
+                for other in project.satisfying(path, may_hold_tape)
                 if project.package_of(other) == area[1] or not project.is_large(other)
             )
     return sorted(files | {path for path, _ in project.config.losses})

@@ -98,13 +98,15 @@ class Explorer:
     def _reach(self, module: Module, address: Address, hops: int) -> None:
         """Have a definition interpreted, through its callers if it has any."""
         definition, entered = address[-1], self.m.entered
+        if definition in entered:
+            return
         if isinstance(definition, ast.ClassDef):
             self._attempt(module, partial(self._check_loss_class, module, address))
             return
         closure = next(
             (i for i, outer in enumerate(address[:-1]) if not isinstance(outer, ast.ClassDef)), None
         )
-        if definition not in entered and closure is not None:
+        if closure is not None:
             self._reach(module, address[: closure + 1], hops)
         for home, caller in self._callers(module, address) if hops and closure is None else ():
             if definition in entered:

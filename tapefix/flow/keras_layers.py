@@ -253,9 +253,11 @@ def builtin_call(m: Machine, layer: Instance, given: Call) -> Value:
     edges += [Edge(given.spread)] if given.spread else []
     edges += [Edge(weights, parameter="weights") for weights in keras_weights.of(m, layer)]
     single = (
-        layer.cls is None and role(layer) == "layer" and not name.endswith(("Cell", "RNN", "Bidirectional"))
+        layer.cls is None
+        and role(layer) == "layer"
+        and not name.endswith(("Cell", "RNN", "Bidirectional"))
+        and _SEVERAL_OUTPUTS.isdisjoint((*layer.made.keywords, *given.keywords))
     )
-    single = single and not any(key in (*layer.made.keywords, *given.keywords) for key in _SEVERAL_OUTPUTS)
     value = m.make(Kind.TENSOR if single else Kind.UNKNOWN, Op.MODEL, given.node, edges)
     value.callee, value.tags = layer, _PASSES
     if not name.endswith(_KEEP_RANK):

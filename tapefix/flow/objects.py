@@ -41,7 +41,10 @@ class Call:
         """The argument at a position, or else under one of some names."""
         if position is not None and position < len(self.positional):
             return self.positional[position]
-        return next((self.keywords[name] for name in names if name in self.keywords), None)
+        for name in names:
+            if name in self.keywords:
+                return self.keywords[name]
+        return None
 
     def value(self, position: int | None, *names: str) -> Value | None:
         """The value of the argument at a position, or else under one of some names."""

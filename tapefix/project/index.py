@@ -42,6 +42,7 @@ class Project:
         self._methods: dict[Path, dict[Path, frozenset[bytes]]] = {}
         self._definers: dict[tuple[Path, str], list[Path]] = {}
         self._satisfied: dict[Path, bool] = {}
+        self._suspects: dict[Path, set[Path]] = {}  # passed the test, or have changed since they failed it
         self._large: dict[Path, bool] = {}
         self._roots: dict[Path, Path] = {}
         self._mentions: dict[tuple[Path, str], list[Path]] = {}
@@ -67,6 +68,9 @@ class Project:
             data = workspace.data(path)
             self._modules.pop(path, None)
             self._satisfied.pop(path, None)
+            for area, passed in self._suspects.items():
+                if path not in passed and path in self._files_below(area):
+                    passed.add(path)
             for (area, word), paths in self._mentions.items():
                 mentions = path.is_relative_to(area) and _needle(word) in data
                 paths[:] = [other for other in paths if other != path] + [path] * mentions
@@ -89,6 +93,13 @@ class Project:
         if path not in self._satisfied:
             self._satisfied[path] = test(self.workspace.data(path))
         return self._satisfied[path]
+
+    def satisfying(self, near: Path, test: Callable[[bytes], bool]) -> list[Path]:
+        """The neighbours of a file that pass that test."""
+        area = self._area(near)
+        if area not in self._suspects or self.lone:
+            self._suspects[area] = {path for path in self.neighbours(near) if self.satisfies(path, test)}
+        return [path for path in self._suspects[area] if self.satisfies(path, test)]
 
     def is_exported(self, path: Path, name: str) -> bool:
         """Whether another file may take a name from a module, such as `np` through a star import."""

@@ -21,6 +21,7 @@ class Module:
         self.path = source.path
         self.tree = source.tree
         self._parents: dict[ast.stmt, dict[ast.AST, ast.AST]] = {}
+        self._code: dict[ast.AST, str] = {}
         self._carried: dict[ast.stmt, set[str]] = {}
         self._members: dict[ast.ClassDef, dict[str, ast.stmt]] = {}
         self._setters: dict[ast.ClassDef, dict[str, ast.FunctionDef]] = {}
@@ -161,7 +162,9 @@ class Module:
 
     def code(self, node: ast.AST, limit: int = 48) -> str:
         """A node's code on one line, shortened for a message."""
-        text = ast.unparse(node).partition("\n")[0]
+        if node not in self._code:
+            self._code[node] = ast.unparse(node).partition("\n")[0]
+        text = self._code[node]
         return text if len(text) <= limit else text[: limit - 3] + "..."
 
 

@@ -79,13 +79,9 @@ def carried_names(body: list[ast.stmt]) -> set[str]:
     for statement in own_statements(body):
         if isinstance(statement, DEFINITIONS):
             continue
-        for part in ast.iter_child_nodes(statement):
-            if isinstance(part, (ast.expr, ast.withitem)):
-                for node in ast.walk(part):
-                    if isinstance(getattr(node, "ctx", None), ast.Load):
-                        name = _root_name(node)
-                        if name not in written:
-                            read[name] += 1
+        # Printing a list that this turn has appended to shows nothing that the next turn would not.
+        settled = written.union(appends) if _is_print(statement) else written
+        read.update(name for name in _names_read(statement) if name not in settled)
         match statement:
             case ast.Expr(ast.Call(ast.Attribute(grown, "append" | "extend" | "insert"))):
                 appends[_root_name(grown)] += 1
@@ -96,6 +92,24 @@ def carried_names(body: list[ast.stmt]) -> set[str]:
             written.add(name)
     # A list that is read other than to be appended to feeds later turns.
     return carried.union(name for name, count in appends.items() if read[name] > count) - {""}
+
+
+def _is_print(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(ast.Call(ast.Name("print"))):
+            return True
+    return False
+
+
+def _names_read(statement: ast.stmt) -> Iterator[str]:
+    """The names and attributes that a statement reads, without those of the statements inside it."""
+    own = (ast.expr, ast.withitem)
+    parts: list[ast.AST] = [part for part in ast.iter_child_nodes(statement) if isinstance(part, own)]
+    for node in parts:
+        if isinstance(getattr(node, "ctx", None), ast.Load):
+            yield _root_name(node)
+        if not isinstance(node, (ast.Name, ast.Constant)):
+            parts += ast.iter_child_nodes(node)
 
 
 def _root_name(node: ast.AST) -> str:

@@ -58,6 +58,7 @@ class _Server(LanguageServer):
         self._due = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
         self._changes = 0
+        self._has_garbage = False
         self._disk_is_suspect = False
         self._published: _Published = {}
         self._shown: set[Failure] = set()
@@ -96,6 +97,10 @@ class _Server(LanguageServer):
             self._timer.cancel()
         self._due.clear()
         self._timer = asyncio.get_running_loop().call_later(delay, self._due.set)
+        # A collection holds up every thread, and this wait is the one time when that delays nothing.
+        if self._has_garbage:
+            self._has_garbage = False
+            self._worker.submit(self._collector.collect)
 
     async def _keep_checking(self) -> None:
         while await self._due.wait():
@@ -104,7 +109,7 @@ class _Server(LanguageServer):
                 await self._check()
             except Exception as error:
                 self.tell(describe(error))
-            await self._on_worker(self._collector.collect)
+            self._has_garbage = True
 
     async def _check(self) -> None:
         changes, editor, disk = self._changes, self.editor(), self._disk_is_suspect

@@ -174,3 +174,19 @@ def test_a_weight_that_is_bound_to_a_tensor_passes_its_gradient_on(maker):
 
 def test_a_list_of_layers_has_their_weights():
     finds(step("\nloss = tf.constant(np.sum(model(x)))  # numpy-call\n", by="[model].trainable_variables"))
+
+
+def test_a_printed_list_that_is_also_read_still_feeds_the_next_turn():
+    finds(
+        script("""
+        with tf.GradientTape() as tape:
+            states = [x]
+            for _ in range(steps):
+                out = model(states[-1])
+                states.append(out.numpy())  # partial-gradient warning
+                print(states[-1])
+            loss = mse(y, out)
+        grads = tape.gradient(loss, model.trainable_variables)
+    """),
+        strict=True,
+    )
