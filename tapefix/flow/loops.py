@@ -54,7 +54,7 @@ def _laps_needed(m: Machine, loop: Loop) -> int:
     if depth > 3:
         return 1
     most = 3 if m.context.recording and depth < 2 else 2
-    return min(1 + len(m.frame.module.carried_names(loop)), most)
+    return min(1 + len(scopes.carried_names(loop)), most)
 
 
 def _forget_constants(m: Machine, loop: Loop) -> None:

@@ -7,7 +7,7 @@ import bisect
 import itertools
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from tapefix.project import scopes
 from tapefix.sources import Source
@@ -20,9 +20,7 @@ class Module:
         self.source = source
         self.path = source.path
         self.tree = source.tree
-        self._parents: dict[ast.stmt, dict[ast.AST, ast.AST]] = {}
         self._code: dict[ast.AST, str] = {}
-        self._carried: dict[ast.stmt, set[str]] = {}
         self._members: dict[ast.ClassDef, dict[str, ast.stmt]] = {}
         self._setters: dict[ast.ClassDef, dict[str, ast.FunctionDef]] = {}
         self._held: dict[tuple[ast.AST, re.Pattern[str]], bool] = {}
@@ -67,16 +65,19 @@ class Module:
         while node in parents:
             node = parents[node]
             yield node
+        if node is not self.tree and node in self._top_level:
+            yield self.tree
+
+    @cached_property
+    def _top_level(self) -> frozenset[ast.AST]:
+        return frozenset(self.tree.body)
 
     def _parents_around(self, node: ast.AST) -> dict[ast.AST, ast.AST]:
         """The parents in a node's top-level statement, since an editor has no time to walk the whole file."""
         body = self.tree.body
         at = bisect.bisect_left(body, getattr(node, "lineno", 0), key=lambda s: s.end_lineno or 0)
-        for statement in body[at : at + 1]:
-            if statement not in self._parents:
-                self._parents[statement] = {statement: self.tree, **_parents_below(statement)}
-            if node in self._parents[statement]:
-                return self._parents[statement]
+        if at < len(body) and (node is body[at] or node in _parents_in(body[at])):
+            return _parents_in(body[at])
         return self.parents
 
     def statement_of(self, node: ast.AST) -> ast.stmt:
@@ -147,12 +148,6 @@ class Module:
             }
         return self._setters[definition]
 
-    def carried_names(self, loop: ast.For | ast.AsyncFor | ast.While) -> set[str]:
-        """The names that one turn of a loop may hand to the next."""
-        if loop not in self._carried:
-            self._carried[loop] = scopes.carried_names(loop.body)
-        return self._carried[loop]
-
     def free_name(self, stem: str) -> str:
         """A name that the file's code does not use."""
         used = {
@@ -175,3 +170,7 @@ def _parents_below(root: ast.AST) -> dict[ast.AST, ast.AST]:
             parents[child] = node
             nodes.append(child)
     return parents
+
+
+# By node and not by module, since the statements that an edit leaves alone outlive their module.
+_parents_in = lru_cache(maxsize=64)(_parents_below)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -70,13 +71,14 @@ def assigned_attributes(method: FunctionNode) -> set[str]:
     }
 
 
-def carried_names(body: list[ast.stmt]) -> set[str]:
+@lru_cache(maxsize=512)
+def carried_names(loop: ast.For | ast.AsyncFor | ast.While) -> set[str]:
     """The names and attributes that one turn of a loop may hand to the next."""
     read: Counter[str] = Counter()
     appends: Counter[str] = Counter()
     written: set[str] = set()
     carried: set[str] = set()
-    for statement in own_statements(body):
+    for statement in own_statements(loop.body):
         if isinstance(statement, DEFINITIONS):
             continue
         # Printing a list that this turn has appended to shows nothing that the next turn would not.

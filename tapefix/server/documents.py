@@ -129,7 +129,10 @@ def _source(opened: Opened, texts: Mapping[int | None, str], earlier: Document |
         # The driver recognises work that it has done by the identity of sources.
         return earlier.source
     if not opened.is_notebook:
-        return Source.from_text(opened.path, texts[None])
+        source = Source.from_text(opened.path, texts[None])
+        if earlier:
+            source.parse_after(earlier.source)
+        return source
     count = max((key or 0 for key in texts), default=0)
     return Source.from_cells(opened.path, [texts.get(number) for number in range(1, count + 1)])
 

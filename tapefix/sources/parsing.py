@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import re
 import sys
 import warnings
@@ -71,6 +72,27 @@ def parse(text: str, path: Path, cell: int | None = None) -> ast.Module:
     if deep_row := _too_deep(tree, text):
         raise Unreadable.at(path, f"{_TOO_DEEP}: the limit is {MAX_DEPTH:,} levels", deep_row, cell=cell)
     return tree
+
+
+def reparse(text: str, path: Path, old_text: str, old_tree: ast.Module) -> ast.Module:
+    """As `parse`, but sharing the top-level statements that an edit has neither changed nor moved."""
+    old, new, body = split_lines(old_text), split_lines(text), old_tree.body
+    changed = [row for row, (a, b) in enumerate(zip(old, new, strict=False)) if a != b]
+    if not changed or len(text) > MAX_CODE_CHARACTERS:
+        return parse(text, path)
+    # How many statements end by each row after which the text can be cut.
+    cuts = {0: 0} | {
+        end: count
+        for count, (statement, following) in enumerate(itertools.pairwise(body), 1)
+        if (end := statement.end_lineno or 0) < following.lineno and not old[end - 1].rstrip().endswith("\\")
+    }
+    start = max(row for row in cuts if row <= changed[0])
+    stop = min((row for row in cuts if row > changed[-1] and len(old) == len(new)), default=None)
+    try:
+        middle = parse("\n" * start + "".join(new[start:stop]), path)
+    except Unreadable:  # the edit may continue the statement before it
+        return parse(text, path)
+    return ast.Module([*body[: cuts[start]], *middle.body, *(body[cuts[stop] :] if stop else ())], [])
 
 
 def _too_deep(tree: ast.Module, text: str) -> int | None:

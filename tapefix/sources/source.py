@@ -13,7 +13,7 @@ from typing import Any
 
 from tapefix.findings import Edit, Position, Span, TapefixError
 from tapefix.sources.encoding import Splice, declared_encoding, decode, is_notebook, splice_bytes
-from tapefix.sources.parsing import LINE_END, parse
+from tapefix.sources.parsing import LINE_END, parse, reparse
 from tapefix.sources.unreadable import Unreadable
 
 
@@ -112,6 +112,14 @@ class Source:
             return parse(self.text, self.path)
         except Unreadable as error:
             return error
+
+    def parse_after(self, earlier: Source) -> None:
+        """Parse now, saving the work that an earlier version of the file has done."""
+        if not self.is_notebook and isinstance(old := earlier._parsed, ast.Module):
+            try:
+                vars(self)["_parsed"] = reparse(self.text, self.path, earlier.text, old)
+            except Unreadable as error:
+                vars(self)["_parsed"] = error
 
     @cached_property
     def _line_starts(self) -> list[int]:
