@@ -28,7 +28,7 @@ from tapefix.project import scopes
 DEEPEST = 150
 MOST_VISITS = 12  # of one call, for each tape
 MOST_STEPS = 400  # that one call may take, over its visits, and still be followed a third time
-_FAMILIAR = ("function", "cached_property", "contextmanager", "singledispatch", "numpy_function")
+_FAMILIAR = ("function", "cached_property", "contextmanager", "singledispatch", "numpy_function", "vectorize")
 
 
 def decorate(m: Machine, value: Value, decorators: list[ast.expr]) -> Value:
@@ -37,13 +37,13 @@ def decorate(m: Machine, value: Value, decorators: list[ast.expr]) -> Value:
         head = decorator.func if isinstance(decorator, ast.Call) else decorator
         if "custom_gradient" in scopes.last_name(head):
             applied = m.library(decorator, "tensorflow.custom_gradient")
-        elif (
-            scopes.last_name(head) == "vectorize" and expressions.evaluate(m, head).name == "numpy.vectorize"
-        ):
-            return library.call_named(m, "numpy.vectorize", Call.of(decorator, value))
-        elif _is_understood(m, head):
+        elif (meaning := _meaning(m, head)).name == "numpy.vectorize":
+            return library.call_named(m, meaning.name, Call.of(decorator, value))
+        elif underlying(meaning) is not None or (isinstance(meaning, Library) and meaning.name in HANDLERS):
             applied = expressions.evaluate(m, decorator)
         else:
+            if (function := underlying(value)) is not None:
+                function.wrappers += (meaning.name if isinstance(meaning, Library) else ast.unparse(head),)
             continue
         decorated = calls.call(m, applied, Call.of(decorator, value))
         if not isinstance(value, Class) and isinstance(decorated, (Function, Native)):
@@ -51,13 +51,12 @@ def decorate(m: Machine, value: Value, decorators: list[ast.expr]) -> Value:
     return value
 
 
-def _is_understood(m: Machine, decorator: ast.expr) -> bool:
+def _meaning(m: Machine, decorator: ast.expr) -> Value:
     # A library's decorators are plumbing, and each would have another of its modules parsed.
     familiar = isinstance(decorator, ast.Name) or scopes.last_name(decorator) in _FAMILIAR
     if not familiar and m.project.is_large(m.frame.module.path):
-        return False
-    applied = expressions.evaluate(m, decorator)
-    return underlying(applied) is not None or (isinstance(applied, Library) and applied.name in HANDLERS)
+        return m.given(decorator)
+    return expressions.evaluate(m, decorator)
 
 
 def accepts(callee: Value, call: Call) -> bool:

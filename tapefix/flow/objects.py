@@ -121,7 +121,12 @@ class Dictionary(Object):
 
 
 class Function(Object):
-    """A function of the project's, with the scope that it closes over."""
+    """A function of the project's, with the scope that it closes over.
+
+    `wrappers` name the decorators that were not followed, in full where they are a library's.
+    """
+
+    wrappers: tuple[str, ...] = ()
 
     def __init__(
         self,

@@ -21,6 +21,7 @@ from tapefix.repair import (
     tape_edits,
     tracing,
     unseen_readers,
+    wrappers,
 )
 from tapefix.repair.changes import Change, Wrap
 from tapefix.repair.retyped import NoRepair
@@ -48,6 +49,7 @@ _ADJUSTMENTS = (
     batches.adjustments,
     handlers.adjustments,
     singularities.adjustments,
+    wrappers.adjustments,
 )
 _GUESSES = {
     Remedy.MOVE: "that the computation is meant to be differentiated",
