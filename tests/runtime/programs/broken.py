@@ -258,7 +258,7 @@ def target_uses_a_copy_of_the_model():
 
 
 def weights_listed_before_the_model_is_built():
-    model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
+    model = tf.keras.layers.Dense(1)
     weights = model.trainable_variables
     with tf.GradientTape() as tape:
         loss = model(X)
