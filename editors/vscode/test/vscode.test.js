@@ -85,7 +85,8 @@ describe("with tapefix on PATH", () => {
     await onDisk("train.py", TRAIN.replace(CALL, `tf.square(${CALL})`));
     await page.locator(".view-line").first().click();
     await page.keyboard.press("Control+z");
-    await squiggle().waitFor();
+    // Only tabs are saved, and VS Code takes a moment to open one for the file that was closed.
+    await page.locator(".tab.dirty").nth(1).waitFor();
     await code.command("File: Save All Files");
     await onDisk("losses.py", LOSSES);
     await onDisk("train.py", TWO_CUTS);
@@ -107,7 +108,11 @@ describe("with tapefix on PATH", () => {
     const settings = JSON.stringify({ "editor.codeActionsOnSave": { "source.fixAll.tapefix": "explicit" } });
     const page = await code.open({ "losses.py": losses, "train.py": TRAIN, ".vscode/settings.json": settings });
     await squiggle().click({ force: true });
-    await page.keyboard.press("Control+s");
+    // VS Code reads the folder's settings some time after it has opened the file.
+    for (let tries = 0; tries < 10 && code.read("losses.py") === losses; tries++) {
+      await page.keyboard.press("Control+s");
+      await sleep(2000);
+    }
     await onDisk("losses.py", repaired(losses));
   });
 
