@@ -88,6 +88,8 @@ def compare(m: Machine, test: ast.cmpop, left: Value, right: Value) -> bool | No
 @handles("numpy.isscalar")
 def _isscalar(m: Machine, call: Call) -> Value | None:
     value = call.value(0)
+    if call.positional and value and value.edges:
+        _type_of(m, call)
     return m.truth(call.node, False) if value and tensorflow_calls.is_tensor(m, value) else None
 
 
@@ -95,5 +97,7 @@ def _isscalar(m: Machine, call: Call) -> Value | None:
 def _hasattr(m: Machine, call: Call) -> Value:
     value = call.value(0)
     if value is None or call.const(1) != "numpy":
+        if call.positional and value and value.edges:
+            _type_of(m, call)
         return m.truth(call.node, None)
     return m.truth(call.node, False if m.context.traced else tensorflow_calls.is_tensor(m, value))

@@ -10,10 +10,10 @@ from tapefix.flow.state import Frame
 from tapefix.flow.values import TENSORS, Op, Value
 from tapefix.project import scopes
 from tapefix.repair.changes import Replace, Wrap
-from tapefix.repair.retyped import FLOATS, Retyped, Rewrite, tensor
+from tapefix.repair.retyped import FLOATS, NoRepair, Retyped, Rewrite, tensor
 from tapefix.repair.scene import Scene, grouped, place_of
 from tapefix.repair.shapes import names_read, own_nodes, readings, uses_of
-from tapefix.repair.tracing import FIXED_BATCH, may_lack_batch_size
+from tapefix.repair.tracing import FIXED_BATCH, UNCOUNTED, is_masked, may_lack_batch_size
 from tapefix.verdicts import sources
 
 _MAKERS = {
@@ -107,17 +107,21 @@ def array(scene: Scene, call: Value) -> Rewrite | None:
 
 def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
     """The rewrites of `len`, `.size` and `.shape`, or the guess that they need none."""
-    for frame, values in grouped(filter(may_lack_batch_size, scene.values), lambda each: each.frame).items():
+    traced = (value for value in scene.values if value.context.traced)
+    for frame, values in grouped(traced, lambda each: each.frame).items():
         if not any(value in after or value in scene.seeds for value in values):
             continue
-        tensors = {
-            name for name, value in names_read(frame, values) if value in after or value.kind in TENSORS
-        }
+        read = [pair for pair in names_read(frame, values) if pair[1] in after or pair[1].kind in TENSORS]
+        masked = {name for name, value in read if value in after and is_masked(value)}
+        tensors = {name for name, _ in read} if any(map(may_lack_batch_size, values)) else masked
         dtypes = [after[value].now.dtype for value in values if value in after and scene.carries(value)]
         dtype = next((each for each in reversed(dtypes) if each in FLOATS), "float32")
         for count in _counts(frame):
             if count.tensor.id in tensors and count.uses:
-                yield values[0], _read_when_run(frame, count, f"tf.{dtype}")
+                rewrite = _read_when_run(frame, count, f"tf.{dtype}")
+                if rewrite.guess and count.tensor.id in masked:
+                    raise NoRepair(UNCOUNTED)
+                yield values[0], rewrite
 
 
 def _read_when_run(frame: Frame, count: _Count, dtype: str) -> Rewrite:

@@ -16,6 +16,7 @@ from tapefix.repair import (
     batches,
     conversions,
     handlers,
+    precision,
     shapes,
     singularities,
     tape_edits,
@@ -48,6 +49,7 @@ _ADJUSTMENTS = (
     shapes.adjustments,
     batches.adjustments,
     handlers.adjustments,
+    precision.adjustments,
     singularities.adjustments,
     wrappers.adjustments,
 )

@@ -15,6 +15,7 @@ from tapefix.repair.scene import Scene, definition_of, place_of
 from tapefix.verdicts import sources
 
 FIXED_BATCH = "that every batch has the same size"
+UNCOUNTED = "under `tf.function` the rows that a mask has picked cannot be counted"
 
 
 def _is_run_by_keras(value: Value) -> bool:
@@ -27,6 +28,13 @@ def _is_run_by_keras(value: Value) -> bool:
 def may_lack_batch_size(value: Value) -> bool:
     """Whether a step may be traced for batches of any size, so that its shapes begin with None."""
     return _is_run_by_keras(value) or (value.context.traced and has_signature(value))
+
+
+def is_masked(value: Value) -> bool:
+    """Whether a traced value's rows may have been picked by a mask, so that its shape begins with None."""
+    steps = sources.history(value, through=lambda each: each.context.traced and each.rank != 0)
+    indices = (step.edges[1].value for step in steps if step.op is Op.INDEX and step.context.traced)
+    return any(part.dtype == "bool" for index in indices for part in index_parts(index))
 
 
 def has_signature(value: Value) -> bool:
@@ -57,7 +65,11 @@ def _has_autograph(value: Value) -> bool:
 
 def counts_a_batch(scene: Scene, use: Value) -> bool:
     """Whether a use is `.size` of a tensor whose shape may be open."""
-    return use.name == "size" and any(map(may_lack_batch_size, scene.stage.at[place_of(use)]))
+    uses = scene.stage.at[place_of(use)] if use.name == "size" else ()
+    named = isinstance(use.node, ast.Attribute) and isinstance(use.node.value, ast.Name)
+    if not named and any(is_masked(each.edges[0].value) for each in uses):
+        raise NoRepair(UNCOUNTED)
+    return any(may_lack_batch_size(each) or is_masked(each.edges[0].value) for each in uses)
 
 
 def iteration(value: Value, whole: Input) -> list[Change]:
@@ -76,24 +88,19 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
     """The further rewrites that traced code needs, given what each value has become."""
     traced = [value for value in scene.values if value.context.traced and not value.context.ghost]
     for value in traced:
-        if value.op is Op.ELEMENT or value.name.endswith(".tolist"):
-            _require_fixed_rows(scene, value, after)
+        whole = value.edges[0].value if value.op is Op.ELEMENT or value.name.endswith(".tolist") else None
+        if (
+            whole
+            and whole.op is not Op.PACK
+            and (whole in after or value in scene.seeds)
+            and is_masked(whole)
+        ):
+            raise NoRepair(UNCOUNTED, value)
         if value.op is Op.JOIN and value in after:
             yield value, _branches(value, after)
         elif value.op is Op.ELEMENT and value.edges[0].expr and may_lack_batch_size(value):
             unstacked = value in scene.seeds or value.edges[0].value in after
             yield value, Rewrite(guess=FIXED_BATCH if unstacked else "")
-
-
-def _require_fixed_rows(scene: Scene, rows: Value, after: Mapping[Value, Retyped]) -> None:
-    """`tf.unstack` must know how many rows there are, which after a mask it does not."""
-    whole = rows.edges[0].value
-    if whole.op is Op.PACK or not (whole in after or rows in scene.seeds):
-        return
-    for step in sources.history(whole, through=lambda each: each.context.traced and each.rank != 0):
-        parts = index_parts(step.edges[1].value) if step.op is Op.INDEX else ()
-        if any(part.dtype == "bool" and (part in after or part.kind in TENSORS) for part in parts):
-            raise NoRepair("under `tf.function` the rows that a mask has picked cannot be counted", rows)
 
 
 def _branches(join: Value, after: Mapping[Value, Retyped]) -> Rewrite:

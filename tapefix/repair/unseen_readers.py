@@ -27,8 +27,11 @@ def conversions(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
         owner = held.frame.function.cls if held.frame.function else None
         if held.op is Op.HOLD and held.name.startswith(".") and owner is not None:
             for method in _unseen(scene, held.frame.module, owner.definition):
+                # An operator's other parameter is nearly always of the same class.
+                peers = method.args.args[1:2] if getattr(method, "name", "").startswith("__") else []
+                spellings = {f"self{held.name}", *(each.arg + held.name for each in peers)}
                 for node in ast.walk(method):
-                    if isinstance(node, ast.Attribute) and ast.unparse(node) == f"self{held.name}":
+                    if isinstance(node, ast.Attribute) and ast.unparse(node) in spellings:
                         yield from _read(held.frame.module, node, held)
 
 
@@ -45,7 +48,8 @@ def _read(module: Module, code: ast.Name | ast.Attribute, value: Value) -> Itera
         raise NoRepair(
             f"line {code.lineno} changes its result in place, which a tensor does not allow", value
         )
-    harmless = isinstance(parent, ast.Compare) or getattr(parent, "attr", "") in ("shape", "ndim")
+    compared = isinstance(parent, ast.Compare) and not isinstance(module.parents[parent], ast.Attribute)
+    harmless = compared or getattr(parent, "attr", "") in ("shape", "ndim")
     if isinstance(code.ctx, ast.Load) and not harmless and not isinstance(parent, ast.FormattedValue):
         # Either form also takes what the name held before, even None.
         template = "np.asarray({it}).item()" if value.kind is Kind.NUMBER else "np.asarray({it})[()]"
