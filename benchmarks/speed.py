@@ -129,7 +129,8 @@ def copies(corpus: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for number in range(10):
             shutil.copytree(corpus, Path(folder, f"copy{number}"))
-        compare("1 to 10 corpora", measure(corpus, "tapefix", "."), measure(Path(folder), "tapefix", "."))
+        pairs = [[measure(each, "tapefix", ".") for each in (corpus, Path(folder))] for _ in range(3)]
+        compare("1 to 10 corpora", *(median(list(costs)) for costs in zip(*pairs, strict=True)))
 
 
 def main() -> None:

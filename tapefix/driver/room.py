@@ -17,7 +17,7 @@ def to_work() -> Iterator[None]:
     """Let the interpreter recurse, and keep the collector from scanning syntax trees again and again."""
     limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
     sys.setrecursionlimit(max(limit, _RECURSION))
-    gc.set_threshold(400_000, 10, 1000)
+    gc.set_threshold(400_000, 1000, 1000)
     try:
         yield
     finally:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 import re
 import sys
@@ -16,6 +17,7 @@ from tapefix.sources import Source, Unreadable, Workspace
 # A file of the user's with one of these names is far more often a namesake than the library itself.
 _LIBRARIES = frozenset({"tensorflow", "numpy", "keras", "tf_keras", "scipy", "math", "sklearn"})
 LARGE = 400_000  # bytes of code, or some 10,000 lines
+_LAST = chr(sys.maxunicode)
 _METHOD = re.compile(rb" def (\w+)\(")
 _IMPORTED = re.compile(rb"import [^\n(]*(?:\([^)]*\))?")
 _WORD = re.compile(rb"\w+")
@@ -43,6 +45,7 @@ class Project:
         self._definers: dict[tuple[Path, str], list[Path]] = {}
         self._satisfied: dict[Path, bool] = {}
         self._suspects: dict[Path, set[Path]] = {}  # passed the test, or have changed since they failed it
+        self._imported: dict[Path, frozenset[bytes]] = {}
         self._large: dict[Path, bool] = {}
         self._roots: dict[Path, Path] = {}
         self._mentions: dict[tuple[Path, str], list[Path]] = {}
@@ -68,6 +71,7 @@ class Project:
             data = workspace.data(path)
             self._modules.pop(path, None)
             self._satisfied.pop(path, None)
+            self._imported.pop(path, None)
             for area, passed in self._suspects.items():
                 if path not in passed and path in self._files_below(area):
                     passed.add(path)
@@ -178,9 +182,15 @@ class Project:
             if self.lone or not folder.is_relative_to(self.root):
                 self._files[folder] = self.workspace.files(folder, self.config)
             else:
-                prefix = str(folder / "_")[:-1]
-                self._files[folder] = [path for path in self.files if str(path).startswith(prefix)]
+                prefix, names = str(folder / "_")[:-1], self._by_name
+                start, stop = (bisect.bisect(names, (edge,)) for edge in (prefix, prefix + _LAST))
+                self._files[folder] = [self.files[at] for at in sorted(at for _, at in names[start:stop])]
         return self._files[folder]
+
+    @cached_property
+    def _by_name(self) -> list[tuple[str, int]]:
+        """The files' names and positions, in an order in which each folder's stand together."""
+        return sorted((str(path), at) for at, path in enumerate(self.files))
 
     def _area(self, path: Path) -> Path:
         """The folder whose code may plausibly use a file: its distribution's, or else the root."""
@@ -226,11 +236,13 @@ class Project:
         """Other files that mention `name` and seem to import the module at `path`, or a package of it."""
         self.asked.add(name)
         words = {_needle(path.stem), _needle(name), _needle(path.parent.name)}
+        stem = _needle((path.parent if path.stem == "__init__" else path).stem)
         for other in self.mentioning(name, path):
             data = self.workspace.data(other)
-            stem = _needle((path.parent if path.stem == "__init__" else path).stem)
-            imported = (word for line in _IMPORTED.findall(data) for word in _WORD.findall(line))
-            if other != path and (stem + b" import" in data or not words.isdisjoint(imported)):
+            if other not in self._imported:
+                lines = _IMPORTED.findall(data)
+                self._imported[other] = frozenset(_WORD.findall(b" ".join(lines)))
+            if other != path and (stem + b" import" in data or not words.isdisjoint(self._imported[other])):
                 yield other
 
     def defining(self, method: str, near: Path) -> list[Path]:
