@@ -141,7 +141,8 @@ def use(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
         if for_tensorflow or not given.promoted or not isinstance(node, ast.Attribute):
             return Rewrite()
         if scene.is_traced(value):
-            return Rewrite([Wrap(node, "np.dtype({it}.as_numpy_dtype)")])
+            # Other callers may still pass an array.
+            return Rewrite([Wrap(node, "np.dtype(tf.as_dtype({it}).as_numpy_dtype)")])
         return Rewrite(give_back(given))
     if scene.is_traced(value) or value.name in ("number", ""):
         return Rewrite()

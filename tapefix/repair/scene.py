@@ -329,7 +329,7 @@ def _needless_conversions(judgement: Judgement, values: set[Value]) -> Iterator[
 
 
 def _eager_only(carrying: set[Value], raising: set[Value]) -> Iterator[Value]:
-    """Steps that a traced function would stop at next: loops over a tensor, `float`, `max` and `min`."""
+    """Steps that a traced function would stop at next: loops, `float`, `tf.constant`, `max` and `min`."""
     loops = {loop for value in raising for loop, _ in value.context.laps}
     for value in (each for each in carrying if raising and each.context.traced):
         if value.op is Op.ELEMENT and value.edges[0].value.kind in TENSORS:
@@ -338,7 +338,8 @@ def _eager_only(carrying: set[Value], raising: set[Value]) -> Iterator[Value]:
             if not isinstance(statement, ast.For) or statement in loops:
                 yield value
         is_float = value.op is Op.ENTER and float_argument(value.node)
-        if is_float or (value.op is Op.BUILTIN and value.name in ("max", "min")):
+        is_constant = value.op is Op.WRAP and value.name == "constant"
+        if is_float or is_constant or (value.op is Op.BUILTIN and value.name in ("max", "min")):
             yield value
 
 
