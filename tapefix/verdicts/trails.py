@@ -93,7 +93,8 @@ def _added(paths: Paths, value: Value, data: list[Value], trail: Trail) -> Trail
     gained = Trail.NOTHING
     if Trail.SCALED in trail and any(paths.reach[other] <= MAYBE for other in data):
         gained |= Trail.DISCOUNTED
-    if Trail.SCALED in trail and _updates_itself(value):
+    takes_news = all(edge.value.const is UNKNOWN for edge in value.edges)
+    if Trail.SCALED in trail and takes_news and _updates_itself(value):
         gained |= Trail.AVERAGED
     factors = paths.nearby(data, _scales, 12)
     if any("samples" in factor.tags and paths.recorded(factor) for factor in factors):

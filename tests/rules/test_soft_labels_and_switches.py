@@ -218,3 +218,15 @@ def test_each_agent_keeps_only_its_own_action_live():
         for a in team:
             a.learn(team)
     """))
+
+
+def test_scaling_and_adding_a_constant_again_and_again_is_no_running_average():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            out = model(x)
+            gate = out.numpy()  # partial-gradient warning
+            for _ in range(2):
+                gate = gate * rewards[0] + 0.1
+            loss = tf.reduce_mean(gate * tf.tanh(out))
+        grads = tape.gradient(loss, model.trainable_variables)
+    """))
