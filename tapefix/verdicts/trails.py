@@ -93,7 +93,7 @@ def _added(paths: Paths, value: Value, data: list[Value], trail: Trail) -> Trail
     gained = Trail.NOTHING
     if Trail.SCALED in trail and any(paths.reach[other] <= MAYBE for other in data):
         gained |= Trail.DISCOUNTED
-    takes_news = all(edge.value.const is UNKNOWN for edge in value.edges)
+    takes_news = not any(isinstance(edge.expr, ast.Constant) for edge in value.edges)
     if Trail.SCALED in trail and takes_news and _updates_itself(value):
         gained |= Trail.AVERAGED
     factors = paths.nearby(data, _scales, 12)
