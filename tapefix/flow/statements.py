@@ -18,14 +18,15 @@ from tapefix.flow import (
     names,
     operators,
     tapes,
+    type_tests,
 )
 from tapefix.flow.branches import branch, haunt, truth
 from tapefix.flow.machine import Machine
 from tapefix.flow.markers import TAPE
 from tapefix.flow.objects import Argument, Call, Class, Deferred, Function
 from tapefix.flow.state import Flow, OutOfBudget
-from tapefix.flow.values import Edge, Kind, Op, Value
-from tapefix.mapping.operands import UNKNOWN, Effect
+from tapefix.flow.values import Value
+from tapefix.mapping.operands import UNKNOWN
 
 
 def run_block(m: Machine, body: Iterable[ast.stmt]) -> Flow:
@@ -121,9 +122,8 @@ def _try(m: Machine, statement: ast.Try) -> Flow:
 
 def _match(m: Machine, statement: ast.Match) -> Flow:
     subject = expressions.evaluate(m, statement.subject)
-    if subject.edges and any(isinstance(case.pattern, ast.MatchClass) for case in statement.cases):
-        tested = Edge(subject, Effect.SHAPE, "", statement.subject)
-        m.make(Kind.CONSTANT, Op.USE, statement.subject, [tested]).name = "type"
+    if any(isinstance(case.pattern, ast.MatchClass) for case in statement.cases):
+        type_tests.note_test(m, Argument(subject, statement.subject), statement.subject)
 
     def arm(case: ast.match_case) -> Flow:
         for pattern in ast.walk(case.pattern):

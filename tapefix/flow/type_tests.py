@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from tapefix.flow import classes, containers, tensorflow_calls
 from tapefix.flow.machine import Machine
-from tapefix.flow.objects import Call, Choice, Class, Dictionary, Instance, Library, Sequence
+from tapefix.flow.objects import Argument, Call, Choice, Class, Dictionary, Instance, Library, Sequence
 from tapefix.flow.registry import handles
 from tapefix.flow.values import HOST, Edge, Kind, Op, Value
 from tapefix.mapping.operands import Effect
@@ -51,13 +51,17 @@ def _is_any(m: Machine, value: Value, wanted: Value) -> bool | None:
     return True if True in answers else False if answers == {False} else None
 
 
-def _type_of(m: Machine, call: Call) -> Value:
-    value, expr = call.positional[0]
-    use = m.make(
-        Kind.UNKNOWN, Op.USE, call.node, [Edge(value, Effect.SHAPE, "", expr)] if value.edges else ()
-    )
+def _type_of(m: Machine, given: Argument, node: ast.AST) -> Value:
+    value, expr = given
+    use = m.make(Kind.UNKNOWN, Op.USE, node, [Edge(value, Effect.SHAPE, "", expr)] if value.edges else ())
     use.name, use.owner = "type", value
     return use
+
+
+def note_test(m: Machine, given: Argument | None, node: ast.AST) -> None:
+    """Note that a computed value's type is tested, so that a repair keeps the answer."""
+    if given is not None and given.value.edges:
+        _type_of(m, given, node)
 
 
 @handles("builtins.isinstance")
@@ -65,8 +69,7 @@ def _isinstance(m: Machine, call: Call) -> Value | None:
     if len(call.positional) != 2:
         return None
     (value, _), (wanted, _) = call.positional
-    if value.edges:
-        _type_of(m, call)
+    note_test(m, call.get(0), call.node)
     return m.truth(call.node, _is_any(m, value, wanted))
 
 
@@ -74,8 +77,9 @@ def _isinstance(m: Machine, call: Call) -> Value | None:
 def _type(m: Machine, call: Call) -> Value | None:
     if len(call.positional) != 1:
         return None
-    value = call.positional[0].value
-    return value.cls if isinstance(value, Instance) and value.cls else _type_of(m, call)
+    given = call.positional[0]
+    value = given.value
+    return value.cls if isinstance(value, Instance) and value.cls else _type_of(m, given, call.node)
 
 
 def compare(m: Machine, test: ast.cmpop, left: Value, right: Value) -> bool | None:
@@ -88,8 +92,7 @@ def compare(m: Machine, test: ast.cmpop, left: Value, right: Value) -> bool | No
 @handles("numpy.isscalar")
 def _isscalar(m: Machine, call: Call) -> Value | None:
     value = call.value(0)
-    if call.positional and value and value.edges:
-        _type_of(m, call)
+    note_test(m, call.get(0), call.node)
     return m.truth(call.node, False) if value and tensorflow_calls.is_tensor(m, value) else None
 
 
@@ -97,7 +100,6 @@ def _isscalar(m: Machine, call: Call) -> Value | None:
 def _hasattr(m: Machine, call: Call) -> Value:
     value = call.value(0)
     if value is None or call.const(1) != "numpy":
-        if call.positional and value and value.edges:
-            _type_of(m, call)
+        note_test(m, call.get(0), call.node)
         return m.truth(call.node, None)
     return m.truth(call.node, False if m.context.traced else tensorflow_calls.is_tensor(m, value))

@@ -64,12 +64,13 @@ def _has_autograph(value: Value) -> bool:
 
 
 def counts_a_batch(scene: Scene, use: Value) -> bool:
-    """Whether a use is `.size` of a tensor whose shape may be open."""
+    """Whether a use is `.size` of a tensor whose shape may be open. May raise `NoRepair`."""
     uses = scene.stage.at[place_of(use)] if use.name == "size" else ()
     named = isinstance(use.node, ast.Attribute) and isinstance(use.node.value, ast.Name)
-    if not named and any(is_masked(each.edges[0].value) for each in uses):
+    masked = any(is_masked(each.edges[0].value) for each in uses)
+    if masked and not named:
         raise NoRepair(UNCOUNTED)
-    return any(may_lack_batch_size(each) or is_masked(each.edges[0].value) for each in uses)
+    return masked or any(map(may_lack_batch_size, uses))
 
 
 def iteration(value: Value, whole: Input) -> list[Change]:

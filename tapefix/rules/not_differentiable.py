@@ -28,7 +28,7 @@ from tapefix.flow.values import Op, Value
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.diagnosis import Diagnosis, obstacle, obstacles, spelled, target_of
 from tapefix.verdicts.judgement import Judgement
-from tapefix.verdicts.steps import CHOOSING
+from tapefix.verdicts.steps import CHOOSING, is_embedding
 
 _METRIC = "A metric keeps its total in variables. Train on the loss itself, and feed the metric afterwards."
 _THRESHOLD = "A threshold is flat. Use the values themselves, or a steep `tf.sigmoid` for the comparison."
@@ -58,7 +58,7 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
 
 
 def _step(value: Value) -> str:
-    if value.op is Op.MODEL and "forward" in value.tags:
+    if is_embedding(value):
         return "the `Embedding` layer's look-up"  # the place may be the call of a whole model
     return "the choice between these branches" if value.op is Op.JOIN else spelled(value)
 

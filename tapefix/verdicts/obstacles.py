@@ -12,7 +12,7 @@ from tapefix.verdicts.breaks import Break, Harm, is_term
 from tapefix.verdicts.intent import Intent, compares
 from tapefix.verdicts.passes import Relation
 from tapefix.verdicts.paths import MAYBE, Basis, Paths, is_vague_weights
-from tapefix.verdicts.steps import CHOOSING, RESTORABLE, Link, Step
+from tapefix.verdicts.steps import CHOOSING, RESTORABLE, Link, Step, is_embedding
 from tapefix.verdicts.trails import Trail
 
 MERELY_CHOOSES = "its result serves only as a mask, an index, a sample or a label"
@@ -95,8 +95,7 @@ def _harm(intent: Intent, broken: Break, stranded: int, trained: Collection[Valu
 def _takes_ids(broken: Break) -> bool:
     """Whether a step is an embedding or a one-hot encoding."""
     value = broken.value
-    is_embedding = value.op is Op.MODEL and "forward" in value.tags
-    return broken.step is Step.FLAT and (is_embedding or value.name.endswith(".one_hot"))
+    return broken.step is Step.FLAT and (is_embedding(value) or value.name.endswith(".one_hot"))
 
 
 def _is_reference_model(intent: Intent, broken: Break, sources: set[Value]) -> bool:

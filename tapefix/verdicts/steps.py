@@ -128,3 +128,8 @@ def unconverted(value: Value) -> Value:
     while only_converts(value):
         value = value.edges[0].value
     return value
+
+
+def is_embedding(step: Value) -> bool:
+    """Whether a flat step is an `Embedding`, the only one of Keras's layers that is flat."""
+    return step.op is Op.MODEL and "forward" in step.tags

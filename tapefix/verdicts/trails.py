@@ -33,10 +33,8 @@ class Trail(enum.Flag):
     STALE = enum.auto()  # it left TensorFlow, or an earlier step's tape recorded it
 
 
-_ENDED_BY = {
-    Step.FLAT: Trail.MOVED | Trail.LINEAR | Trail.SMOOTH,
-    Step.INDEX: Trail.MOVED | Trail.LINEAR | Trail.SMOOTH | Trail.COUNTED,
-}
+_UNTOUCHED = Trail.MOVED | Trail.LINEAR | Trail.SMOOTH | Trail.COUNTED
+_ENDED_BY = {Step.FLAT: Trail.MOVED | Trail.LINEAR | Trail.SMOOTH, Step.INDEX: _UNTOUCHED}
 
 
 def trails(paths: Paths, broken: Break) -> dict[Value, Trail]:
@@ -44,7 +42,7 @@ def trails(paths: Paths, broken: Break) -> dict[Value, Trail]:
     found: dict[Value, Trail] = {}
     for value, links in broken.region.items():
         if value is broken.value:
-            found[value] = _onwards(paths, broken, value, _ENDED_BY[Step.INDEX])
+            found[value] = _onwards(paths, broken, value, _UNTOUCHED)
             continue
         arrived = Trail.NOTHING
         for link in links:
