@@ -61,6 +61,9 @@ NESTED_LOOPS = 3
 STEPS_BACK = 5
 """From a value of unknown kind to an array that it may come from. Its method is else not followed."""
 
+FOLDED_TEXT = 200
+"""Characters of a string that is put together from constants. A longer one names no code, so is unknown."""
+
 OWNERS = 4
 """Of an unknown callee, as in `a.b.c.d(x)`, whose weights the call is taken to use."""
 
@@ -83,6 +86,9 @@ NEARBY_VALUES = 120
 SHIFTED_STEPS = 200
 """Through which a maximum that is taken off is followed until it cancels. A softmax takes five."""
 
+NESTED_SUMS = 3
+"""Of `+` and `-` inside each other, which are taken apart to find `x - detached(x)`."""
+
 UPDATE_STEPS = 20
 """Back from a source to the variable that its name held before, as in `w = w - rate * g`."""
 
@@ -96,3 +102,21 @@ RETYPING_ROUNDS = 8
 
 INDEX_STEPS = 8
 """Back from an index to a counter, to prove that it is not negative."""
+
+RANGE_STEPS = 10
+"""Back from a value, to bound its elements. Beyond them it may be anything, so its step gets a guard."""
+
+RANGED_OPERANDS = 16
+"""Of one step whose range is worked out, as each is followed back in turn. With more it may be anything."""
+
+VALUES_AROUND_POINT = 60
+"""That are searched around a singular point for a mask or an infinity, which are written next to it."""
+
+VALUES_TO_DIVISION = 200
+"""That may be made between a step and the division that shows it is never 0. Otherwise it gets a guard."""
+
+RETYPED_ITEMS = 16
+"""Of a longer list, a form is told each kind of item once, and not the length."""
+
+SLICED_SHAPES = 3
+"""Slices of slices of a shape that are followed to a use which needs a tuple, as in `x.shape[1:][:-1]`."""

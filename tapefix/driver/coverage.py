@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from tapefix.findings import Span
 from tapefix.graph.tapes import Tape
 from tapefix.graph.values import Op, Value
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.paths import MAYBE, Paths
 from tapefix.verdicts.steps import RESTORABLE
@@ -65,4 +66,4 @@ def _is_unfollowed(value: Value) -> bool:
     maker: Value | None = value
     while maker is not None and maker.entry is None:
         maker = maker.callee or maker.owner
-    return value.op is Op.OPAQUE and maker is None and value.tags.isdisjoint({"custom", "numpy_function"})
+    return value.op is Op.OPAQUE and maker is None and value.tags.isdisjoint({Tag.CUSTOM, Tag.NUMPY_FUNCTION})

@@ -106,5 +106,7 @@ def _loss_of_sources(diagnosis: Diagnosis, asker: str) -> str:
         return f"{asker} gives {nothing} for {names} when this branch is taken"
     several = len(paths.sources) > 1 or any(each.op is Op.WEIGHTS for each in paths.sources)
     share = "" if not several else "all of " if live <= MAYBE else "some of "
-    nothing = "zeros" if diagnosis.broken and diagnosis.broken.value.name == "tensorflow.sign" else nothing
+    nothing = (
+        "zeros" if diagnosis.broken and diagnosis.broken.value.function == "tensorflow.sign" else nothing
+    )
     return f"{asker} gives {nothing} for {share}{names}"

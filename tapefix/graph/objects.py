@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 import ast
+import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
-from tapefix.graph.values import Context, Kind, Op, Value
+from tapefix.graph.nodes import ContainerType
+from tapefix.graph.values import Context, Kind, Op, Site, Value
+from tapefix.mapping.operands import UNKNOWN
 
 if TYPE_CHECKING:
-    from tapefix.graph.frames import Frame, Scope
+    from tapefix.graph.frames import Scope
     from tapefix.graph.tapes import Tape
-
-
-class Site(Protocol):
-    """Whoever makes an object knows in which call, and in what circumstances."""
-
-    frame: Frame
-    context: Context
 
 
 class Argument(NamedTuple):
@@ -76,8 +72,8 @@ class Call:
 class Object(Value):
     """A value that no gradient passes through, though it may hold some that one does."""
 
-    def __init__(self, m: Site, node: ast.AST) -> None:
-        super().__init__(Kind.OBJECT, Op.GIVEN, (), node, m.frame, m.context)
+    def __init__(self, m: Site, node: ast.AST, const: object = UNKNOWN) -> None:
+        super().__init__(m, Kind.OBJECT, Op.GIVEN, node, (), None, None, const)
 
 
 class Items(NamedTuple):
@@ -99,10 +95,12 @@ class Sequence(Object):
     cls: Class | None = None
     entered: Context | None = None
 
-    def __init__(self, m: Site, node: ast.AST, items: Items, name: str = "list") -> None:
+    def __init__(
+        self, m: Site, node: ast.AST, items: Items, container: ContainerType = ContainerType.LIST
+    ) -> None:
         super().__init__(m, node)
         self.store = {"items": items}
-        self.name = name
+        self.container: Final = container
 
     @property
     def items(self) -> Items:
@@ -145,7 +143,7 @@ class Function(Object):
         self.definition = definition
         self.scope = scope
         self.cls = cls
-        self.name = getattr(definition, "name", "lambda")
+        self.name: Final[str] = getattr(definition, "name", "lambda")
 
 
 class Native(Object):
@@ -165,6 +163,10 @@ class Native(Object):
         self.binding = binding
 
 
+class RecordType(Native):
+    """What `collections.namedtuple` makes."""
+
+
 class Class(Object):
     """A class of the project's. Its bases and members are evaluated when first needed."""
 
@@ -172,9 +174,28 @@ class Class(Object):
         super().__init__(m, definition)
         self.definition = definition
         self.scope = scope
-        self.name = definition.name
+        self.name: Final = definition.name
         self.members: dict[str, Value | None] = {}
         self.order: list[Value] | None = None
+
+
+class Component(enum.Enum):
+    """Something that a library's object keeps inside."""
+
+    __hash__ = object.__hash__
+
+    CONTENTS = enum.auto()  # the dict or the list that an instance of a subclass of one is
+    LAYERS = enum.auto()  # of a `Sequential`
+    INPUTS = enum.auto()  # of a functional model
+    OUTPUTS = enum.auto()
+    SHARED = enum.auto()  # the layers and models that it was built from
+    ADDED = enum.auto()  # by `add_weight`
+    CUSTOM = enum.auto()  # the `custom_objects` that it was loaded with
+    COMPILED = enum.auto()  # made by `compile`: whether it runs eagerly
+    OPTIMIZER = enum.auto()
+    LOSS = enum.auto()
+    METRICS = enum.auto()  # those that run the project's code
+    FED = enum.auto()  # a metric's reading since it was last fed
 
 
 class Instance(Object):
@@ -192,7 +213,7 @@ class Instance(Object):
         self.library = library
         self.made = made
         self.fields: dict[object, Value] = {}
-        self.parts: dict[str, Value] = {}
+        self.parts: dict[Component, Value] = {}
         self.tried: set[object] = set()
 
 
@@ -208,9 +229,14 @@ class Super(Object):
 class Library(Object):
     """Something outside the project, known by its dotted name."""
 
-    def __init__(self, m: Site, node: ast.AST, name: str) -> None:
-        super().__init__(m, node)
-        self.name = name
+    def __init__(self, m: Site, node: ast.AST, name: str, const: object = UNKNOWN) -> None:
+        super().__init__(m, node, const)
+        self.name: Final = name
+
+
+def dotted(value: Value) -> str:
+    """The name of the thing outside the project that a value is, if it is one."""
+    return value.name if isinstance(value, Library) else ""
 
 
 class Package(Object):

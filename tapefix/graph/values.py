@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 import enum
 import itertools
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple, Protocol
 
 from tapefix import limits
 from tapefix.mapping.operands import UNKNOWN, Effect, Operand, OperandKind
+from tapefix.mapping.tags import Tag
 
 if TYPE_CHECKING:
     from tapefix.graph.frames import Frame
@@ -60,9 +61,29 @@ class Op(enum.Enum):
     GRADIENT = enum.auto()
 
 
+class Role(enum.Enum):
+    """What an operand is to the value that is computed from it."""
+
+    OPERAND = enum.auto()  # one of any number, which are told apart only by their order
+    ARGUMENT = enum.auto()  # for the callee's parameter that the edge names
+    LEFT = enum.auto()  # of an operator, or the only operand of a unary one
+    RIGHT = enum.auto()
+    WHOLE = enum.auto()  # what is indexed, iterated, stored into, or has an attribute read
+    INDEX = enum.auto()
+    BOUND = enum.auto()  # a computed bound of a slice in the index
+    ITEM = enum.auto()  # what is stored
+    CONDITION = enum.auto()  # the test that picks among the options of a join
+    CALLEE = enum.auto()  # a computed object that is called
+    WEIGHTS = enum.auto()  # of what is called, or of an object that it is handed
+    WRITTEN = enum.auto()  # what another operand, which is a variable, was last assigned
+
+
 HOST = (Kind.ARRAY, Kind.NUMBER)
 TENSORS = (Kind.TENSOR, Kind.VARIABLE)
-NO_TAGS: frozenset[str] = frozenset()
+Tags = frozenset[Tag]
+NO_TAGS: Tags = frozenset()
+RESHAPES, GATHERS = frozenset({Tag.RESHAPES}), frozenset({Tag.GATHERS})
+SUMS, CONVERTS, FORWARD = frozenset({Tag.SUM}), frozenset({Tag.CONVERT}), frozenset({Tag.FORWARD})
 
 
 class Context(NamedTuple):
@@ -84,14 +105,35 @@ class Context(NamedTuple):
         return self.trace is not None
 
 
+class Site(Protocol):
+    """Whoever makes a value knows in which call, and in what circumstances."""
+
+    @property
+    def frame(self) -> Frame: ...
+
+    @property
+    def context(self) -> Context: ...
+
+
+class Elsewhere(NamedTuple):
+    """The site of a value that belongs to other code than that which is running."""
+
+    frame: Frame
+    context: Context
+
+
 class Edge(NamedTuple):
-    """An operand of a value, the code that gave it, and what happens to its gradient."""
+    """An operand of a value, the code that gave it, and what happens to its gradient.
+
+    `parameter` is the name of an `ARGUMENT`, and `label` says that a loss takes it as a label or a weight.
+    """
 
     value: Value
     effect: Effect = Effect.LIVE
-    parameter: str = ""
+    role: Role = Role.OPERAND
     expr: ast.expr | None = None
     label: bool = False
+    parameter: str = ""
 
 
 _ids = itertools.count()
@@ -103,45 +145,79 @@ def now() -> int:
 
 
 class Value:
-    """One evaluation of one piece of code.
+    """One evaluation of one piece of code. `nodes.py` has the kinds of step that have more to tell.
 
-    `owner` is the object that an attribute was read from, or whose weights these are. `callee` is
-    what an unresolved or Keras call called. `same` is an earlier value that is the very same object
-    at run time. `changed` is what an array or variable has since had written into it, and `initial`
-    what a variable started from, or the computed bound of a slice.
+    Its facts are fixed when it is made. `entry` is what the mapping says of the call that made it, or of the
+    foreign object that it is a part of. `same` is an earlier value that is the very same object at run time,
+    `owner` the one that it was read from or whose weights it is, and `callee` what an unresolved or Keras
+    call called. `length` counts the items of a container, or the results of a call. A `symbolic` value is
+    part of a functional model's blueprint.
+
+    Four fields follow the run-time object as the program goes on:
+    `changed` is what has last been written into an array or a variable, `attributes` has the attributes and
+    items of an unknown object that have been read or set, `weights` stands for an object's weights once they
+    are asked for, and `is_called` says that it has been called, so is no tensor.
     """
 
-    entry: Entry | None = None
-    tags: frozenset[str] = NO_TAGS
-    name: str = ""
-    const: object = UNKNOWN
-    rank: int | None = None
-    dtype: str | None = None
-    length: int | None = None
-    owner: Value | None = None
-    callee: Value | None = None
-    same: Value | None = None
-    changed: Value | None = None
-    weights: Value | None = None
-    initial: Value | None = None
-    attributes: dict[object, Value] | None = None
-    trainable = True
-    symbolic = False
+    __slots__ = (
+        *("id", "kind", "op", "node", "frame", "context", "edges", "rank", "dtype", "const", "length"),
+        *("tags", "entry", "same", "owner", "callee", "symbolic"),
+        *("changed", "attributes", "weights", "is_called"),
+    )
 
     def __init__(
-        self, kind: Kind, op: Op, edges: tuple[Edge, ...], node: ast.AST, frame: Frame, context: Context
+        self,
+        site: Site,
+        kind: Kind,
+        op: Op,
+        node: ast.AST,
+        edges: tuple[Edge, ...] = (),
+        rank: int | None = None,
+        dtype: str | None = None,
+        const: object = UNKNOWN,
+        tags: Tags = NO_TAGS,
+        same: Value | None = None,
+        owner: Value | None = None,
+        callee: Value | None = None,
+        entry: Entry | None = None,
+        length: int | None = None,
+        symbolic: bool = False,
     ) -> None:
-        self.id = next(_ids)
-        self.kind = kind
-        self.op = op
-        self.edges = edges
-        self.node = node
-        self.frame = frame
-        self.context = context
+        for edge in edges:
+            operand = edge.value
+            symbolic = symbolic or operand.symbolic
+            written = operand.changed
+            if written is None or operand.kind is not Kind.VARIABLE:
+                continue
+            # That unseen code may use a variable which may have been written is too little to go on.
+            if op not in (Op.OPAQUE, Op.REPEAT) or Tag.GUESSED not in written.tags:
+                edges += (Edge(written, edge.effect, Role.WRITTEN),)
+        self.id: Final = next(_ids)
+        self.kind: Final[Kind] = kind
+        self.op: Final = op
+        self.node: Final = node
+        self.frame: Final = site.frame
+        self.context: Final = site.context
+        self.edges: Final = edges
+        self.rank: Final[int | None] = rank
+        self.dtype: Final = dtype
+        self.const: Final = const
+        self.length: Final = length
+        self.tags: Final[Tags] = tags
+        self.entry: Final = entry
+        self.same: Final = same
+        self.owner: Final = owner
+        self.callee: Final = callee
+        self.symbolic: Final[bool] = symbolic
+
+        self.changed: Value | None = None
+        self.attributes: dict[object, Value] | None = None
+        self.weights: Value | None = None
+        self.is_called = False
 
     def __repr__(self) -> str:
         row = getattr(self.node, "lineno", 0)
-        return f"<{self.id} {self.kind.name} {self.op.name} {self.name} line {row}>"
+        return f"<{self.id} {self.kind.name} {self.op.name} {self.function} line {row}>"
 
     @property
     def origin(self) -> Value:
@@ -151,14 +227,53 @@ class Value:
             value = value.same
         return value
 
-    def edge(self, parameter: str) -> Edge | None:
-        """The operand of that name."""
+    @property
+    def function(self) -> str:
+        """The full name of the library's function that a `CALL` called. Any other value has none."""
+        return self.entry.name if self.entry is not None and self.op is Op.CALL else ""
+
+    @property
+    def trainable(self) -> bool:
+        """Whether a tape follows this, if it is a variable, without being asked."""
+        return Tag.FROZEN not in self.tags
+
+    def edge(self, role: Role) -> Edge | None:
+        """The operand in a role, if there is one."""
+        return next((edge for edge in self.edges if edge.role is role), None)
+
+    def argument(self, parameter: str) -> Edge | None:
+        """What a call was given for a parameter, if anything."""
         return next((edge for edge in self.edges if edge.parameter == parameter), None)
 
-    def shaped(self, rank: int | None, dtype: str | None) -> Value:
-        """This value, after noting its rank and dtype."""
-        self.rank, self.dtype = rank, dtype
-        return self
+    def _required(self, role: Role) -> Edge:
+        edge = self.edge(role)
+        assert edge is not None, f"{self} has no {role.name}"
+        return edge
+
+    @property
+    def whole(self) -> Edge:
+        """What an `INDEX`, an `ELEMENT` or an `ATTRIBUTE` is read from, or a `STORE` writes into."""
+        return self._required(Role.WHOLE)
+
+    @property
+    def index(self) -> Edge:
+        """The index of an `INDEX` or a `STORE`."""
+        return self._required(Role.INDEX)
+
+    @property
+    def item(self) -> Edge:
+        """What a `STORE` stores."""
+        return self._required(Role.ITEM)
+
+    @property
+    def subject(self) -> Edge:
+        """What a step works on: its left or only operand, its whole, or its first parameter's argument."""
+        return self.edges[0]
+
+    @property
+    def other(self) -> Edge:
+        """What a binary step combines with its subject, such as a divisor or an exponent."""
+        return self.edges[1]
 
     def operand(self) -> Operand:
         """This value as the mapping wants to be told of it."""

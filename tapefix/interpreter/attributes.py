@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 
 from tapefix import limits
+from tapefix.graph.nodes import Handover, Reference
 from tapefix.graph.objects import (
     Argument,
     Call,
     Choice,
     Class,
+    Component,
     Dictionary,
     Function,
     Instance,
@@ -20,11 +22,10 @@ from tapefix.graph.objects import (
     Sequence,
     Super,
 )
-from tapefix.graph.values import Edge, Kind, Op, Value
+from tapefix.graph.values import Kind, Op, Role, Value
 from tapefix.interpreter import calls, classes, containers, functions, hooks, library, names
 from tapefix.interpreter.branches import alternatives, join
 from tapefix.interpreter.machine import Machine
-from tapefix.mapping.operands import Effect
 from tapefix.project import scopes
 
 _SET_UP = ("build", "create", "init", "make", "setup", "set_up", "define", "load", "compile")
@@ -69,17 +70,15 @@ def unknown(m: Machine, given: Argument, name: str, node: ast.AST) -> Value:
         owner.attributes = {}
     if name not in owner.attributes:
         if owner.edges or owner.op is Op.UNDEFINED:
-            value = m.make(Kind.UNKNOWN, Op.ATTRIBUTE, node, [Edge(owner, Effect.LIVE, "whole", given.expr)])
+            owner.attributes[name] = m.add(Reference(m, Op.ATTRIBUTE, node, name, owner, given.expr))
         else:
-            value = m.given(node)
-        value.owner, value.name = owner, name
-        owner.attributes[name] = value
+            owner.attributes[name] = Reference(m, Op.GIVEN, node, name, owner)
     return owner.attributes[name]
 
 
 def store(m: Machine, owner: Value, name: str, given: Argument) -> None:
     """Assign to an attribute."""
-    value = containers.hold(m, given, f".{name}")
+    value = containers.hold(m, given, Handover.ATTRIBUTE, name)
     for option in alternatives(owner):
         hooks.attribute_stored.ask(m, option, name, value)
         if isinstance(option, Instance) and option.cls and (setter := classes.setter(m, option.cls, name)):
@@ -138,7 +137,7 @@ def _of_instance(m: Machine, instance: Instance, name: str, node: ast.AST) -> Va
         return instance.cls
     if found is None and name == "__dict__" and not instance.bare:
         return Dictionary(m, node, instance.fields)
-    if found is None and "contents" in instance.parts:
+    if found is None and Component.CONTENTS in instance.parts:
         found = _of_contents(m, instance, name, node)
     elif found is None and instance.library:
         found = hooks.inherited_attribute.ask(m, instance, name, node)
@@ -209,7 +208,7 @@ def _of_super(m: Machine, parent: Super, name: str, node: ast.AST) -> Value | No
     cls = receiver.cls if isinstance(receiver, Instance) and receiver.cls else parent.cls
     if (member := classes.member(m, cls, name, after=parent.cls)) is not None:
         return bind(m, member, receiver, cls, node)
-    if isinstance(receiver, Instance) and "contents" in receiver.parts:
+    if isinstance(receiver, Instance) and Component.CONTENTS in receiver.parts:
         return _of_contents(m, receiver, name, node)
     if isinstance(receiver, Instance) and (found := hooks.inherited_attribute.ask(m, receiver, name, node)):
         return found
@@ -224,4 +223,6 @@ def is_probably_array(value: Value, depth: int = 0) -> bool:
         return value.entry is not None and library.is_numeric(value.entry)
     if depth > limits.STEPS_BACK or value.op not in (Op.OPERATOR, Op.INDEX, Op.ELEMENT, Op.JOIN, Op.HOLD):
         return False
-    return any(is_probably_array(edge.value, depth + 1) for edge in value.edges if edge.parameter != "index")
+    return any(
+        is_probably_array(edge.value, depth + 1) for edge in value.edges if edge.role is not Role.INDEX
+    )

@@ -8,10 +8,11 @@ from typing import Any
 
 from tapefix import limits
 from tapefix.graph.objects import Choice, Deferred, Dictionary, Items, Sequence
-from tapefix.graph.values import HOST, Edge, Kind, Op, Value
+from tapefix.graph.values import HOST, Edge, Kind, Op, Role, Value
 from tapefix.interpreter.control import Flow
 from tapefix.interpreter.machine import Journal, Machine
 from tapefix.mapping.operands import UNKNOWN, Effect
+from tapefix.mapping.tags import Tag
 
 Arm = Callable[[], Flow]
 
@@ -147,18 +148,16 @@ def join(
     # Numbers that are picked by a test of the data depend on that data, though flatly.
     is_test = condition is not None and bool(condition.edges) and condition.dtype == "bool"
     if condition is not None and is_test and (kinds <= set(HOST) or all(map(_is_made_of_constants, present))):
-        edges.append(Edge(condition, Effect.FLAT, "condition"))
-    joined = m.make(kinds.pop() if len(kinds) == 1 else Kind.UNKNOWN, Op.JOIN, node, edges)
-    first = present[0]
-    if all(value.rank == first.rank for value in present):
-        joined.rank = first.rank
-    if all(value.dtype == first.dtype for value in present):
-        joined.dtype = first.dtype
-    elif joined.kind is Kind.NUMBER and {value.dtype for value in present} == {"int", "float"}:
-        joined.dtype = "float"
-    if joined.kind not in HOST and all(value.const == first.const for value in options):
-        joined.const = first.const
-    return joined
+        edges.append(Edge(condition, Effect.FLAT, Role.CONDITION))
+    kind, first = kinds.pop() if len(kinds) == 1 else Kind.UNKNOWN, present[0]
+    rank = first.rank if all(value.rank == first.rank for value in present) else None
+    dtypes = {value.dtype for value in present}
+    is_mixed_number = kind is Kind.NUMBER and dtypes == {"int", "float"}
+    dtype = first.dtype if len(dtypes) == 1 else "float" if is_mixed_number else None
+    is_const = kind not in HOST and all(value.const == first.const for value in options)
+    return m.add(
+        Value(m, kind, Op.JOIN, node, tuple(edges), rank, dtype, first.const if is_const else UNKNOWN)
+    )
 
 
 def _is_made_of_constants(value: Value) -> bool:
@@ -166,9 +165,9 @@ def _is_made_of_constants(value: Value) -> bool:
     if value.op is Op.GIVEN:
         return value.kind in (Kind.NUMBER, Kind.CONSTANT, Kind.OBJECT)
     if value.op is Op.JOIN:
-        return value.edge("condition") is not None and value.kind is Kind.TENSOR
+        return value.edge(Role.CONDITION) is not None and value.kind is Kind.TENSOR
     operands = (edge.value for edge in value.edges if edge.effect is not Effect.SHAPE)
-    is_plain = value.op in (Op.WRAP, Op.CALL) and value.kind is Kind.TENSOR and "samples" not in value.tags
+    is_plain = value.op in (Op.WRAP, Op.CALL) and value.kind is Kind.TENSOR and Tag.SAMPLES not in value.tags
     return is_plain and all(each.const is not UNKNOWN or each.kind is Kind.CONSTANT for each in operands)
 
 
@@ -178,7 +177,7 @@ def _join_objects(m: Machine, node: ast.AST, options: list[Value], present: list
     sequences = [value for value in present if isinstance(value, Sequence)]
     if len(sequences) == len(present):
         first = sequences[0]
-        joined = Sequence(m, node, _join_items(m, node, [s.items for s in sequences], depth), first.name)
+        joined = Sequence(m, node, _join_items(m, node, [s.items for s in sequences], depth), first.container)
         if all(sequence.fields == first.fields for sequence in sequences):
             joined.fields, joined.cls = first.fields, first.cls
         return joined

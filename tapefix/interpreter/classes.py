@@ -5,16 +5,19 @@ from __future__ import annotations
 import ast
 
 from tapefix.graph.frames import Scope
+from tapefix.graph.nodes import ContainerType, Handover
 from tapefix.graph.objects import (
     Call,
     Class,
+    Component,
     Deferred,
     Dictionary,
     Function,
     Instance,
     Library,
-    Native,
+    RecordType,
     Sequence,
+    dotted,
 )
 from tapefix.graph.values import Kind, Value
 from tapefix.interpreter import attributes, calls, containers, expressions, functions, hooks, names
@@ -101,7 +104,7 @@ def _field_values(m: Machine, cls: Class, call: Call) -> dict[str, Value]:
     values = {}
     for position, (name, (base, default)) in enumerate(_declared_fields(m, cls).items()):
         if (given := call.get(position, name)) is not None:
-            values[name] = containers.hold(m, given, "item")
+            values[name] = containers.hold(m, given, Handover.ITEM)
         elif default is not None and call.spread is None:
             with m.beforehand(base.scope):
                 values[name] = expressions.evaluate(m, default)
@@ -114,9 +117,10 @@ def named_tuple(m: Machine, fields: tuple[str, ...], call: Call) -> Sequence:
     """An instance of what `collections.namedtuple` made."""
     givens = [call.get(position, name) for position, name in enumerate(fields)]
     values = [
-        containers.hold(m, given, "item") if given else call.spread or m.given(call.node) for given in givens
+        containers.hold(m, given, Handover.ITEM) if given else call.spread or m.given(call.node)
+        for given in givens
     ]
-    result = m.sequence(call.node, values, True, "tuple")
+    result = m.sequence(call.node, values, True, ContainerType.TUPLE)
     result.fields = fields
     return result
 
@@ -125,12 +129,12 @@ def construct(m: Machine, cls: Class, call: Call) -> Value:
     """A new instance of one of the project's classes."""
     outside = [base for base in lineage(m, cls) if not isinstance(base, Class)]
     for base in outside:
-        if base.name == "typing.NamedTuple":
+        if dotted(base) == "typing.NamedTuple":
             values = _field_values(m, cls, call)
-            record = m.sequence(call.node, values.values(), True, "tuple")
+            record = m.sequence(call.node, values.values(), True, ContainerType.TUPLE)
             record.fields, record.cls = tuple(values), cls
             return record
-        made = base.run(call) if isinstance(base, Native) and base.name == "namedtuple" else None
+        made = base.run(call) if isinstance(base, RecordType) else None
         if isinstance(made, Sequence) and member(m, cls, "__new__") is None:
             made.cls = cls
             return made
@@ -150,9 +154,9 @@ def _allocate(m: Machine, cls: Class, call: Call) -> Instance:
     library = library_of(m, cls)
     instance = Instance(m, cls, library, call)
     if library in _DICTS:
-        instance.parts["contents"] = Dictionary(m, call.node, {})
+        instance.parts[Component.CONTENTS] = Dictionary(m, call.node, {})
     elif library in _LISTS:
-        instance.parts["contents"] = m.sequence(call.node, (), False)
+        instance.parts[Component.CONTENTS] = m.sequence(call.node, (), False)
     return instance
 
 
@@ -169,13 +173,13 @@ def _initialise(m: Machine, instance: Instance, call: Call) -> None:
     assert instance.cls is not None
     if (initialiser := attributes.method(m, instance, "__init__", call.node)) is not None:
         calls.call(m, initialiser, call)
-    elif "contents" in instance.parts:
+    elif Component.CONTENTS in instance.parts:
         fill(m, instance, call)
     elif (inherited := hooks.inherited_attribute.ask(m, instance, "__init__", call.node)) is not None:
         calls.call(m, inherited, call)
     else:
         for given in call.arguments if instance.library else ():
-            containers.hold(m, given, "stored")  # as an exception keeps its arguments
+            containers.hold(m, given, Handover.STORED)  # as an exception keeps its arguments
         for name, value in _field_values(m, instance.cls, call).items():
             m.write(instance.fields, name, value)
         if (finisher := attributes.method(m, instance, "__post_init__", call.node)) is not None:

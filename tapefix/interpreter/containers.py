@@ -6,8 +6,19 @@ import ast
 from collections.abc import Iterable, Iterator
 
 from tapefix import limits
-from tapefix.graph.objects import Argument, Call, Choice, Dictionary, Instance, Items, Native, Sequence
-from tapefix.graph.values import HOST, Edge, Kind, Op, Value
+from tapefix.graph.nodes import ContainerType, Handover, Hold, Inspection, Operator, Pack, Purpose
+from tapefix.graph.objects import (
+    Argument,
+    Call,
+    Choice,
+    Component,
+    Dictionary,
+    Instance,
+    Items,
+    Native,
+    Sequence,
+)
+from tapefix.graph.values import HOST, RESHAPES, Edge, Kind, Op, Role, Value
 from tapefix.interpreter import attributes, calls, indexing, registrations
 from tapefix.interpreter.branches import alternatives, join
 from tapefix.interpreter.machine import Machine
@@ -16,20 +27,18 @@ from tapefix.mapping.operands import UNKNOWN, Effect
 _DERIVED = (Op.OPERATOR, Op.INDEX, Op.ELEMENT, Op.JOIN, Op.HOLD)
 
 
-def hold(m: Machine, given: Argument, how: str) -> Value:
+def hold(m: Machine, given: Argument, handover: Handover, name: str = "") -> Value:
     """A value as it is passed, returned or stored, so that a repair can convert it at that place."""
     value = given.value
     convertible = value.kind in HOST or (value.kind is Kind.UNKNOWN and value.op in _DERIVED)
     if not (convertible and value.edges and m.graph.escapes):
         return value
-    held = m.make(value.kind, Op.HOLD, given.expr or value.node, [Edge(value, Effect.LIVE, "", given.expr)])
-    held.same, held.name, held.const = value, how, value.const
-    return held.shaped(value.rank, value.dtype)
+    return m.add(Hold(m, handover, given.expr or value.node, Edge(value, expr=given.expr), name))
 
 
 def inside(value: Value) -> Value:
     """The dict or the list that an instance of a subclass of one is. Any other value is given back."""
-    return value.parts.get("contents", value) if isinstance(value, Instance) else value
+    return value.parts.get(Component.CONTENTS, value) if isinstance(value, Instance) else value
 
 
 def pack(m: Machine, value: Value, depth: int = 0) -> Value:
@@ -45,24 +54,12 @@ def pack(m: Machine, value: Value, depth: int = 0) -> Value:
         data = [option for option in options if option.kind is not Kind.OBJECT]
         return join(m, value.node, data) if data else value
     if isinstance(value, Sequence):
-        values, exact = value.items
+        container, (values, exact) = value.container, value.items
     elif isinstance(value, Dictionary):
-        values, exact = tuple(value.entries.values()), False
+        container, values, exact = ContainerType.DICT, tuple(value.entries.values()), False
     else:
         return value
-    items = [pack(m, item, depth + 1) for item in values]
-    kind = Kind.SEQUENCE if isinstance(value, Sequence) else Kind.UNKNOWN
-    packed = m.make(kind, Op.PACK, value.node, map(Edge, items))
-    packed.name = value.name if isinstance(value, Sequence) else "dict"
-    if exact:
-        packed.length = len(items)
-        consts = tuple(item.const for item in items)
-        packed.const = UNKNOWN if UNKNOWN in consts else consts
-    if items and kind is Kind.SEQUENCE:
-        ranks, dtypes = {item.rank for item in items}, {item.dtype for item in items}
-        packed.rank = rank + 1 if len(ranks) == 1 and (rank := ranks.pop()) is not None else None
-        packed.dtype = "float" if dtypes == {"int", "float"} else dtypes.pop() if len(dtypes) == 1 else None
-    return packed
+    return m.add(Pack(m, container, value.node, [pack(m, item, depth + 1) for item in values], exact))
 
 
 def leaves(value: Value) -> Iterator[Value]:
@@ -119,12 +116,9 @@ def part(m: Machine, given: Argument, node: ast.AST) -> Value:
     if value.kind in (Kind.OBJECT, Kind.CONSTANT, Kind.NUMBER):
         return m.given(node)
     kind = Kind.TENSOR if value.kind is Kind.VARIABLE else value.kind
-    row = m.make(kind, Op.ELEMENT, node, [Edge(value, Effect.LIVE, "whole", given.expr)])
-    row.tags, row.entry, row.owner = RESHAPES, value.entry if kind is Kind.FOREIGN else None, value
-    return row.shaped(value.rank - 1 if value.rank else None, value.dtype)
-
-
-RESHAPES = frozenset({"reshapes"})
+    edges, rank = [Edge(value, Effect.LIVE, Role.WHOLE, given.expr)], value.rank - 1 if value.rank else None
+    entry = value.entry if kind is Kind.FOREIGN else None
+    return m.make(kind, Op.ELEMENT, node, edges, rank, value.dtype, RESHAPES, owner=value, entry=entry)
 
 
 def unpack(m: Machine, given: Argument, count: int, star: int | None, node: ast.AST) -> list[Value]:
@@ -144,20 +138,22 @@ def unpack(m: Machine, given: Argument, count: int, star: int | None, node: ast.
     return [m.sequence(node, values, False) if i == star else join(m, node, values) for i in range(count)]
 
 
-def combine(m: Machine, node: ast.AST, name: str, left: Argument, right: Argument) -> Value:
+def combine(m: Machine, node: ast.AST, operator: Operator, left: Argument, right: Argument) -> Value:
     """A list added to another, or repeated."""
     own, other = (left, right) if isinstance(left.value, Sequence) else (right, left)
     assert isinstance(own.value, Sequence)
-    if name == "add":
+    if operator is Operator.ADD:
         first, second = contents(m, left, node), contents(m, right, node)
-        both = m.sequence(node, first.values + second.values, first.exact and second.exact, own.value.name)
+        both = m.sequence(
+            node, first.values + second.values, first.exact and second.exact, own.value.container
+        )
         both.selected = any(isinstance(side, Sequence) and side.selected for side, _ in (left, right))
         return both
     values, exact = own.value.items
     times = other.value.const
     if exact and type(times) is int and len(values) * times <= limits.UNROLLED_TURNS:
-        return m.sequence(node, values * times, True, own.value.name)
-    return m.sequence(node, values, False, own.value.name)
+        return m.sequence(node, values * times, True, own.value.container)
+    return m.sequence(node, values, False, own.value.container)
 
 
 def _add(m: Machine, sequence: Sequence, more: Items) -> None:
@@ -176,7 +172,7 @@ def loosen(m: Machine, value: Value) -> None:
 
 def extend_in_place(m: Machine, value: Value, more: Argument, node: ast.AST) -> bool:
     """Carry out `+=` if its left side is a list."""
-    if not (isinstance(value, Sequence) and value.name in ("list", "deque")):
+    if not (isinstance(value, Sequence) and value.container in (ContainerType.LIST, ContainerType.DEQUE)):
         return False
     _add(m, value, contents(m, more, node))
     return True
@@ -186,7 +182,7 @@ def key(m: Machine, given: Argument, node: ast.AST | None = None) -> Value:
     """A value that is used as a key, which a tensor cannot be."""
     node = given.expr or node
     if given.value.edges and node is not None:
-        m.make(Kind.CONSTANT, Op.USE, node, [Edge(given.value, Effect.SHAPE, "", given.expr)]).name = "key"
+        m.add(Inspection(m, Purpose.KEY, node, (Edge(given.value, Effect.SHAPE, expr=given.expr),)))
     return given.value
 
 
@@ -220,9 +216,11 @@ def remove(m: Machine, container: Value, key: Value) -> None:
             loosen(m, container)
 
 
-def put(m: Machine, container: Value, key: Value, given: Argument, how: str = "stored") -> None:
+def put(
+    m: Machine, container: Value, key: Value, given: Argument, handover: Handover = Handover.STORED
+) -> None:
     """Store an item in a dict or a list."""
-    value = hold(m, given, how)
+    value = hold(m, given, handover)
     for option in map(inside, alternatives(container)):
         if isinstance(option, Dictionary):
             old = option.entries.get(UNKNOWN) if key.const is UNKNOWN else None
@@ -276,7 +274,7 @@ def method(m: Machine, container: Sequence | Dictionary, name: str, node: ast.AS
 def _sequence_method(m: Machine, sequence: Sequence, name: str, call: Call) -> Value:
     node, (values, exact) = call.node, sequence.items
     if name in ("append", "add", "insert", "appendleft", "put", "put_nowait") and call.positional:
-        _add(m, sequence, Items((hold(m, call.positional[-1], "stored"),), name == "append"))
+        _add(m, sequence, Items((hold(m, call.positional[-1], Handover.STORED),), name == "append"))
     elif name == "extend" and call.positional:
         _add(m, sequence, contents(m, call.positional[0], node))
     elif name == "clear":
@@ -287,7 +285,7 @@ def _sequence_method(m: Machine, sequence: Sequence, name: str, call: Call) -> V
         return Dictionary(m, node, dict(zip(sequence.fields, values, strict=False)))
     elif name == "_replace" and exact and len(values) == len(sequence.fields):
         changed = (call.value(None, field) or old for field, old in zip(sequence.fields, values, strict=True))
-        copy = m.sequence(node, changed, True, "tuple")
+        copy = m.sequence(node, changed, True, ContainerType.TUPLE)
         copy.fields, copy.cls = sequence.fields, sequence.cls
         return copy
     elif name == "pop":
@@ -308,11 +306,14 @@ def _dictionary_method(m: Machine, dictionary: Dictionary, name: str, call: Call
         registrations.fill(m, dictionary)
     exact = UNKNOWN not in entries
     if name == "values":
-        return m.sequence(node, entries.values(), exact, "iterator")
+        return m.sequence(node, entries.values(), exact, ContainerType.ITERATOR)
     if name in ("keys", "items"):
         keys = contents(m, Argument(dictionary), node).values
-        pairs = (m.sequence(node, pair, True, "tuple") for pair in zip(keys, entries.values(), strict=True))
-        return m.sequence(node, keys if name == "keys" else pairs, exact, "iterator")
+        pairs = (
+            m.sequence(node, pair, True, ContainerType.TUPLE)
+            for pair in zip(keys, entries.values(), strict=True)
+        )
+        return m.sequence(node, keys if name == "keys" else pairs, exact, ContainerType.ITERATOR)
     if name in ("get", "pop") and first:
         absent = dictionary.complete and exact and first.const is not UNKNOWN and first.const not in entries
         default = call.value(1) or (m.constant(node, None) if absent else None)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from tapefix.graph.nodes import ContainerType, Handover, Inspection, Purpose, Slice, purpose_of
 from tapefix.graph.objects import Argument, Call, Dictionary, Function, Sequence
 from tapefix.graph.values import Edge, Kind, Op, Value
 from tapefix.interpreter import (
@@ -87,8 +88,10 @@ def _display(m: Machine, node: ast.List | ast.Tuple | ast.Set) -> Value:
             values += more.values
             exact = exact and more.exact
         else:
-            values.append(containers.hold(m, argument(m, code), "item"))
-    return m.sequence(node, values, exact, "tuple" if isinstance(node, ast.Tuple) else "list")
+            values.append(containers.hold(m, argument(m, code), Handover.ITEM))
+    return m.sequence(
+        node, values, exact, ContainerType.TUPLE if isinstance(node, ast.Tuple) else ContainerType.LIST
+    )
 
 
 def _dictionary(m: Machine, node: ast.Dict) -> Value:
@@ -98,7 +101,7 @@ def _dictionary(m: Machine, node: ast.Dict) -> Value:
         if key is None:
             containers.update(m, result, evaluate(m, code), node)
         else:
-            containers.put(m, result, containers.key(m, argument(m, key)), argument(m, code), "item")
+            containers.put(m, result, containers.key(m, argument(m, key)), argument(m, code), Handover.ITEM)
     return result
 
 
@@ -153,7 +156,7 @@ def _text(m: Machine, node: ast.JoinedStr) -> Value:
             pieces.append(value.const if part.format_spec is None and part.conversion < 0 else UNKNOWN)
             # A tensor takes a format specification just as a number does.
             if value.edges and part.format_spec is None:
-                m.make(Kind.CONSTANT, Op.USE, part, [Edge(value, Effect.SHAPE, "", part.value)]).name = "text"
+                m.add(Inspection(m, Purpose.TEXT, part, (Edge(value, Effect.SHAPE, expr=part.value),)))
     known = all(isinstance(piece, (str, int)) for piece in pieces)
     return m.constant(node, "".join(map(str, pieces))) if known else m.given(node, Kind.CONSTANT)
 
@@ -161,12 +164,9 @@ def _text(m: Machine, node: ast.JoinedStr) -> Value:
 def _slice(m: Machine, node: ast.Slice) -> Value:
     parts = [evaluate(m, part) if part else None for part in (node.lower, node.upper, node.step)]
     bounds = [part.const if part else None for part in parts]
-    value = m.given(node, Kind.CONSTANT)
-    value.initial = next((part for part in parts if part and part.edges and part.context.recording), None)
-    value.name = "slice"
-    if all(bound is None or isinstance(bound, int) for bound in bounds) and bounds[2] != 0:
-        value.const = ("slice", *bounds)
-    return value
+    is_known = all(bound is None or isinstance(bound, int) for bound in bounds) and bounds[2] != 0
+    recorded = next((part for part in parts if part and part.edges and part.context.recording), None)
+    return Slice(m, node, slice(*bounds) if is_known else None, recorded)
 
 
 def _walrus(m: Machine, node: ast.NamedExpr) -> Value:
@@ -180,7 +180,7 @@ def _yield(m: Machine, node: ast.Yield | ast.YieldFrom) -> Value:
     if isinstance(node, ast.YieldFrom):
         m.frame.yielded += containers.contents(m, given, node).values
     else:
-        m.frame.yielded.append(containers.hold(m, given, "returned"))
+        m.frame.yielded.append(containers.hold(m, given, Handover.RETURNED))
     m.frame.yield_context = m.context
     return m.given(node)
 
@@ -189,9 +189,8 @@ def _compare(m: Machine, node: ast.Compare) -> Value:
     sides = [argument(m, code) for code in (node.left, *node.comparators)]
     if len(sides) == 2:
         test, left, right = node.ops[0], sides[0].value, sides[1].value
-        known = (
-            type_tests.compare(m, test, left, right) if left.name == "type" else _decide(test, left, right)
-        )
+        is_type = purpose_of(left) is Purpose.TYPE
+        known = type_tests.compare(m, test, left, right) if is_type else _decide(test, left, right)
         if known is not None:
             return m.constant(node, known)
     if isinstance(node.ops[0], (ast.Is, ast.IsNot, ast.In, ast.NotIn)):

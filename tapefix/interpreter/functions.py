@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from tapefix import limits
 from tapefix.graph.frames import Frame, Scope
+from tapefix.graph.nodes import ContainerType, Handover, Reference
 from tapefix.graph.objects import (
     Argument,
     Call,
@@ -110,9 +111,9 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
     frame = Frame(scope.module, scope, function, caller, call.node, call.value(0), m.guess, caller.depth + 1)
     held = Call(
         call.node,
-        [Argument(containers.hold(m, given, "passed"), given.expr) for given in call.positional],
+        [Argument(containers.hold(m, given, Handover.PASSED), given.expr) for given in call.positional],
         {
-            key: Argument(containers.hold(m, given, "passed"), given.expr)
+            key: Argument(containers.hold(m, given, Handover.PASSED), given.expr)
             for key, given in call.keywords.items()
         },
         call.spread,
@@ -129,7 +130,7 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
     finally:
         m.frame, m.guess = caller, frame.guess
     result = containers.hold(
-        m, Argument(result, call.node if isinstance(call.node, ast.Call) else None), "result"
+        m, Argument(result, call.node if isinstance(call.node, ast.Call) else None), Handover.RESULT
     )
     visits.steps, visits.last = visits.steps + steps - m.steps, result
     visits.has_effects = summaries.effects(m) > effects
@@ -151,10 +152,10 @@ def _kinds(m: Machine, call: Call) -> Iterator[object]:
 
 def _run(m: Machine, frame: Frame, definition: scopes.FunctionNode | ast.Lambda) -> Value:
     if isinstance(definition, ast.Lambda):
-        return containers.hold(m, expressions.argument(m, definition.body), "returned")
+        return containers.hold(m, expressions.argument(m, definition.body), Handover.RETURNED)
     flow = statements.run_block(m, definition.body)
     if frame.yield_context is not None:
-        generator = m.sequence(definition, dict.fromkeys(frame.yielded), False, "iterator")
+        generator = m.sequence(definition, dict.fromkeys(frame.yielded), False, ContainerType.ITERATOR)
         generator.entered = frame.yield_context
         return generator
     if not frame.returned and (flow is Flow.RAISE or _is_abstract(definition)):
@@ -185,18 +186,18 @@ def _repeat(m: Machine, last: Value, call: Call) -> Value:
     operands = unresolved.operands(m, call)
 
     def again(value: Value, depth: int) -> Value:
-        if isinstance(value, Sequence) and value.name == "tuple" and depth < limits.NESTING:
+        if isinstance(value, Sequence) and value.container is ContainerType.TUPLE and depth < limits.NESTING:
             copy = m.sequence(
                 value.node,
                 [again(each, depth + 1) for each in value.items.values],
                 value.items.exact,
-                "tuple",
+                ContainerType.TUPLE,
             )
             copy.fields, copy.cls = value.fields, value.cls
             return copy
         if value.kind in (Kind.OBJECT, Kind.CONSTANT):
             return value
-        return m.make(value.kind, Op.REPEAT, call.node, [Edge(value), *operands]).shaped(None, value.dtype)
+        return m.make(value.kind, Op.REPEAT, call.node, [Edge(value), *operands], None, value.dtype)
 
     return again(last, 0)
 
@@ -223,7 +224,7 @@ def _bind_parameters(m: Machine, function: Function, call: Call) -> None:
     if spec.vararg:
         rest = [given.value for given in call.positional[len(ordered) :]]
         spread = [call.spread] if call.spread else []
-        names[spec.vararg.arg] = m.sequence(node, rest + spread, not spread, "tuple")
+        names[spec.vararg.arg] = m.sequence(node, rest + spread, not spread, ContainerType.TUPLE)
     if spec.kwarg:
         entries: dict[object, Value] = {key: given.value for key, given in keywords.items()}
         if call.spread is not None:
@@ -245,10 +246,8 @@ def _unknown_parameter(m: Machine, parameter: ast.arg, default: ast.expr | None)
     annotation = scopes.last_name(parameter.annotation) if parameter.annotation else ""
     if type(literal) in (int, float) or annotation in ("int", "float"):
         dtype = "float" if type(literal) is float or annotation == "float" else None
-        return m.given(parameter, Kind.NUMBER).shaped(0, dtype)
-    value = m.given(parameter)
-    value.name = parameter.arg
-    return value
+        return m.given(parameter, Kind.NUMBER, 0, dtype)
+    return Reference(m, Op.GIVEN, parameter, parameter.arg)
 
 
 def call_bare(m: Machine, callee: Value, node: ast.AST) -> Value:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
-from typing import Generic, ParamSpec, TypeVar
+from typing import Generic, NamedTuple, ParamSpec, TypeVar
 
 from tapefix.graph.objects import Argument, Call, Class, Instance
 from tapefix.graph.tapes import Tape
-from tapefix.graph.values import Value
+from tapefix.graph.values import NO_TAGS, Tags, Value
 from tapefix.interpreter.machine import Machine
 from tapefix.project import Module
 
@@ -27,6 +27,14 @@ def handles(*names: str) -> Callable[[Handler], Handler]:
         return handler
 
     return register
+
+
+class UnseenResult(NamedTuple):
+    """What is known of the result of a call that was not followed. A `flat` one passes no gradient."""
+
+    tags: Tags = NO_TAGS
+    dtype: str | None = None
+    flat: bool = False
 
 
 class Hook(Generic[_P, _R]):
@@ -57,8 +65,8 @@ instance_call: Hook[[Machine, Instance, Call], Value] = Hook()
 unknown_call: Hook[[Machine, Value, Call], Value] = Hook()
 """A call of an unknown object or of its method, before the project's classes are tried."""
 
-unresolved_result: Hook[[Machine, Value, Call], None] = Hook()
-"""Lets a library say what the result of a call that was not followed looks like."""
+unresolved_result: Hook[[Machine, Value, Call], UnseenResult] = Hook()
+"""What a callee that is not followed gives."""
 
 variables_held: Hook[[Machine, Value], list[Value]] = Hook()
 """The variables that an object holds."""

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ast
 
-from tapefix.graph.values import Edge, Kind, Op, Value
+from tapefix.graph.nodes import Handover, Hold
+from tapefix.graph.values import GATHERS, Edge, Kind, Op, Role, Value
 from tapefix.interpreter import indexing, names
 from tapefix.interpreter.machine import Machine
 from tapefix.mapping.operands import Effect
+from tapefix.mapping.tags import Tag
 
-#: Starts the name of a value that another name takes on. That name follows.
-REBOUND = "="
-_GATHERS = frozenset({"gathers"})
+_REBINDS = GATHERS | {Tag.REBINDS}
 
 
 def show_elsewhere(m: Machine, statement: ast.AugAssign, before: Value, after: Value) -> None:
@@ -22,19 +22,16 @@ def show_elsewhere(m: Machine, statement: ast.AugAssign, before: Value, after: V
     if not (before.edges and m.graph.escapes):
         return
     for name in [str(name) for name, value in scope.items() if name != target.id and value is before]:
-        shown = m.make(Kind.ARRAY, Op.HOLD, statement, [Edge(after, Effect.LIVE, "", target)])
-        shown.same, shown.name = after, f"{REBOUND}{name}"
-        names.bind(m, name, shown.shaped(after.rank, after.dtype))
+        names.bind(m, name, m.add(Hold(m, Handover.ALIAS, statement, Edge(after, expr=target), name)))
     if before.op is not Op.INDEX or before.frame is not m.frame:
         return
-    whole, index = before.edges[:2]
+    whole, index = before.whole, before.index
     is_view = all(
         indexing.is_basic(part) or part.kind is Kind.NUMBER for part in indexing.index_parts(index.value)
     )
     is_fixed = index.expr is not None and not any(isinstance(node, ast.Name) for node in ast.walk(index.expr))
     if is_view and is_fixed and isinstance(whole.expr, ast.Name) and scope.get(whole.expr.id) is whole.value:
-        stored = m.make(
-            Kind.ARRAY, Op.STORE, statement, [whole, index, Edge(after, Effect.LIVE, "item", target)]
+        edges, old = [whole, index, Edge(after, Effect.LIVE, Role.ITEM, target)], whole.value
+        names.bind(
+            m, whole.expr.id, m.make(Kind.ARRAY, Op.STORE, statement, edges, old.rank, old.dtype, _REBINDS)
         )
-        stored.name, stored.tags = f"{REBOUND}{whole.expr.id}", _GATHERS
-        names.bind(m, whole.expr.id, stored.shaped(whole.value.rank, whole.value.dtype))

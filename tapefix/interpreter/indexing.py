@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 
+from tapefix.graph.nodes import ContainerType, Handover, Slice, container_of
 from tapefix.graph.objects import Argument, Call, Choice, Dictionary, Library, Sequence
-from tapefix.graph.values import HOST, Edge, Kind, Op, Value
+from tapefix.graph.values import GATHERS, HOST, RESHAPES, Edge, Kind, Op, Role, Value
 from tapefix.interpreter import attributes, calls, containers, expressions, library
 from tapefix.interpreter.branches import join
 from tapefix.interpreter.machine import Machine
@@ -34,28 +35,31 @@ def read(m: Machine, whole: Argument, index: Argument, node: ast.AST) -> Value:
     if named and value.attributes and (key.const,) in value.attributes:
         return value.attributes[(key.const,)]
     key = containers.pack(m, key)
-    edges = [Edge(value, Effect.LIVE, "whole", whole.expr), Edge(key, Effect.INDEX, "index", index.expr)]
-    bounds = (part.initial for part in index_parts(key) if part.name == "slice")
-    edges += [Edge(bound, Effect.INDEX, "bound") for bound in bounds if bound]
-    item = m.make(Kind.TENSOR if value.kind is Kind.VARIABLE else value.kind, Op.INDEX, node, edges)
-    item.tags, item.owner = containers.RESHAPES, value
-    if value.kind is Kind.FOREIGN:
-        item.entry = value.entry
+    edges = [
+        Edge(value, Effect.LIVE, Role.WHOLE, whole.expr),
+        Edge(key, Effect.INDEX, Role.INDEX, index.expr),
+    ]
+    parts = index_parts(key)
+    bounds = (part.bound for part in parts if isinstance(part, Slice))
+    edges += [Edge(bound, Effect.INDEX, Role.BOUND) for bound in bounds if bound]
+    kind, rank = Kind.TENSOR if value.kind is Kind.VARIABLE else value.kind, _rank_after(value.rank, parts)
+    entry = value.entry if kind is Kind.FOREIGN else None
+    item = m.make(kind, Op.INDEX, node, edges, rank, value.dtype, RESHAPES, owner=value, entry=entry)
     if named and not value.edges:
         value.attributes = {**(value.attributes or {}), (key.const,): item}
-    return item.shaped(_rank_after(value.rank, index_parts(key)), value.dtype)
+    return item
 
 
 def index_parts(key: Value) -> list[Value]:
     """A packed index, one value for each part between its commas."""
-    if key.op is Op.PACK and key.name == "tuple" and key.length is not None:
+    if container_of(key) is ContainerType.TUPLE and key.length is not None:
         return [edge.value for edge in key.edges]
     return [key]
 
 
 def is_basic(part: Value) -> bool:
     """Whether part of an index is a slice, None or an ellipsis."""
-    return part.kind is Kind.CONSTANT and (part.name == "slice" or part.const is None or part.const is ...)
+    return part.kind is Kind.CONSTANT and (isinstance(part, Slice) or part.const is None or part.const is ...)
 
 
 def _rank_after(rank: int | None, parts: list[Value]) -> int | None:
@@ -76,11 +80,11 @@ def _rank_after(rank: int | None, parts: list[Value]) -> int | None:
 
 def _item(m: Machine, sequence: Sequence, key: Value, node: ast.AST) -> Value:
     values, exact = sequence.items
-    if key.name == "slice" and key.kind is Kind.CONSTANT:
-        if exact and isinstance(key.const, tuple):
-            return m.sequence(node, values[slice(*key.const[1:])], True, sequence.name)
-        some = m.sequence(node, values, False, sequence.name)
-        some.selected = sequence.selected or key.const != ("slice", None, None, None)
+    if isinstance(key, Slice):
+        if exact and key.known is not None:
+            return m.sequence(node, values[key.known], True, sequence.container)
+        some = m.sequence(node, values, False, sequence.container)
+        some.selected = sequence.selected or key.known != slice(None)
         return some
     if type(key.const) is int and values:
         if exact and -len(values) <= key.const < len(values):
@@ -95,7 +99,7 @@ def _array_behind(m: Machine, target: ast.Subscript) -> tuple[Value, Value, ast.
     container = whole = expressions.evaluate(m, target.value)
     code = target.value
     while whole.kind is Kind.ARRAY and whole.op is Op.INDEX and isinstance(code, ast.Subscript):
-        whole, code = whole.edges[0].value, code.value
+        whole, code = whole.whole.value, code.value
     return container, whole, code
 
 
@@ -112,18 +116,19 @@ def store(m: Machine, target: ast.Subscript, given: Argument, statement: ast.AST
     elif container.kind is Kind.ARRAY or attributes.is_probably_array(container):
         stored = containers.pack(m, given.value)
         edges = [
-            Edge(whole, Effect.LIVE, "whole", code),
-            Edge(containers.pack(m, key), Effect.INDEX, "index", target.slice),
-            Edge(stored, Effect.LIVE if stored.kind in HOST else Effect.CUT, "item", given.expr),
+            Edge(whole, Effect.LIVE, Role.WHOLE, code),
+            Edge(containers.pack(m, key), Effect.INDEX, Role.INDEX, target.slice),
+            Edge(stored, Effect.LIVE if stored.kind in HOST else Effect.CUT, Role.ITEM, given.expr),
         ]
-        result = m.make(Kind.ARRAY, Op.STORE, statement, edges).shaped(whole.rank, whole.dtype)
-        result.tags, result.same = _GATHERS, whole.origin
-        whole.origin.changed = result
+        array = whole.origin
+        array.changed = m.make(
+            Kind.ARRAY, Op.STORE, statement, edges, whole.rank, whole.dtype, GATHERS, array
+        )
     elif container.kind is Kind.UNKNOWN and key.const is not UNKNOWN:
-        item = containers.hold(m, given, "stored")
+        item = containers.hold(m, given, Handover.STORED)
         container.attributes = {**(container.attributes or {}), (key.const,): item}
     else:
-        containers.hold(m, given, "stored")
+        containers.hold(m, given, Handover.STORED)
 
 
 def augment(m: Machine, statement: ast.AugAssign, item: Value, given: Argument) -> bool:
@@ -133,6 +138,3 @@ def augment(m: Machine, statement: ast.AugAssign, item: Value, given: Argument) 
     assert isinstance(statement.target, ast.Subscript)
     store(m, statement.target, given, statement)
     return True
-
-
-_GATHERS = frozenset({"gathers"})

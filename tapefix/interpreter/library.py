@@ -5,13 +5,15 @@ from __future__ import annotations
 import ast
 from functools import lru_cache
 
-from tapefix.graph.objects import Argument, Call, Library
-from tapefix.graph.values import HOST, KINDS, Edge, Kind, Op, Value
+from tapefix.graph.nodes import ContainerType
+from tapefix.graph.objects import Argument, Call, Library, dotted
+from tapefix.graph.values import HOST, KINDS, RESHAPES, Edge, Kind, Op, Role, Value
 from tapefix.interpreter import containers, functions, hooks, unresolved
 from tapefix.interpreter.hooks import HANDLERS
 from tapefix.interpreter.machine import Machine
 from tapefix.mapping import Entry
 from tapefix.mapping.operands import UNKNOWN, Effect, Operand
+from tapefix.mapping.tags import Tag
 
 _INERT = (*HOST, Kind.CONSTANT)
 
@@ -24,7 +26,7 @@ def call(m: Machine, callee: Library, given: Call) -> Value:
         return result
     name, dtype = callee.name, given.value(None, "dtype")
     # An array of objects holds the tensors themselves.
-    entry = None if dtype and dtype.name == "builtins.object" else m.table.lookup(name)
+    entry = None if dtype and dotted(dtype) == "builtins.object" else m.table.lookup(name)
     return unresolved.call(m, callee, given) if entry is None else apply(m, entry, given)
 
 
@@ -59,7 +61,7 @@ def bind(m: Machine, entry: Entry, given: Call) -> tuple[list[Edge], Operand]:
             continue
         # From an array the gradient was lost before, or there never was one.
         inert = effect is Effect.CUT and value.kind in _INERT
-        edges.append(Edge(value, Effect.LIVE if inert else effect, name, expr, label))
+        edges.append(Edge(value, Effect.LIVE if inert else effect, Role.ARGUMENT, expr, label, name))
     return edges, result
 
 
@@ -78,25 +80,55 @@ def apply(m: Machine, entry: Entry, given: Call) -> Value:
     kind = KINDS[result.kind]
     if entry.host and not is_numeric(entry) and kind is Kind.UNKNOWN:
         kind = Kind.FOREIGN
-    value = m.make(Kind.UNKNOWN if kind is Kind.SEQUENCE else kind, Op.CALL, given.node, edges)
-    value.entry, value.tags, value.name = entry, entry.tags, entry.name
+    rank, dtype, same, length = result.rank, result.dtype, None, None
+    if (array := _written_into(entry, edges)) is not None:
+        kind, rank, dtype, same = Kind.ARRAY, array.rank, array.dtype, array.origin
+    elif kind is Kind.SEQUENCE:
+        kind, rank, dtype, length = Kind.UNKNOWN, None, None, len(result.items) or 1
+    value = m.add(
+        Value(
+            m,
+            kind,
+            Op.CALL,
+            given.node,
+            tuple(edges),
+            rank,
+            dtype,
+            UNKNOWN,
+            entry.tags,
+            same,
+            entry=entry,
+            length=length,
+        )
+    )
     if entry.host:
         m.note_escape(value)
-    written = edges[0] if "mutates" in entry.tags and edges else value.edge("out")
-    target = written.value if written else None
-    if entry.host and target is not None and target.kind is Kind.ARRAY:
-        value.kind, value.same, target.origin.changed = Kind.ARRAY, target.origin, value
-        return value.shaped(target.rank, target.dtype)
-    if kind is not Kind.SEQUENCE:
-        return value.shaped(result.rank, result.dtype)
-    parts = [containers.part(m, Argument(value), given.node) for _ in result.items or (None,)]
-    for part, item in zip(parts, result.items, strict=False):
-        part.kind = Kind.UNKNOWN if item.kind == "sequence" else KINDS[item.kind]
-        part.shaped(item.rank, item.dtype)
-        if item.dtype in ("int", "bool") and not entry.host:
-            part.edges, part.entry = (part.edges[0]._replace(effect=Effect.FLAT),), entry
-    value.length = len(parts)
-    return m.sequence(given.node, parts, result.length == len(parts), "tuple")
+    if same is not None:
+        same.changed = value
+    if length is None:
+        return value
+    parts = [_one_result(m, entry, value, item) for item in result.items or (Operand(),)]
+    return m.sequence(given.node, parts, result.length == length, ContainerType.TUPLE)
+
+
+def _written_into(entry: Entry, edges: list[Edge]) -> Value | None:
+    """The array that a call changes in place."""
+    for edge in edges if entry.host else ():
+        if Tag.MUTATES in entry.tags or edge.parameter == "out":
+            return edge.value if edge.value.kind is Kind.ARRAY else None
+    return None
+
+
+def _one_result(m: Machine, entry: Entry, call: Value, item: Operand) -> Value:
+    """One of the several results of a call. TensorFlow's integers and truths have no gradient."""
+    is_flat = item.dtype in ("int", "bool") and not entry.host
+    kind = Kind.UNKNOWN if item.kind == "sequence" else KINDS[item.kind]
+    edges, blamed = [Edge(call, Effect.FLAT if is_flat else Effect.LIVE, Role.WHOLE)], (
+        entry if is_flat else None
+    )
+    return m.make(
+        kind, Op.ELEMENT, call.node, edges, item.rank, item.dtype, RESHAPES, owner=call, entry=blamed
+    )
 
 
 def call_foreign(m: Machine, callee: Value, given: Call) -> Value:
@@ -104,10 +136,11 @@ def call_foreign(m: Machine, callee: Value, given: Call) -> Value:
     effect = callee.entry.effect("*", {}) if callee.entry else Effect.FOREIGN
     effect = effect if effect is Effect.FLAT else Effect.FOREIGN
     inputs = [*given.arguments, *map(Argument, unresolved.run_callbacks(m, given, Kind.ARRAY))]
-    edges = [Edge(callee), *(Edge(containers.pack(m, value), effect, "", expr) for value, expr in inputs)]
-    value = m.make(Kind.FOREIGN, Op.OPAQUE, given.node, edges)
-    value.entry, value.callee = callee.entry, callee
-    return value
+    edges = [
+        Edge(callee),
+        *(Edge(containers.pack(m, value), effect, Role.OPERAND, expr) for value, expr in inputs),
+    ]
+    return m.make(Kind.FOREIGN, Op.OPAQUE, given.node, edges, callee=callee, entry=callee.entry)
 
 
 def call_named(m: Machine, name: str, given: Call) -> Value:

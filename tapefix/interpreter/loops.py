@@ -8,6 +8,7 @@ from functools import partial
 
 from tapefix import limits
 from tapefix.graph.frames import Scope
+from tapefix.graph.nodes import ContainerType, Handover
 from tapefix.graph.objects import Argument, Dictionary, Items, Sequence
 from tapefix.graph.values import Kind, Value
 from tapefix.interpreter import containers, expressions, names, statements
@@ -65,7 +66,7 @@ def _forget_constants(m: Machine, loop: Loop) -> None:
     for name in set(scopes.bound_names(loop.body)):
         value = m.frame.scope.names.get(name)
         if value is not None and value.kind is Kind.NUMBER and value.const is not UNKNOWN:
-            names.bind(m, name, m.given(value.node, Kind.NUMBER).shaped(0, value.dtype))
+            names.bind(m, name, m.given(value.node, Kind.NUMBER, 0, value.dtype))
 
 
 def _run(m: Machine, loop: Loop, starts: list[Callable[[], object]], open_ended: bool) -> Flow:
@@ -100,7 +101,9 @@ def comprehend(m: Machine, node: Comprehension) -> Value:
             keyed = expressions.argument(m, node.key) if isinstance(node, ast.DictComp) else None
             key = containers.key(m, keyed).const if keyed else None
             code = node.value if isinstance(node, ast.DictComp) else node.elt
-            results.append((key, containers.hold(m, Argument(expressions.evaluate(m, code), code), "item")))
+            results.append(
+                (key, containers.hold(m, Argument(expressions.evaluate(m, code), code), Handover.ITEM))
+            )
             return
         clause = clauses[0]
         values, whole = _turns(m, Argument(expressions.evaluate(m, clause.iter), clause.iter), clause.iter)
@@ -124,6 +127,8 @@ def comprehend(m: Machine, node: Comprehension) -> Value:
         keys = dict.fromkeys(key for key, _ in results)
         return Dictionary(m, node, {key: join(m, node, (v for k, v in results if k == key)) for key in keys})
     items = Items(tuple(value for _, value in results), exact)
-    made = Sequence(m, node, items, "iterator" if isinstance(node, ast.GeneratorExp) else "list")
+    made = Sequence(
+        m, node, items, ContainerType.ITERATOR if isinstance(node, ast.GeneratorExp) else ContainerType.LIST
+    )
     made.selected = not exact and any(clause.ifs for clause in node.generators)
     return made

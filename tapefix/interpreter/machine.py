@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tapefix.graph.frames import Frame, Scope
+from tapefix.graph.nodes import ContainerType
 from tapefix.graph.objects import Instance, Items, Library, Sequence
 from tapefix.graph.tapes import Graph, Query, Settings, Trace
-from tapefix.graph.values import Context, Edge, Kind, Op, Value
+from tapefix.graph.values import NO_TAGS, Context, Edge, Kind, Op, Tags, Value
 from tapefix.interpreter.control import Visits
-from tapefix.mapping import Table
-from tapefix.mapping.operands import Effect
+from tapefix.mapping import Entry, Table
+from tapefix.mapping.operands import UNKNOWN, Effect
 from tapefix.project import Module, Project
 
 _State = TypeVar("_State")
+_Step = TypeVar("_Step", bound=Value)
 Store = dict[Any, Any]
 Journal = dict[tuple[int, object], tuple[Store, object, Any]]
 
@@ -75,24 +77,31 @@ class Machine:
             self.scopes[module.path] = Scope(module)
         return self.scopes[module.path]
 
-    def make(self, kind: Kind, op: Op, node: ast.AST, edges: Iterable[Edge]) -> Value:
+    def make(
+        self,
+        kind: Kind,
+        op: Op,
+        node: ast.AST,
+        edges: Iterable[Edge],
+        rank: int | None = None,
+        dtype: str | None = None,
+        tags: Tags = NO_TAGS,
+        same: Value | None = None,
+        owner: Value | None = None,
+        callee: Value | None = None,
+        entry: Entry | None = None,
+    ) -> Value:
         """A new value, computed here and now from some operands."""
-        operands = tuple(edges)
-        symbolic = escapes = False
-        for edge in operands:
-            operand = edge.value
-            symbolic = symbolic or operand.symbolic
-            escapes = escapes or edge.effect is Effect.CUT
-            if operand.changed is not None and operand.kind is Kind.VARIABLE:
-                # That unseen code may use a variable which may have been written is too little to go on.
-                is_guess = op in (Op.OPAQUE, Op.REPEAT) and "guessed" in operand.changed.tags
-                operands += () if is_guess else (Edge(operand.changed, edge.effect),)
-        value = Value(kind, op, operands, node, self.frame, self.context)
-        if symbolic:
-            value.symbolic = True
+        return self.add(
+            Value(self, kind, op, node, tuple(edges), rank, dtype, UNKNOWN, tags, same, owner, callee, entry)
+        )
+
+    def add(self, value: _Step) -> _Step:
+        """Put a step that has just been computed into the graph."""
         self.graph.values.append(value)
-        if escapes:
-            self.note_escape(value)
+        for edge in value.edges:
+            if edge.effect is Effect.CUT:
+                self.note_escape(value)
         return value
 
     def note_escape(self, value: Value) -> None:
@@ -110,32 +119,31 @@ class Machine:
         """Remember that the tapes which are recording will not be followed to their end."""
         self.graph.exhausted += [(tape.node, tape.frame) for tape in self.context.recording]
 
-    def given(self, node: ast.AST, kind: Kind = Kind.UNKNOWN) -> Value:
+    def given(
+        self, node: ast.AST, kind: Kind = Kind.UNKNOWN, rank: int | None = None, dtype: str | None = None
+    ) -> Value:
         """A value with no history."""
-        return Value(kind, Op.GIVEN, (), node, self.frame, self.context)
-
-    def integer(self, node: ast.AST) -> Value:
-        """Some Python int that is not negative, such as a length."""
-        number = self.given(node, Kind.NUMBER).shaped(0, "int")
-        number.name = "counter"
-        return number
+        return Value(self, kind, Op.GIVEN, node, (), rank, dtype)
 
     def constant(self, node: ast.AST, const: object) -> Value:
         """A literal."""
-        dtype = _NUMBERS.get(type(const))
-        value = Value(Kind.NUMBER if dtype else Kind.CONSTANT, Op.GIVEN, (), node, self.frame, self.context)
-        value.const = const
-        return value.shaped(0, dtype) if dtype else value
+        if dtype := _NUMBERS.get(type(const)):
+            return Value(self, Kind.NUMBER, Op.GIVEN, node, (), 0, dtype, const)
+        return Value(self, Kind.CONSTANT, Op.GIVEN, node, (), None, None, const)
 
     def truth(self, node: ast.AST, holds: bool | None) -> Value:
         """True, False, or either."""
-        return (
-            self.given(node, Kind.NUMBER).shaped(0, "bool") if holds is None else self.constant(node, holds)
-        )
+        return self.given(node, Kind.NUMBER, 0, "bool") if holds is None else self.constant(node, holds)
 
-    def sequence(self, node: ast.AST, values: Iterable[Value], exact: bool, name: str = "list") -> Sequence:
+    def sequence(
+        self,
+        node: ast.AST,
+        values: Iterable[Value],
+        exact: bool,
+        container: ContainerType = ContainerType.LIST,
+    ) -> Sequence:
         """A new list or tuple."""
-        return Sequence(self, node, Items(tuple(values), exact), name)
+        return Sequence(self, node, Items(tuple(values), exact), container)
 
     def library(self, node: ast.AST, name: str) -> Value:
         """The thing outside the project that a dotted name means."""
@@ -143,13 +151,11 @@ class Machine:
             known = self.table.constant(name)
             value: Value
             if known is not None and known.kind != "other":
-                value = self.given(node, Kind.NUMBER).shaped(known.rank, known.dtype)
+                value = Value(self, Kind.NUMBER, Op.GIVEN, node, (), known.rank, known.dtype, known.const)
             elif known is not None and known.const is None:
                 value = self.constant(node, None)
             else:
-                value = Library(self, node, self.table.canonical(name))
-            if known is not None:
-                value.const = known.const
+                value = Library(self, node, self.table.canonical(name), known.const if known else UNKNOWN)
             self._libraries[name] = value
         return self._libraries[name]
 

@@ -8,8 +8,9 @@ from itertools import islice
 from pathlib import Path
 
 from tapefix.graph.frames import Scope
-from tapefix.graph.objects import Argument, Choice, Deferred, Library, Package
-from tapefix.graph.values import Op, Value
+from tapefix.graph.nodes import Reference
+from tapefix.graph.objects import Argument, Choice, Deferred, Library, Package, dotted
+from tapefix.graph.values import Kind, Op, Value
 from tapefix.interpreter import attributes, hooks, statements
 from tapefix.interpreter.branches import join
 from tapefix.interpreter.machine import Machine
@@ -48,12 +49,10 @@ def load(m: Machine, node: ast.Name) -> Value:
         return m.library(node, f"builtins.{name}")
     if name in _USUAL:
         return m.library(node, _USUAL[name])
-    with m.beforehand(scope):
-        value = scope.names[name] = m.given(node)
     # A name that the file binds somewhere, or that a star import may bring, is merely unknown.
-    if not (scope.module.star_imports or name in scope.module.global_names or _is_local(m, name)):
-        value.op = Op.UNDEFINED
-    value.name = name
+    is_bound = scope.module.star_imports or name in scope.module.global_names or _is_local(m, name)
+    with m.beforehand(scope):
+        value = scope.names[name] = Reference(m, Op.GIVEN if is_bound else Op.UNDEFINED, node, name)
     return value
 
 
@@ -78,7 +77,7 @@ def force(m: Machine, value: Value) -> Value:
         return value.made
     if type(value) is Choice and any(type(option) is Deferred for option in value.options):
         options = [force(m, option) for option in value.options]
-        same = all(isinstance(option, Library) and option.name == options[0].name for option in options)
+        same = all(isinstance(option, Library) and option.name == dotted(options[0]) for option in options)
         return options[0] if same else join(m, value.node, options)
     return value
 
@@ -106,8 +105,8 @@ def _starred(m: Machine, scope: Scope, name: str, node: ast.AST) -> Value | None
             found = None if name.startswith("_") else member(m, origin, name, node)
             if found is not None:
                 return found
-        elif name in m.table.exports(origin.name) or hooks.star_export.ask(origin.name, name):
-            return m.library(node, f"{origin.name}.{name}")
+        elif name in m.table.exports(dotted(origin)) or hooks.star_export.ask(dotted(origin), name):
+            return m.library(node, f"{dotted(origin)}.{name}")
     return None
 
 
@@ -125,20 +124,20 @@ def member(m: Machine, package: Package, name: str, node: ast.AST) -> Value | No
         below = None
     module = m.project.module(path)
     found = global_name(m, m.scope_of(module), name, node) if module else None
-    if below is not None and (found is None or found.op is Op.GIVEN and type(found) is Value):
+    if below is not None and (found is None or found.op is Op.GIVEN and found.kind is not Kind.OBJECT):
         return Package(m, node, below)
     return found
 
 
-def module_named(m: Machine, importer: Path, dotted: str, level: int, node: ast.AST) -> Value:
+def module_named(m: Machine, importer: Path, name: str, level: int, node: ast.AST) -> Value:
     """What an import means: one of the project's modules, or a library."""
-    first, *rest = dotted.split(".")
+    first, *rest = name.split(".")
     path = m.project.locate(importer, first, level)
     for part in rest:
         path = m.project.submodule(path, part) if path is not None else None
     if path is not None:
         return Package(m, node, path)
-    return m.given(node) if level else m.library(node, dotted)
+    return m.given(node) if level else m.library(node, name)
 
 
 def run_import(m: Machine, statement: ast.Import | ast.ImportFrom) -> None:
@@ -147,8 +146,8 @@ def run_import(m: Machine, statement: ast.Import | ast.ImportFrom) -> None:
 
     def resolve(alias: ast.alias) -> Value:
         if isinstance(statement, ast.Import):
-            dotted = alias.name if alias.asname else alias.name.partition(".")[0]
-            return module_named(m, importer, dotted, 0, statement)
+            name = alias.name if alias.asname else alias.name.partition(".")[0]
+            return module_named(m, importer, name, 0, statement)
         origin = module_named(m, importer, statement.module or "", statement.level, statement)
         return attributes.read(m, Argument(origin), alias.name, statement)
 

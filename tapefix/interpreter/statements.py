@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
+from tapefix.graph.nodes import Handover
 from tapefix.graph.objects import Argument, Call, Class, Deferred, Function, Sequence
 from tapefix.graph.values import Value
 from tapefix.interpreter import (
@@ -77,10 +78,8 @@ def _augment(m: Machine, statement: ast.AugAssign) -> None:
         return
     if isinstance(statement.target, ast.Subscript) and indexing.augment(m, statement, left.value, right):
         return
-    result = operators.binary(m, statement, statement.op, left, right)
-    if result is not left.value and result is not right.value:
-        # A counter is seen for a step or two, but the program runs it for many.
-        result.const = UNKNOWN
+    # A counter is seen for a step or two, but the program runs it for many.
+    result = operators.binary(m, statement, statement.op, left, right, folds=False)
     in_place.show_elsewhere(m, statement, left.value, result)
     assign(m, statement.target, Argument(result), statement)
 
@@ -203,7 +202,7 @@ def _return(m: Machine, statement: ast.Return) -> Flow:
         m.frame.returned.append(m.constant(statement, None))
     else:
         value = expressions.evaluate(m, statement.value)
-        m.frame.returned.append(containers.hold(m, Argument(value, statement.value), "returned"))
+        m.frame.returned.append(containers.hold(m, Argument(value, statement.value), Handover.RETURNED))
         hooks.returned.ask(m, value, statement.value)
     return Flow.RETURN
 

@@ -25,7 +25,7 @@ def key(m: Machine, function: Function, call: Call) -> tuple[object, ...]:
 
 def _kinds(call: Call) -> Iterator[object]:
     for value, _ in call.arguments:
-        yield type(value)
+        yield type(value) if value.kind is Kind.OBJECT else Value
         for leaf in containers.leaves(value):
             if leaf.kind is Kind.OBJECT:
                 is_plain = isinstance(leaf, Instance) and leaf.cls is None
@@ -56,4 +56,4 @@ def is_inert(result: Value) -> bool:
 def again(m: Machine, result: Value, node: ast.AST) -> Value:
     """The result of a call that has a summary."""
     m.graph.is_summarised = True
-    return result if result.const is None else m.given(node, Kind.NUMBER).shaped(result.rank, result.dtype)
+    return result if result.const is None else m.given(node, Kind.NUMBER, result.rank, result.dtype)

@@ -6,13 +6,25 @@ import ast
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tapefix.graph.objects import Argument, Call, Choice, Class, Dictionary, Instance, Library, Sequence
+from tapefix.graph.nodes import ContainerType, Inspection, Purpose, TypeTest
+from tapefix.graph.objects import (
+    Argument,
+    Call,
+    Choice,
+    Class,
+    Dictionary,
+    Instance,
+    Library,
+    Sequence,
+    dotted,
+)
 from tapefix.graph.values import HOST, TENSORS, Edge, Kind, Op, Value
 from tapefix.interpreter import classes, containers
 from tapefix.interpreter.branches import join
 from tapefix.interpreter.hooks import handles
 from tapefix.interpreter.machine import Machine
 from tapefix.mapping.operands import Effect
+from tapefix.mapping.tags import Tag
 
 _SCALARS = (
     *("builtins.float", "builtins.int", "builtins.complex", "numbers.Number", "numbers.Real"),
@@ -20,31 +32,32 @@ _SCALARS = (
 )
 _TYPES: dict[str, Callable[[Value], bool | None]] = {
     **dict.fromkeys(_SCALARS, lambda value: value.kind in HOST and None),
-    "builtins.list": lambda value: isinstance(value, Sequence) and value.name == "list",
-    "builtins.tuple": lambda value: isinstance(value, Sequence) and value.name == "tuple",
+    "builtins.list": lambda value: isinstance(value, Sequence) and value.container is ContainerType.LIST,
+    "builtins.tuple": lambda value: isinstance(value, Sequence) and value.container is ContainerType.TUPLE,
     "builtins.dict": lambda value: isinstance(value, Dictionary),
     "builtins.str": lambda value: value.kind is Kind.CONSTANT and None,
     "builtins.int": lambda value: value.kind is Kind.NUMBER and None,
     "numpy.ndarray": lambda value: value.kind is Kind.ARRAY and (True if value.rank else None),
     "tensorflow.Tensor": lambda value: value.kind is Kind.TENSOR,
-    "tensorflow.Variable": lambda value: value.kind is Kind.VARIABLE and ("keras" not in value.tags or None),
+    "tensorflow.Variable": lambda value: value.kind is Kind.VARIABLE
+    and (Tag.KERAS not in value.tags or None),
 }
 
 
 def _is_instance(m: Machine, value: Value, cls: Value) -> bool | None:
-    numeric = cls.name in ("numpy.ndarray", "tensorflow.Tensor", *_SCALARS)
+    numeric = dotted(cls) in ("numpy.ndarray", "tensorflow.Tensor", *_SCALARS)
     if value.kind is Kind.UNKNOWN and numeric and is_tensor(m, value):
-        return cls.name == "tensorflow.Tensor"
+        return dotted(cls) == "tensorflow.Tensor"
     if value.kind is Kind.UNKNOWN or isinstance(value, Choice):
         # If it is an array it has no gradient to lose, so only the other arm can matter to a tape.
         derived = m.context.recording and (value.edges or isinstance(value, Choice))
-        return False if cls.name == "numpy.ndarray" and derived else None
+        return False if dotted(cls) == "numpy.ndarray" and derived else None
     mixed = value.op is Op.JOIN and any(edge.value.kind is not value.kind for edge in value.edges)
     if value.kind is Kind.FOREIGN or mixed:
         return None
     if isinstance(cls, Class) and isinstance(value, Instance) and value.cls:
         return any(base.node is cls.node for base in classes.lineage(m, value.cls)) or None
-    test = _TYPES.get(cls.name) if isinstance(cls, Library) and not isinstance(value, Instance) else None
+    test = _TYPES.get(dotted(cls)) if isinstance(cls, Library) and not isinstance(value, Instance) else None
     return test(value) if test else None
 
 
@@ -55,9 +68,8 @@ def _is_any(m: Machine, value: Value, wanted: Value) -> bool | None:
 
 def _type_of(m: Machine, given: Argument, node: ast.AST) -> Value:
     value, expr = given
-    use = m.make(Kind.UNKNOWN, Op.USE, node, [Edge(value, Effect.SHAPE, "", expr)] if value.edges else ())
-    use.name, use.owner = "type", value
-    return use
+    edges = (Edge(value, Effect.SHAPE, expr=expr),) if value.edges else ()
+    return m.add(Inspection(m, Purpose.TYPE, node, edges, Kind.UNKNOWN, owner=value))
 
 
 def note_test(m: Machine, given: Argument | None, node: ast.AST) -> None:
@@ -73,19 +85,18 @@ def _isinstance(m: Machine, call: Call) -> Value | None:
     (value, _), (wanted, _) = call.positional
     note_test(m, call.get(0), call.node)
     m.type_tests += 1
-    answer = m.truth(call.node, _is_any(m, value, wanted))
-    answer.owner, answer.callee = value, wanted
-    return answer
+    answer = _is_any(m, value, wanted)
+    return TypeTest(m, call.node, value, wanted) if answer is None else m.constant(call.node, answer)
 
 
 @contextmanager
 def narrowed(m: Machine, test: ast.expr, answer: Value, outcome: bool) -> Iterator[None]:
     """Within one arm of `if isinstance(x, ...)`, have `x` be only those of its values that lead there."""
-    value, wanted = answer.owner, answer.callee
-    is_test = answer.op is Op.GIVEN and answer.node is test and isinstance(test, ast.Call) and bool(test.args)
-    if not (is_test and isinstance(test, ast.Call) and value and wanted and value.op is Op.JOIN):
+    is_test = isinstance(answer, TypeTest) and answer.node is test and answer.tested.op is Op.JOIN
+    if not (is_test and isinstance(answer, TypeTest) and isinstance(test, ast.Call) and test.args):
         yield
         return
+    value, wanted = answer.tested, answer.wanted
     options = [edge.value for edge in value.edges if edge.effect is Effect.LIVE]
     fitting = [option for option in options if _is_any(m, option, wanted) in (outcome, None)]
     store, key = _holder_of(m, test.args[0])
@@ -130,7 +141,7 @@ def _type(m: Machine, call: Call) -> Value | None:
 
 def compare(m: Machine, test: ast.cmpop, left: Value, right: Value) -> bool | None:
     """How `type(x) is C` and its like come out. Only a mismatch is sure, as `x` may be of a subclass."""
-    if left.op is not Op.USE or left.owner is None or _is_any(m, left.owner, right) is not False:
+    if left.owner is None or _is_any(m, left.owner, right) is not False:
         return None
     return isinstance(test, (ast.IsNot, ast.NotEq, ast.NotIn))
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from contextlib import nullcontext
 
-from tapefix.graph.objects import Call, Class, Instance, Library, Recorder
-from tapefix.graph.values import Edge, Kind, Op, Value
+from tapefix.graph.nodes import name_of
+from tapefix.graph.objects import Call, Class, Instance, Library, Recorder, dotted
+from tapefix.graph.values import Edge, Kind, Op, Role, Value
 from tapefix.interpreter import attributes, calls, classes, containers, functions, hooks, names
 from tapefix.interpreter.machine import Machine
 from tapefix.mapping.operands import Effect
@@ -68,11 +69,13 @@ UNSEEN_OBJECTS = (Op.GIVEN, Op.UNDEFINED, Op.INDEX, Op.ELEMENT, Op.ATTRIBUTE, Op
 
 def operands(m: Machine, given: Call) -> list[Edge]:
     """All that a call may compute from, if nothing is known of it."""
-    edges = [Edge(containers.pack(m, value), Effect.LIVE, "", expr) for value, expr in given.arguments]
+    edges = [
+        Edge(containers.pack(m, value), Effect.LIVE, Role.OPERAND, expr) for value, expr in given.arguments
+    ]
     for value, _ in given.arguments:
         if isinstance(value, Instance) and m.context.recording:
             edges += [
-                Edge(weights, parameter="weights") for weights in hooks.variables_held.ask(m, value) or ()
+                Edge(weights, role=Role.WEIGHTS) for weights in hooks.variables_held.ask(m, value) or ()
             ]
     return edges
 
@@ -85,17 +88,17 @@ def call(m: Machine, callee: Value, given: Call) -> Value:
             value.tape.escaped = True
     edges += map(Edge, run_callbacks(m, given, None))
     if callee.edges:
-        edges.append(Edge(callee, parameter="callee"))
-        callee.origin.tags |= {"callable"}
+        edges.append(Edge(callee, role=Role.CALLEE))
+        callee.origin.is_called = True
     if not isinstance(callee, Library):
         edges += [
-            Edge(weights, parameter="weights")
-            for weights in hooks.variables_behind.ask(m, callee, given) or ()
+            Edge(weights, role=Role.WEIGHTS) for weights in hooks.variables_behind.ask(m, callee, given) or ()
         ]
-    value = m.make(Kind.UNKNOWN, Op.OPAQUE, given.node, edges)
-    value.callee = callee
-    hooks.unresolved_result.ask(m, value, given)
-    if isinstance(callee, Library) and callee.name.rpartition(".")[2][:1].isupper():
+    tags, dtype, flat = hooks.unresolved_result.ask(m, callee, given) or hooks.UnseenResult()
+    if flat:
+        edges = [edge._replace(effect=Effect.FLAT) for edge in edges]
+    value = m.make(Kind.UNKNOWN, Op.OPAQUE, given.node, edges, None, dtype, tags, callee=callee)
+    if dotted(callee).rpartition(".")[2][:1].isupper():
         # A record of results keeps each under its keyword, as an attribute or as an item.
         results = {name: each for name, (each, _) in given.keywords.items() if each.edges}
         value.attributes = {key: each for name, each in results.items() for key in (name, (name,))} or None
@@ -128,10 +131,12 @@ def call_guessing(m: Machine, callee: Value, given: Call) -> Value:
             return calls.call(m, _adopt(m, callee, cls), given)
         if receiver is not None and receiver.kind is Kind.UNKNOWN:
             annotated = _annotated(m, receiver)
-            cls = annotated or _only_class_with(m, receiver, callee.name)
-            found = attributes.method(m, _adopt(m, receiver, cls), callee.name, given.node) if cls else None
+            cls = annotated or _only_class_with(m, receiver, name_of(callee))
+            found = (
+                attributes.method(m, _adopt(m, receiver, cls), name_of(callee), given.node) if cls else None
+            )
             if cls and found:
-                m.guess = "" if annotated else f"that `{callee.name}` is the method of `{cls.name}`"
+                m.guess = "" if annotated else f"that `{name_of(callee)}` is the method of `{cls.name}`"
                 try:
                     return calls.call(m, found, given)
                 finally:
@@ -147,11 +152,11 @@ def _annotated(m: Machine, value: Value) -> Class | None:
 
 
 def _adopt(m: Machine, value: Value, cls: Class) -> Instance:
-    """An instance to stand for an unknown object, whose weights are then that object's."""
+    """An instance to stand for an unknown object, which keeps it under `Instance` and so has its weights."""
     instance = classes.bare_instance(m, cls)
     if value.attributes is None:
         value.attributes = {}
-    value.attributes["__instance__"] = instance
+    value.attributes[Instance] = instance
     return instance
 
 

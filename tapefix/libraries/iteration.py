@@ -6,6 +6,7 @@ import ast
 from functools import partial
 
 from tapefix import limits
+from tapefix.graph.nodes import ContainerType, Count
 from tapefix.graph.objects import Argument, Call, Sequence
 from tapefix.graph.values import Value
 from tapefix.interpreter import calls, containers
@@ -16,17 +17,17 @@ from tapefix.interpreter.machine import Machine
 
 @handles("builtins.range", "tqdm.trange", "six.moves.range")
 def _range(m: Machine, call: Call) -> Value:
-    return m.sequence(call.node, [m.integer(call.node)], False, "range")
+    return m.sequence(call.node, [Count(m, call.node)], False, ContainerType.RANGE)
 
 
-def _listed(m: Machine, call: Call, name: str = "list") -> Value:
+def _listed(m: Machine, call: Call, container: ContainerType = ContainerType.LIST) -> Value:
     given = call.get(0)
     values, exact = containers.contents(m, given, call.node) if given else ((), True)
-    return m.sequence(call.node, values, exact, name)
+    return m.sequence(call.node, values, exact, container)
 
 
 handles("builtins.list", "builtins.iter", "tqdm.tqdm", "tqdm.auto.tqdm")(_listed)
-handles("builtins.tuple")(partial(_listed, name="tuple"))
+handles("builtins.tuple")(partial(_listed, container=ContainerType.TUPLE))
 
 
 @handles("builtins.set", "builtins.frozenset")
@@ -35,22 +36,22 @@ def _set(m: Machine, call: Call) -> Value:
     return _reordered(m, call)
 
 
-def _reordered(m: Machine, call: Call, name: str = "list") -> Value:
+def _reordered(m: Machine, call: Call, container: ContainerType = ContainerType.LIST) -> Value:
     given = call.get(0)
     values = containers.contents(m, given, call.node).values if given else ()
     containers.apply_key(m, call.value(None, "key"), values, call.node)
-    return m.sequence(call.node, values, False, name)
+    return m.sequence(call.node, values, False, container)
 
 
 handles("builtins.sorted", "random.sample")(_reordered)
-handles("builtins.reversed", "itertools.islice")(partial(_reordered, name="iterator"))
-handles("collections.deque")(partial(_reordered, name="deque"))
+handles("builtins.reversed", "itertools.islice")(partial(_reordered, container=ContainerType.ITERATOR))
+handles("collections.deque")(partial(_reordered, container=ContainerType.DEQUE))
 
 
 @handles("itertools.chain")
 def _chain(m: Machine, call: Call) -> Value:
     parts = [containers.contents(m, given, call.node).values for given in call.arguments]
-    return m.sequence(call.node, [value for part in parts for value in part], False, "iterator")
+    return m.sequence(call.node, [value for part in parts for value in part], False, ContainerType.ITERATOR)
 
 
 @handles("builtins.next", "random.choice")
@@ -66,9 +67,11 @@ def _enumerate(m: Machine, call: Call) -> Value | None:
         return None
     values, exact = containers.contents(m, given, node)
     counted = exact and len(call.arguments) == 1
-    pairs = [[m.constant(node, i) if counted else m.integer(node), value] for i, value in enumerate(values)]
-    pairs = pairs or [[m.integer(node), m.given(node)]]
-    return m.sequence(node, [m.sequence(node, pair, True, "tuple") for pair in pairs], exact and bool(values))
+    pairs = [[m.constant(node, i) if counted else Count(m, node), value] for i, value in enumerate(values)]
+    pairs = pairs or [[Count(m, node), m.given(node)]]
+    return m.sequence(
+        node, [m.sequence(node, pair, True, ContainerType.TUPLE) for pair in pairs], exact and bool(values)
+    )
 
 
 def _rows(m: Machine, givens: list[Argument], node: ast.AST) -> tuple[list[list[Value]], bool]:
@@ -87,12 +90,14 @@ def _zip(m: Machine, call: Call) -> Value:
     node = call.node
     if isinstance(call.spread, Sequence) and not call.positional:
         # `zip(*rows)` turns a list of records into one list for each field.
-        columns = [m.sequence(node, [value], False, "tuple") for value in call.spread.items.values]
+        columns = [
+            m.sequence(node, [value], False, ContainerType.TUPLE) for value in call.spread.items.values
+        ]
         return m.sequence(node, columns, call.spread.items.exact)
     if call.spread is not None:
         return containers.part(m, Argument(containers.pack(m, call.spread)), node)
     rows, exact = _rows(m, call.positional, node)
-    return m.sequence(node, [m.sequence(node, row, True, "tuple") for row in rows], exact)
+    return m.sequence(node, [m.sequence(node, row, True, ContainerType.TUPLE) for row in rows], exact)
 
 
 @handles("builtins.map")
@@ -101,7 +106,7 @@ def _map(m: Machine, call: Call) -> Value | None:
         return None
     rows, exact = _rows(m, call.positional[1:], call.node)
     results = [calls.call(m, call.positional[0].value, Call.of(call.node, *row)) for row in rows]
-    return m.sequence(call.node, results, exact, "iterator")
+    return m.sequence(call.node, results, exact, ContainerType.ITERATOR)
 
 
 @handles("functools.reduce")
@@ -133,13 +138,15 @@ def _filter(m: Machine, call: Call) -> Value | None:
     (test, _), given = call.positional
     values = containers.contents(m, given, call.node).values
     containers.apply_key(m, test, values, call.node)
-    return m.sequence(call.node, values, False, "iterator")
+    return m.sequence(call.node, values, False, ContainerType.ITERATOR)
 
 
 def _tuples(m: Machine, givens: list[Argument], node: ast.AST, exact: bool = True) -> Value:
     """Any number of tuples, each with one item from each of some iterables."""
     row = [join(m, node, containers.contents(m, given, node).values) for given in givens]
-    return m.sequence(node, [m.sequence(node, row, exact, "tuple")], False, "iterator")
+    return m.sequence(
+        node, [m.sequence(node, row, exact, ContainerType.TUPLE)], False, ContainerType.ITERATOR
+    )
 
 
 def _selections(size: int | None, m: Machine, call: Call) -> Value | None:
@@ -174,12 +181,12 @@ def _accumulate(m: Machine, call: Call) -> Value | None:
     totals = [call.value(None, "initial") or item]
     for _ in range(limits.FED_BACK):
         totals.append(calls.call(m, function, Call.of(node, totals[-1], item)))
-    return m.sequence(node, totals, False, "iterator")
+    return m.sequence(node, totals, False, ContainerType.ITERATOR)
 
 
 @handles("queue.Queue", "queue.LifoQueue", "queue.SimpleQueue")
 def _queue(m: Machine, call: Call) -> Value:
-    return m.sequence(call.node, (), False, "queue")
+    return m.sequence(call.node, (), False, ContainerType.QUEUE)
 
 
 @handles("heapq.nlargest", "heapq.nsmallest")

@@ -7,15 +7,17 @@ import builtins
 import itertools
 
 from tapefix import limits
-from tapefix.graph.objects import Argument, Call, Class, Dictionary, Instance, Items, Sequence
-from tapefix.graph.values import Edge, Kind, Op, Value
+from tapefix.graph.nodes import name_of
+from tapefix.graph.objects import Argument, Call, Class, Component, Dictionary, Instance, Items, Sequence
+from tapefix.graph.values import FORWARD, RESHAPES, SUMS, Edge, Elsewhere, Kind, Op, Role, Value
 from tapefix.interpreter import attributes, calls, classes, containers, functions, hooks
 from tapefix.interpreter.hooks import handles
 from tapefix.interpreter.machine import Machine
 from tapefix.libraries import keras_metrics, keras_models, keras_names, keras_weights
-from tapefix.libraries.keras_roles import Role, role, role_of
-from tapefix.libraries.keras_state import KerasState
+from tapefix.libraries.keras_families import Family, family, family_of
+from tapefix.libraries.keras_state import Done, KerasState
 from tapefix.mapping.operands import Effect
+from tapefix.mapping.tags import Tag
 
 _KEEP_RANK = (
     "Dense",
@@ -30,8 +32,6 @@ _KEEP_RANK = (
 )
 _FIXED_RANK = {"Flatten": 2, "Global": 2, "1D": 3, "2D": 4, "3D": 5}
 _SEVERAL_OUTPUTS = frozenset({"return_state", "return_attention_scores"})
-_SUMS = frozenset({"sum"})
-_PASSES = frozenset({"forward"})
 
 
 @hooks.library_base
@@ -39,9 +39,9 @@ def _base_name(m: Machine, cls: Class, bases: list[Value]) -> str | None:
     """An undefined `Model` or `Layer` is Keras's, and so is the base of a class with a `call`."""
     for base in bases:
         is_undefined = base.op is Op.UNDEFINED or (base.owner is not None and base.owner.op is Op.UNDEFINED)
-        if is_undefined and base.name == "Layer":
+        if is_undefined and name_of(base) == "Layer":
             return "keras.layers.Layer"
-        if base.op is Op.UNDEFINED and base.name == "Model":
+        if base.op is Op.UNDEFINED and name_of(base) == "Model":
             return "keras.Model"
     return "keras.Model" if bases and classes.member(m, cls, "call") is not None else None
 
@@ -58,7 +58,7 @@ def _is_export(module: str, name: str) -> bool | None:
 
 @hooks.instance_call
 def _call_if_keras(m: Machine, instance: Instance, given: Call) -> Value | None:
-    return call(m, instance, given) if role(instance) else None
+    return call(m, instance, given) if family(instance) else None
 
 
 @hooks.library_call
@@ -66,17 +66,17 @@ def construct(m: Machine, name: str, call: Call) -> Value | None:
     """An instance of one of Keras's own classes, or None if the name is not one."""
     if name.startswith("keras.") and name.endswith(".Input"):
         shape = call.value(0, "shape")
-        known = isinstance(shape, Sequence) and shape.items.exact
-        placeholder = m.make(Kind.TENSOR, Op.GIVEN, call.node, ())
-        placeholder.symbolic = True
-        return placeholder.shaped(
-            len(shape.items.values) + 1 if isinstance(shape, Sequence) and known else None, None
-        )
-    if not role_of(name):
+        return m.add(Value(m, Kind.TENSOR, Op.GIVEN, call.node, (), rank_of(shape, 1), symbolic=True))
+    if not family_of(name):
         return None
     instance = Instance(m, None, name, call)
     initialise(m, instance, call)
     return instance
+
+
+def rank_of(shape: Value | None, leading: int = 0) -> int | None:
+    """The rank that a shape gives, after some leading axes."""
+    return leading + len(shape.items.values) if isinstance(shape, Sequence) and shape.items.exact else None
 
 
 def initialise(m: Machine, instance: Instance, call: Call) -> Value:
@@ -85,22 +85,24 @@ def initialise(m: Machine, instance: Instance, call: Call) -> Value:
     inputs, outputs = call.value(0, "inputs"), call.value(1, "outputs")
     if instance.library.endswith("Sequential"):
         layers = call.get(0, "layers")
-        instance.parts["layers"] = Sequence(
+        instance.parts[Component.LAYERS] = Sequence(
             m, node, containers.contents(m, layers, node) if layers else Items((), True)
         )
     elif instance.library.endswith(("Model", "Functional")) and inputs and outputs:
-        instance.parts.update(inputs=inputs, outputs=outputs)
+        instance.parts.update({Component.INPUTS: inputs, Component.OUTPUTS: outputs})
         steps = _steps_to(outputs)
         used = [step.callee for step in steps if step.op is Op.MODEL and step.callee]
         lenders = [_lender(step) for step in steps if not step.symbolic]
-        instance.parts["shared"] = m.sequence(node, [*used, *filter(None, lenders)], False)
+        instance.parts[Component.SHARED] = m.sequence(node, [*used, *filter(None, lenders)], False)
     elif instance.library.endswith("load_model") and (custom := call.value(1, "custom_objects")):
-        instance.parts["custom"] = custom
-    elif role(instance) is Role.LAYER:
+        instance.parts[Component.CUSTOM] = custom
+    elif family(instance) is Family.LAYER:
         wrapped = [
-            value for value, _ in call.arguments if isinstance(value, Instance) and role(value) is Role.LAYER
+            value
+            for value, _ in call.arguments
+            if isinstance(value, Instance) and family(value) is Family.LAYER
         ]
-        instance.parts.update({"shared": m.sequence(node, wrapped, False)} if wrapped else {})
+        instance.parts.update({Component.SHARED: m.sequence(node, wrapped, False)} if wrapped else {})
     return m.constant(node, None)
 
 
@@ -110,7 +112,7 @@ def _steps_to(outputs: Value) -> list[Value]:
     pending = list(seen)
     while pending:
         for edge in pending.pop().edges:
-            lent = edge.value.kind is Kind.UNKNOWN and edge.value.name in ("output", "outputs")
+            lent = edge.value.kind is Kind.UNKNOWN and name_of(edge.value) in ("output", "outputs")
             if edge.value not in seen and (edge.value.symbolic or lent):
                 seen.add(edge.value)
                 pending.append(edge.value)
@@ -126,14 +128,14 @@ def _lender(value: Value) -> Value | None:
 
 def call(m: Machine, instance: Instance, given: Call) -> Value:
     """What Keras's own `__call__` does."""
-    kind, node = role(instance), given.node
+    kind, node = family(instance), given.node
     m.effects += 1  # a layer is built, a metric is fed
-    if kind is Role.LOSS:
+    if kind is Family.LOSS:
         return _call_loss(m, instance, given)
-    if kind is Role.METRIC and (update := attributes.method(m, instance, "update_state", node)):
+    if kind is Family.METRIC and (update := attributes.method(m, instance, "update_state", node)):
         calls.call(m, update, given)
         keras_metrics.read(m, instance, node)
-    if kind in (Role.METRIC, Role.OPTIMIZER):
+    if kind in (Family.METRIC, Family.OPTIMIZER):
         return measure(m, instance, given)
     if any(leaf.symbolic for value, _ in given.arguments for leaf in containers.leaves(value)):
         return builtin_call(m, instance, given)
@@ -194,9 +196,9 @@ def _call_wrapped(m: Machine, wrapper: Instance, first: Argument, node: ast.AST)
 
 def build(m: Machine, layer: Instance) -> None:
     """Run a layer's own `build`, unless that has been done."""
-    if layer.cls is None or "build" in layer.tried:
+    if layer.cls is None or Done.BUILD in layer.tried:
         return
-    layer.tried.add("build")
+    layer.tried.add(Done.BUILD)
     own = attributes.method(m, layer, "build", layer.node)
     function = functions.underlying(own)
     since = itertools.takewhile(lambda frame: frame is not layer.frame, reversed(m.graph.frames))
@@ -210,30 +212,36 @@ def enter(m: Machine, given: Argument, node: ast.AST, dtype: str | None, label: 
     value = given.value
     if isinstance(value, Sequence) and value.items.exact and not value.fields:
         items = [enter(m, Argument(item), node, dtype, label) for item in value.items.values]
-        return m.sequence(node, items, True, value.name)
+        return m.sequence(node, items, True, value.container)
     if value.kind is Kind.ARRAY or value.kind is Kind.TENSOR or (label and value.kind is not Kind.OBJECT):
-        tensor = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(value, Effect.LIVE, "", given.expr, label)])
-        tensor.tags, tensor.same = containers.RESHAPES, value if value.kind is Kind.TENSOR else None
         floating = value.dtype is not None and value.dtype.startswith("float")
-        return tensor.shaped(value.rank, dtype if floating and dtype else value.dtype)
+        dtype, same = dtype if floating and dtype else value.dtype, (
+            value if value.kind is Kind.TENSOR else None
+        )
+        edges = [Edge(value, expr=given.expr, label=label)]
+        return m.make(Kind.TENSOR, Op.ENTER, node, edges, value.rank, dtype, RESHAPES, same)
     return value
 
 
 def forward(m: Machine, instance: Instance, given: Call) -> Value:
     """The forward pass of a layer or a model whose `call` is Keras's own."""
     first, node = given.get(0, "inputs"), given.node
-    layers = instance.parts.get("layers")
+    layers = instance.parts.get(Component.LAYERS)
     if first and isinstance(layers, Sequence) and layers.items.values:
         for layer in layers.items.values:
             if not (layer.symbolic or isinstance(layer, Instance) and layer.library.endswith("InputLayer")):
                 first = Argument(calls.call(m, layer, Call(node, [first])))
         return first.value
-    if first and "outputs" in instance.parts and (replayed := _replay(m, instance, first, node)) is not None:
+    if (
+        first
+        and Component.OUTPUTS in instance.parts
+        and (replayed := _replay(m, instance, first, node)) is not None
+    ):
         return replayed
     function = instance.made.value(0, "function") if instance.library.endswith(".Lambda") else None
     if first and function:
         return calls.call(m, function, Call.of(node, enter(m, first, node, m.floatx)))
-    if first and role(instance) is Role.LAYER and (wrapped := _call_wrapped(m, instance, first, node)):
+    if first and family(instance) is Family.LAYER and (wrapped := _call_wrapped(m, instance, first, node)):
         return wrapped
     result = builtin_call(m, instance, given)
     position = {"Activation": 0, "Dense": 1}.get(instance.library.rpartition(".")[2])
@@ -251,29 +259,33 @@ def builtin_call(m: Machine, layer: Instance, given: Call) -> Value:
     name = layer.library.rpartition(".")[2]
     effect = Effect.FLAT if name == "Embedding" else Effect.LIVE
     edges = [
-        Edge(containers.pack(m, value), effect, key, expr) for key, (value, expr) in given.keywords.items()
+        Edge(containers.pack(m, value), effect, Role.ARGUMENT, expr, parameter=key)
+        for key, (value, expr) in given.keywords.items()
     ]
-    edges[:0] = [Edge(containers.pack(m, value), effect, "", expr) for value, expr in given.positional]
+    edges[:0] = [
+        Edge(containers.pack(m, value), effect, Role.OPERAND, expr) for value, expr in given.positional
+    ]
     rank = edges[0].value.rank if edges and edges[0].value.kind is not Kind.SEQUENCE else None
     edges += [Edge(given.spread)] if given.spread else []
-    edges += [Edge(weights, parameter="weights") for weights in keras_weights.of(m, layer)]
+    edges += [Edge(weights, role=Role.WEIGHTS) for weights in keras_weights.of(m, layer)]
     single = (
         layer.cls is None
-        and role(layer) is Role.LAYER
+        and family(layer) is Family.LAYER
         and not name.endswith(("Cell", "RNN", "Bidirectional"))
         and _SEVERAL_OUTPUTS.isdisjoint((*layer.made.keywords, *given.keywords))
     )
-    value = m.make(Kind.TENSOR if single else Kind.UNKNOWN, Op.MODEL, given.node, edges)
-    value.callee, value.tags = layer, _PASSES
     if not name.endswith(_KEEP_RANK):
         fixed = (rank for part, rank in _FIXED_RANK.items() if part in name and "LSTM" not in name)
         rank = None if "keepdims" in layer.made.keywords else next(fixed, None)
-    return value.shaped(rank if single else None, keras_weights.dtype_of(m, layer))
+    kind, rank = (Kind.TENSOR, rank) if single else (Kind.UNKNOWN, None)
+    return m.make(
+        kind, Op.MODEL, given.node, edges, rank, keras_weights.dtype_of(m, layer), FORWARD, callee=layer
+    )
 
 
 def _replay(m: Machine, model: Instance, first: Argument, node: ast.AST) -> Value | None:
     """Run a functional model's blueprint on real inputs, if all of it is known."""
-    placeholders = list(containers.leaves(model.parts["inputs"]))
+    placeholders = list(containers.leaves(model.parts[Component.INPUTS]))
     inputs = [first]
     if isinstance(first.value, (Sequence, Dictionary)) or len(placeholders) > 1:
         values = list(containers.leaves(first.value))
@@ -283,9 +295,9 @@ def _replay(m: Machine, model: Instance, first: Argument, node: ast.AST) -> Valu
         )
     actual: dict[Value, Value] = {}
     for placeholder, given in zip(placeholders, inputs, strict=True):
-        entered = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(given.value, Effect.LIVE, "", given.expr)])
-        actual[placeholder] = entered.shaped(placeholder.rank, None)
-    steps = [step for step in _steps_to(model.parts["outputs"]) if step not in actual]
+        edges = [Edge(given.value, expr=given.expr)]
+        actual[placeholder] = m.make(Kind.TENSOR, Op.ENTER, node, edges, placeholder.rank)
+    steps = [step for step in _steps_to(model.parts[Component.OUTPUTS]) if step not in actual]
     if any(not step.symbolic or not step.edges for step in steps):
         return None
 
@@ -299,8 +311,8 @@ def _replay(m: Machine, model: Instance, first: Argument, node: ast.AST) -> Valu
     for step in steps:
         m.steps -= 1
         if step.op is Op.MODEL and step.callee:
-            operands = [edge for edge in step.edges if edge.parameter != "weights"]
-            positional = [Argument(real(edge.value)) for edge in operands if not edge.parameter]
+            operands = [edge for edge in step.edges if edge.role in (Role.OPERAND, Role.ARGUMENT)]
+            positional = [Argument(real(edge.value)) for edge in operands if edge.role is Role.OPERAND]
             keywords = {edge.parameter: Argument(real(edge.value)) for edge in operands if edge.parameter}
             actual[step] = calls.call(m, step.callee, Call(node, positional, keywords))
         elif step.op is Op.PACK:
@@ -311,9 +323,12 @@ def _replay(m: Machine, model: Instance, first: Argument, node: ast.AST) -> Valu
             edges = [
                 Edge(containers.pack(m, real(edge.value)), _in_graph(edge.effect)) for edge in step.edges
             ]
-            copy = actual[step] = m.make(step.kind, Op.ENTER, step.node, edges).shaped(step.rank, step.dtype)
-            copy.frame, copy.entry = step.frame, step.entry
-    return real(model.parts["outputs"])
+            site = Elsewhere(step.frame, m.context)
+            copy = Value(
+                site, step.kind, Op.ENTER, step.node, tuple(edges), step.rank, step.dtype, entry=step.entry
+            )
+            actual[step] = m.add(copy)
+    return real(model.parts[Component.OUTPUTS])
 
 
 def _in_graph(effect: Effect) -> Effect:
@@ -327,19 +342,21 @@ def _call_loss(m: Machine, loss: Instance, given: Call) -> Value:
     own = attributes.method(m, loss, "call", node) or wrapped_function(loss)
     operands = [(argument, argument is not estimate) for argument in (truth, estimate, weight) if argument]
     edges = [
-        Edge(containers.pack(m, value), Effect.LIVE, "", expr, label) for (value, expr), label in operands
+        Edge(containers.pack(m, value), Effect.LIVE, Role.OPERAND, expr, label)
+        for (value, expr), label in operands
     ]
-    tags: frozenset[str] = frozenset({"loss"})
+    tags = frozenset({Tag.LOSS})
     if own and truth and estimate:
         entered = [enter(m, truth, node, m.floatx, label=True), enter(m, estimate, node, m.floatx)]
         each = containers.pack(m, calls.call(m, own, Call.of(node, *entered)))
-        edges, tags = [Edge(each), *edges[2:]], _SUMS
+        edges, tags = [Edge(each), *edges[2:]], SUMS
     elif loss.made.const(None, "from_logits") and "Categorical" in loss.library:
-        tags |= {"softmax"}
-    value = m.make(Kind.TENSOR, Op.MODEL, node, [*edges, *([Edge(given.spread)] if given.spread else [])])
-    value.callee, value.tags = loss, tags
-    reduced = "reduction" not in loss.made.keywords and loss.cls is None
-    return value.shaped(0 if reduced else None, keras_weights.dtype_of(m, loss))
+        tags |= {Tag.SOFTMAX}
+    edges += [Edge(given.spread)] if given.spread else []
+    rank = 0 if "reduction" not in loss.made.keywords and loss.cls is None else None
+    return m.make(
+        Kind.TENSOR, Op.MODEL, node, edges, rank, keras_weights.dtype_of(m, loss), tags, callee=loss
+    )
 
 
 def wrapped_function(wrapper: Instance) -> Value | None:
@@ -350,10 +367,11 @@ def wrapped_function(wrapper: Instance) -> Value | None:
 
 def measure(m: Machine, metric: Instance, given: Call) -> Value:
     """Feed a metric, or read it: it keeps its total in variables, so no gradient comes out."""
-    edges = [Edge(containers.pack(m, value), Effect.FLAT, "", expr) for value, expr in given.arguments]
-    if not edges and (fed := metric.parts.get("fed")) is not None:
+    edges = [
+        Edge(containers.pack(m, value), Effect.FLAT, Role.OPERAND, expr) for value, expr in given.arguments
+    ]
+    if not edges and (fed := metric.parts.get(Component.FED)) is not None:
         return fed
-    value = m.make(Kind.TENSOR, Op.MODEL, given.node, edges)
-    value.callee, value.tags = metric, frozenset({"metric"})
-    metric.parts["fed"] = value
+    value = m.make(Kind.TENSOR, Op.MODEL, given.node, edges, tags=frozenset({Tag.METRIC}), callee=metric)
+    metric.parts[Component.FED] = value
     return value

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from tapefix.graph.objects import Call, Instance, Native
-from tapefix.graph.values import Edge, Kind, Op, Value
+from tapefix.graph.objects import Call, Component, Instance, Native
+from tapefix.graph.values import RESHAPES, Edge, Kind, Op, Value
 from tapefix.interpreter import attributes, calls, containers
 from tapefix.interpreter.machine import Machine
 from tapefix.libraries import keras_layers
-from tapefix.libraries.keras_roles import Role, role
+from tapefix.libraries.keras_families import Family, family
 
 
 def runs_own_code(metric: Value) -> bool:
@@ -20,7 +20,7 @@ def runs_own_code(metric: Value) -> bool:
 
 def feed(m: Machine, metric: Value, call: Call) -> None:
     """Hand one metric the labels and the outputs of a batch, and read it."""
-    if not (isinstance(metric, Instance) and role(metric) is Role.METRIC):
+    if not (isinstance(metric, Instance) and family(metric) is Family.METRIC):
         calls.call(m, metric, call)
         return
     update = attributes.method(m, metric, "update_state", call.node) or keras_layers.wrapped_function(metric)
@@ -52,8 +52,8 @@ def compiled(m: Machine, model: Instance, node: ast.AST) -> Value:
 
 
 def _update(m: Machine, model: Instance, labels: Value | None, output: Value | None, node: ast.AST) -> Value:
-    if "metrics" in model.parts and labels is not None and output is not None:
-        for metric in containers.leaves(model.parts["metrics"]):
+    if Component.METRICS in model.parts and labels is not None and output is not None:
+        for metric in containers.leaves(model.parts[Component.METRICS]):
             # Keras 3 does not cast the labels for a metric, as it does for a loss.
             given = _tensor(m, labels, node, labels.dtype), _tensor(m, output, node, m.floatx)
             feed(m, metric, Call.of(node, *given))
@@ -63,6 +63,5 @@ def _update(m: Machine, model: Instance, labels: Value | None, output: Value | N
 def _tensor(m: Machine, structure: Value, node: ast.AST, dtype: str | None) -> Value:
     """Any one of the tensors in a structure."""
     leaves = list(containers.leaves(structure))
-    tensor = m.make(Kind.TENSOR, Op.ENTER, node, map(Edge, leaves))
-    tensor.tags = containers.RESHAPES
-    return tensor.shaped(leaves[0].rank if len(leaves) == 1 else None, dtype)
+    rank = leaves[0].rank if len(leaves) == 1 else None
+    return m.make(Kind.TENSOR, Op.ENTER, node, map(Edge, leaves), rank, dtype, RESHAPES)

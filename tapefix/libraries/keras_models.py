@@ -5,19 +5,37 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator
 
-from tapefix.graph.objects import Argument, Call, Dictionary, Instance, Items, Library, Native, Sequence
-from tapefix.graph.values import Edge, Kind, Op, Value
+from tapefix.graph.nodes import Converter, name_of
+from tapefix.graph.objects import (
+    Argument,
+    Call,
+    Component,
+    Dictionary,
+    Instance,
+    Items,
+    Library,
+    Native,
+    Sequence,
+)
+from tapefix.graph.values import CONVERTS, FORWARD, RESHAPES, Edge, Kind, Op, Role, Value
 from tapefix.interpreter import attributes, calls, containers, hooks, unresolved
 from tapefix.interpreter.machine import Machine
 from tapefix.libraries import keras_layers, keras_metrics, keras_training, keras_weights, tensors
-from tapefix.libraries.keras_roles import Role, role
+from tapefix.libraries.keras_families import Family, family
 from tapefix.libraries.keras_state import KerasState
 from tapefix.mapping.operands import Effect
+from tapefix.mapping.tags import Tag
 
 TRAINABLE = ("trainable_variables", "trainable_weights")
 _ALL_WEIGHTS = ("variables", "weights")
 WEIGHT_NAMES = ("kernel", "bias", "embeddings", "gamma", "beta", "recurrent_kernel", "depthwise_kernel")
 _WEIGHT_ARGUMENTS = ("kernel", "bias", "recurrent", "embeddings", "depthwise", "pointwise", "gamma", "beta")
+_PARTS = {
+    "input": Component.INPUTS,
+    "output": Component.OUTPUTS,
+    "optimizer": Component.OPTIMIZER,
+    "loss": Component.LOSS,
+}
 _PREDICTS = ("predict", "predict_on_batch")
 _KEYWORDS = {"x", "weights", "batch_size", "verbose", "steps", "callbacks", "workers", "use_multiprocessing"}
 
@@ -34,18 +52,18 @@ def _of_wrapped_list(m: Machine, layers: Value, name: str, node: ast.AST) -> Val
 @hooks.inherited_attribute
 def attribute(m: Machine, instance: Instance, name: str, node: ast.AST) -> Value | None:
     """An attribute that Keras, or `tf.Module`, gives an object."""
-    kind = role(instance)
-    if name in TRAINABLE or (name in _ALL_WEIGHTS and kind in (Role.MODEL, Role.LAYER)):
+    kind = family(instance)
+    if name in TRAINABLE or (name in _ALL_WEIGHTS and kind in (Family.MODEL, Family.LAYER)):
         return weights(m, instance, name, node)
     method = _METHODS.get(kind, {}).get(name) or (
-        _METHODS[Role.LAYER].get(name) if kind is Role.MODEL else None
+        _METHODS[Family.LAYER].get(name) if kind is Family.MODEL else None
     )
     if kind and name == "__init__":
         method = keras_layers.initialise
     if method is not None:
         m.effects += 1  # most of Keras's methods change their object
         return Native(m, node, lambda call: method(m, instance, call))
-    if kind not in (Role.MODEL, Role.LAYER):
+    if kind not in (Family.MODEL, Family.LAYER):
         return None
     if name in WEIGHT_NAMES and instance.cls is None:
         return _named_weight(m, instance, name, node)
@@ -59,17 +77,15 @@ def attribute(m: Machine, instance: Instance, name: str, node: ast.AST) -> Value
             ],
             False,
         )
-    layers = instance.parts.get("layers")
+    layers = instance.parts.get(Component.LAYERS)
     if name == "layers" and isinstance(layers, Sequence):
         return m.sequence(
             node, [layer for layer in layers.items.values if not layer.symbolic], layers.items.exact
         )
-    if name in ("metrics", "compiled_metrics") and "metrics" in instance.parts:
+    if name in ("metrics", "compiled_metrics") and Component.METRICS in instance.parts:
         compiled = keras_metrics.compiled(m, instance, node)
         return m.sequence(node, [compiled], False) if name == "metrics" else compiled
-    if name in ("input", "inputs", "output", "outputs"):
-        return instance.parts.get(name.rstrip("s") + "s") if name in ("input", "output") else None
-    return instance.parts.get(name) if name in ("optimizer", "loss") else None
+    return instance.parts.get(_PARTS[name]) if name in _PARTS else None
 
 
 def unknown_attribute(m: Machine, given: Argument, name: str, node: ast.AST) -> Value | None:
@@ -92,7 +108,7 @@ def unknown_attribute(m: Machine, given: Argument, name: str, node: ast.AST) -> 
         return None
     if isinstance(holder.callee, Library) and holder.op is Op.OPAQUE:
         return None
-    method = _METHODS[Role.MODEL if name in _PREDICTS else Role.LAYER][name]
+    method = _METHODS[Family.MODEL if name in _PREDICTS else Family.LAYER][name]
 
     def run(call: Call) -> Value:
         numbers = all(value.kind is Kind.NUMBER for value, _ in call.positional[1:])
@@ -111,7 +127,9 @@ def _rebind_weight(m: Machine, layer: Value, name: str, tensor: Value) -> None:
         return
     while layer.kind is Kind.UNKNOWN and layer.owner is not None and not isinstance(layer.owner, Instance):
         layer = layer.owner
-    holder = layer.owner if layer.kind is Kind.UNKNOWN and layer.name == "layers" and layer.owner else layer
+    holder = (
+        layer.owner if layer.kind is Kind.UNKNOWN and name_of(layer) == "layers" and layer.owner else layer
+    )
     for variable in keras_weights.of(m, holder):
         earlier = [variable.changed] if variable.changed and variable.changed.op is Op.PACK else []
         variable.changed = m.make(Kind.SEQUENCE, Op.PACK, tensor.node, map(Edge, [*earlier, tensor]))
@@ -124,22 +142,20 @@ def weights(m: Machine, holder: Value, name: str, node: ast.AST) -> Sequence:
 
 def _named_weight(m: Machine, layer: Instance, name: str, node: ast.AST) -> Value:
     """One of the weights of one of Keras's own layers, which are otherwise not told apart."""
-    if name not in layer.parts:
+    named = m.state(KerasState).named_weights
+    if (layer, name) not in named:
         every = keras_weights.own(m, layer)
-        one = layer.parts[name] = m.make(Kind.VARIABLE, Op.JOIN, node, [Edge(every)])
-        one.tags, one.same = every.tags, every
-        one.shaped(
-            {"kernel": 2, "bias": 1}.get(name) if layer.library.endswith(".Dense") else None, every.dtype
+        rank = {"kernel": 2, "bias": 1}.get(name) if layer.library.endswith(".Dense") else None
+        named[layer, name] = m.make(
+            Kind.VARIABLE, Op.JOIN, node, [Edge(every)], rank, every.dtype, every.tags, every
         )
-    return layer.parts[name]
+    return named[layer, name]
 
 
 def regularisation(m: Machine, model: Value, node: ast.AST) -> Value:
     """The penalties that a model's regularisers compute from its weights."""
-    edges = [Edge(value, parameter="weights") for value in keras_weights.of(m, model)]
-    penalty = m.make(Kind.TENSOR, Op.ENTER, node, edges).shaped(0, m.floatx)
-    penalty.tags = frozenset({"regulariser"})
-    return penalty
+    edges = [Edge(value, role=Role.WEIGHTS) for value in keras_weights.of(m, model)]
+    return m.make(Kind.TENSOR, Op.ENTER, node, edges, 0, m.floatx, frozenset({Tag.REGULARISER}))
 
 
 def own_penalties(m: Machine, model: Value, node: ast.AST) -> list[Value]:
@@ -147,8 +163,7 @@ def own_penalties(m: Machine, model: Value, node: ast.AST) -> list[Value]:
     terms = []
     for regulariser, weights in own_code_on(m, model, "regularizer"):
         penalty = containers.pack(m, calls.call(m, regulariser, Call.of(node, weights)))
-        terms.append(m.make(Kind.TENSOR, Op.ENTER, node, [Edge(penalty)]).shaped(0, weights.dtype))
-        terms[-1].tags = containers.RESHAPES
+        terms.append(m.make(Kind.TENSOR, Op.ENTER, node, [Edge(penalty)], 0, weights.dtype, RESHAPES))
     return terms
 
 
@@ -162,7 +177,7 @@ def own_code_on(m: Machine, model: Value, part: str) -> Iterator[tuple[Value, Va
 
 
 def _add(m: Machine, model: Instance, call: Call) -> Value:
-    layers, layer = model.parts.get("layers"), call.value(0, "layer")
+    layers, layer = model.parts.get(Component.LAYERS), call.value(0, "layer")
     if isinstance(layers, Sequence) and layer is not None:
         exact = layers.items.exact and layers.context.laps == m.context.laps
         m.write(layers.store, "items", Items((*layers.items.values, layer), exact))
@@ -170,18 +185,16 @@ def _add(m: Machine, model: Instance, call: Call) -> Value:
 
 
 def _add_weight(m: Machine, layer: Instance, call: Call) -> Value:
-    variable = m.given(call.node, Kind.VARIABLE)
-    shape, dtype = call.value(None, "shape"), call.const(None, "dtype")
-    variable.rank = len(shape.items.values) if isinstance(shape, Sequence) and shape.items.exact else None
-    variable.dtype = keras_weights.dtype_of(m, layer) if dtype is None else None
-    variable.tags, variable.owner = keras_weights.KERAS, layer
-    variable.trainable = call.const(None, "trainable") is not False
+    rank = keras_layers.rank_of(call.value(None, "shape"))
+    dtype = keras_weights.dtype_of(m, layer) if call.const(None, "dtype") is None else None
+    tags = keras_weights.KERAS | ({Tag.FROZEN} if call.const(None, "trainable") is False else set())
+    variable = Value(m, Kind.VARIABLE, Op.GIVEN, call.node, (), rank, dtype, tags=tags, owner=layer)
     variable.attributes = {
         name: given.value for name, given in call.keywords.items() if name in ("regularizer", "constraint")
     }
-    added = layer.parts.get("added")
+    added = layer.parts.get(Component.ADDED)
     earlier = added.items.values if isinstance(added, Sequence) else ()
-    layer.parts["added"] = m.sequence(call.node, [*earlier, variable], False)
+    layer.parts[Component.ADDED] = m.sequence(call.node, [*earlier, variable], False)
     return variable
 
 
@@ -191,8 +204,13 @@ def add_loss(m: Machine, layer: Instance, call: Call) -> Value:
     if given is not None and m.context.recording and not m.context.untaken:
         value = containers.pack(m, given.value)
         if value.kind is not Kind.OBJECT:
-            term = m.make(Kind.TENSOR, Op.ENTER, call.node, [Edge(value, Effect.LIVE, "", given.expr)])
-            term.tags = containers.RESHAPES
+            term = m.make(
+                Kind.TENSOR,
+                Op.ENTER,
+                call.node,
+                [Edge(value, Effect.LIVE, Role.OPERAND, given.expr)],
+                tags=RESHAPES,
+            )
             m.state(KerasState).added_losses = [
                 old for old in m.state(KerasState).added_losses if old.context.recording & m.context.recording
             ] + [term]
@@ -207,21 +225,19 @@ def _predict(m: Machine, model: Value, call: Call) -> Value:
         with m.eagerly():
             output = calls.call(m, model, Call(call.node, [given]))
     else:
-        edges = [Edge(containers.pack(m, given.value), Effect.LIVE, "", given.expr)]
-        edges += [Edge(value, parameter="weights") for value in keras_weights.of(m, model)]
-        output = m.make(Kind.UNKNOWN, Op.MODEL, call.node, edges).shaped(None, m.floatx)
-        output.callee, output.tags = model, frozenset({"forward"})
+        edges = [Edge(containers.pack(m, given.value), Effect.LIVE, Role.OPERAND, given.expr)]
+        edges += [Edge(value, role=Role.WEIGHTS) for value in keras_weights.of(m, model)]
+        output = m.make(Kind.UNKNOWN, Op.MODEL, call.node, edges, None, m.floatx, FORWARD, callee=model)
 
     def as_array(value: Value) -> Value:
         if isinstance(value, Sequence):
             return m.sequence(call.node, map(as_array, value.items.values), value.items.exact)
         if isinstance(value, Dictionary):
             return Dictionary(m, call.node, {key: as_array(item) for key, item in value.entries.items()})
-        array = m.make(
-            Kind.ARRAY, Op.PREDICT, call.node, [Edge(containers.pack(m, value), Effect.CUT, "output")]
+        edges = [Edge(containers.pack(m, value), Effect.CUT, Role.WHOLE)]
+        return m.make(
+            Kind.ARRAY, Op.PREDICT, call.node, edges, value.rank, value.dtype, CONVERTS, callee=model
         )
-        array.callee, array.tags = model, tensors.CONVERTS
-        return array.shaped(value.rank, value.dtype)
 
     return as_array(output)
 
@@ -231,15 +247,16 @@ def _evaluate(m: Machine, model: Instance, call: Call) -> Value:
     if not m.context.recording:
         return keras_training.evaluate(m, model, call)
     operands = [*(containers.pack(m, value) for value, _ in call.arguments), *keras_weights.of(m, model)]
-    reading = m.make(Kind.UNKNOWN, Op.MODEL, call.node, [Edge(each, Effect.FLAT) for each in operands])
-    reading.callee, reading.tags = model, frozenset({"metric"})
-    return reading
+    edges = [Edge(each, Effect.FLAT) for each in operands]
+    return m.make(Kind.UNKNOWN, Op.MODEL, call.node, edges, tags=frozenset({Tag.METRIC}), callee=model)
 
 
 def _get_weights(m: Machine, model: Value, call: Call) -> Value:
     variables = keras_weights.of(m, model)
     return m.sequence(
-        call.node, [tensors.detach(m, Argument(v), call.node, "get_weights") for v in variables], False
+        call.node,
+        [tensors.detach(m, Argument(v), call.node, Converter.GET_WEIGHTS) for v in variables],
+        False,
     )
 
 
@@ -250,9 +267,7 @@ def _set_weights(m: Machine, model: Value, call: Call) -> Value:
 
 
 def _get_layer(m: Machine, model: Value, call: Call) -> Value:
-    layer = m.given(call.node)
-    layer.owner = model
-    return layer
+    return Value(m, Kind.UNKNOWN, Op.GIVEN, call.node, owner=model)
 
 
 def _call(m: Machine, layer: Instance, call: Call) -> Value:
@@ -263,8 +278,8 @@ def _nothing(m: Machine, model: Instance, call: Call) -> Value:
     return m.given(call.node)
 
 
-_METHODS: dict[Role | None, dict[str, Callable[..., Value]]] = {
-    Role.LAYER: {
+_METHODS: dict[Family | None, dict[str, Callable[..., Value]]] = {
+    Family.LAYER: {
         "__call__": lambda m, layer, call: keras_layers.call(m, layer, call),
         "call": _call,
         "add_weight": _add_weight,
@@ -274,7 +289,7 @@ _METHODS: dict[Role | None, dict[str, Callable[..., Value]]] = {
         "set_weights": _set_weights,
         **dict.fromkeys(("build", "add_metric", "get_config", "count_params", "reset_states"), _nothing),
     },
-    Role.MODEL: {
+    Family.MODEL: {
         "add": _add,
         "get_layer": _get_layer,
         **dict.fromkeys(_PREDICTS, _predict),
@@ -291,14 +306,14 @@ _METHODS: dict[Role | None, dict[str, Callable[..., Value]]] = {
         **dict.fromkeys(("summary", "save", "save_weights", "load_weights"), _nothing),
         **dict.fromkeys(("evaluate", "test_on_batch"), _evaluate),
     },
-    Role.LOSS: {"__call__": lambda m, loss, call: keras_layers.call(m, loss, call)},
-    Role.METRIC: {
+    Family.LOSS: {"__call__": lambda m, loss, call: keras_layers.call(m, loss, call)},
+    Family.METRIC: {
         "add_weight": _add_weight,
         "add_variable": _add_weight,
         "update_state": lambda m, metric, call: keras_layers.measure(m, metric, call),
         "result": lambda m, metric, call: keras_layers.measure(m, metric, call),
     },
-    Role.OPTIMIZER: {
+    Family.OPTIMIZER: {
         "minimize": lambda m, optimizer, call: keras_training.minimize(m, optimizer, call),
         "apply_gradients": _nothing,
     },

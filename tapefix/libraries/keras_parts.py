@@ -9,11 +9,15 @@ from tapefix.graph.values import Kind, Op, Value
 from tapefix.interpreter import calls, classes, functions
 from tapefix.interpreter.machine import Machine
 from tapefix.libraries import keras_metrics, keras_training
-from tapefix.libraries.keras_roles import Role, role, role_of
+from tapefix.libraries.keras_families import Family, family, family_of
 from tapefix.project import Module
 
 _MODULES = ("losses", "metrics", "regularizers", "constraints")
-_ENTRY_POINTS: dict[Role | None, str] = {Role.LOSS: "call", Role.LAYER: "call", Role.METRIC: "update_state"}
+_ENTRY_POINTS: dict[Family | None, str] = {
+    Family.LOSS: "call",
+    Family.LAYER: "call",
+    Family.METRIC: "update_state",
+}
 _BASES = ("Loss", "Metric", "Regularizer", "Constraint")
 
 
@@ -37,13 +41,13 @@ def entry_point(m: Machine, part: Value) -> Function | None:
     if library.startswith(("keras.regularizers.", "keras.constraints.")):
         name = "__call__"
     else:
-        name = _ENTRY_POINTS.get(role_of(library), "")
+        name = _ENTRY_POINTS.get(family_of(library), "")
     return functions.underlying(classes.member(m, part, name))
 
 
 def is_loss(m: Machine, part: Value) -> bool:
     """Whether a part is a subclass of `Loss`."""
-    return isinstance(part, Class) and role_of(classes.library_of(m, part)) is Role.LOSS
+    return isinstance(part, Class) and family_of(classes.library_of(m, part)) is Family.LOSS
 
 
 def check(m: Machine, part: Value) -> None:
@@ -60,15 +64,16 @@ def check(m: Machine, part: Value) -> None:
     instance = classes.bare_instance(m, part)
     if is_loss(m, part):
         keras_training.check_loss(m, instance, node, part.name)
-    elif role(instance) is Role.METRIC:
+    elif family(instance) is Family.METRIC:
         keras_metrics.feed(m, instance, _batch(m, node))
-    elif role(instance) is Role.LAYER:
+    elif family(instance) is Family.LAYER:
         inputs = m.make(Kind.UNKNOWN, Op.ENTER, node, ())
         calls.call(m, instance, Call.of(node, inputs, *(m.given(node) for _ in range(required - 2))))
     else:
-        calls.call(m, instance, Call.of(node, m.given(node, Kind.VARIABLE).shaped(None, m.floatx)))
+        calls.call(m, instance, Call.of(node, m.given(node, Kind.VARIABLE, None, m.floatx)))
 
 
 def _batch(m: Machine, node: ast.AST) -> Call:
-    labels, outputs = (m.make(Kind.TENSOR, Op.ENTER, node, ()) for _ in range(2))
-    return Call.of(node, labels, outputs.shaped(None, m.floatx))
+    return Call.of(
+        node, *(m.make(Kind.TENSOR, Op.ENTER, node, (), None, dtype) for dtype in (None, m.floatx))
+    )

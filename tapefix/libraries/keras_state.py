@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
+import enum
 from dataclasses import dataclass, field
 
 from tapefix.graph.objects import Argument, Dictionary, Instance
 from tapefix.graph.values import Value
+
+
+class Done(enum.Enum):
+    """What is run once for a layer or a model, and is then among what it has `tried`."""
+
+    BUILD = enum.auto()
+    FIT = enum.auto()
+    EVALUATE = enum.auto()
 
 
 @dataclass
@@ -16,3 +25,4 @@ class KerasState:
     compiled: list[Instance] = field(default_factory=list)
     added_losses: list[Value] = field(default_factory=list)
     custom_objects: Dictionary | None = None
+    named_weights: dict[tuple[Instance, str], Value] = field(default_factory=dict)

@@ -5,16 +5,16 @@ from __future__ import annotations
 import ast
 from contextlib import AbstractContextManager
 
-from tapefix.graph.objects import Argument, Call, Dictionary, Instance, Recorder, Sequence
+from tapefix.graph.nodes import ContainerType
+from tapefix.graph.objects import Argument, Call, Component, Dictionary, Instance, Recorder, Sequence
 from tapefix.graph.tapes import Tape
-from tapefix.graph.values import Edge, Kind, Op, Value
+from tapefix.graph.values import RESHAPES, SUMS, Edge, Kind, Op, Value
 from tapefix.interpreter import attributes, calls, containers, functions, unresolved
 from tapefix.interpreter.branches import truth
 from tapefix.interpreter.hooks import handles
 from tapefix.interpreter.machine import Machine
 from tapefix.libraries import keras_metrics, keras_models, keras_names, keras_parts, tapes
-from tapefix.libraries.keras_state import KerasState
-from tapefix.mapping.operands import Effect
+from tapefix.libraries.keras_state import Done, KerasState
 from tapefix.project import scopes
 
 FITS = ("fit", "fit_generator", "train_on_batch")
@@ -25,20 +25,20 @@ def compile_model(m: Machine, model: Instance, call: Call) -> Value:
     if m.context.untaken:
         return m.given(call.node)
     m.effects += 1
-    for position, name in enumerate(("optimizer", "loss")):
+    for position, (name, part) in enumerate((("optimizer", Component.OPTIMIZER), ("loss", Component.LOSS))):
         if (value := call.value(position, name)) is not None:
-            model.parts[name] = keras_names.resolve(m, value)
+            model.parts[part] = keras_names.resolve(m, value)
     # The third place is that of `metrics` in Keras 2, and the fourth in Keras 3.
     given = [*call.positional[2:4], call.get(None, "metrics"), call.get(None, "weighted_metrics")]
     leaves = (
         keras_names.resolve(m, leaf) for each in given if each for leaf in containers.leaves(each.value)
     )
-    model.parts.pop("metrics", None)
+    model.parts.pop(Component.METRICS, None)
     if own := list(filter(keras_metrics.runs_own_code, leaves)):
-        model.parts["metrics"] = m.sequence(call.node, own, False)
+        model.parts[Component.METRICS] = m.sequence(call.node, own, False)
     eagerly = call.value(None, "run_eagerly")
-    model.parts["compiled"] = m.truth(call.node, truth(eagerly) if eagerly else False)
-    model.tried -= {"fit", "evaluate"}
+    model.parts[Component.COMPILED] = m.truth(call.node, truth(eagerly) if eagerly else False)
+    model.tried -= {Done.FIT, Done.EVALUATE}
     m.state(KerasState).compiled.append(model)
     return m.given(call.node)
 
@@ -54,8 +54,8 @@ def fit_unfitted(m: Machine) -> None:
     """Train each model that was compiled here but is trained somewhere else."""
     compiled, m.state(KerasState).compiled = m.state(KerasState).compiled, []
     for model in compiled:
-        if "fit" not in model.tried:
-            place = model.parts["compiled"]
+        if Done.FIT not in model.tried:
+            place = model.parts[Component.COMPILED]
             frame, m.frame = m.frame, place.frame
             try:
                 fit(m, model, Call(place.node))
@@ -66,20 +66,17 @@ def fit_unfitted(m: Machine) -> None:
 def _batch(m: Machine, data: Value | None, node: ast.AST) -> Value:
     """A batch as Keras hands it to the training step."""
     if isinstance(data, Sequence) and data.items.exact and data.items.values:
-        return m.sequence(node, [_batch(m, item, node) for item in data.items.values], True, data.name)
-    known = data is not None and data.kind in (Kind.ARRAY, Kind.TENSOR)
-    batch = m.make(Kind.TENSOR if known else Kind.UNKNOWN, Op.ENTER, node, ())
-    return (
-        batch.shaped(data.rank, m.floatx if (data.dtype or "").startswith("float") else None)
-        if data and known
-        else batch
-    )
+        return m.sequence(node, [_batch(m, item, node) for item in data.items.values], True, data.container)
+    if data is None or data.kind not in (Kind.ARRAY, Kind.TENSOR):
+        return m.make(Kind.UNKNOWN, Op.ENTER, node, ())
+    dtype = m.floatx if (data.dtype or "").startswith("float") else None
+    return m.make(Kind.TENSOR, Op.ENTER, node, (), data.rank, dtype)
 
 
 def _as_compiled(m: Machine, model: Instance, node: ast.AST) -> AbstractContextManager[None]:
     """Run a model's steps traced, unless it was told to run eagerly or was not seen to be compiled."""
-    eagerly = model.parts.get("compiled")
-    traced = eagerly.const is False if eagerly is not None else "custom" in model.parts
+    eagerly = model.parts.get(Component.COMPILED)
+    traced = eagerly.const is False if eagerly is not None else Component.CUSTOM in model.parts
     return m.tracing(node, by_keras=True) if traced and "run_eagerly" not in model.fields else m.eagerly()
 
 
@@ -88,20 +85,22 @@ def _step(m: Machine, model: Instance, name: str, call: Call) -> None:
     node = call.node
     with _as_compiled(m, model, node):
         inputs, labels = (_batch(m, call.value(i, each), node) for i, each in enumerate("xy"))
-        data = m.sequence(node, [inputs, labels], True, "tuple")
+        data = m.sequence(node, [inputs, labels], True, ContainerType.TUPLE)
         if (own := attributes.method(m, model, name, node)) is not None:
             calls.call(m, own, Call.of(node, data if call.get(1, "y") else inputs))
         else:
             (train_step if name == "train_step" else test_step)(m, model, Call.of(node, data))
-        if "compiled" not in model.parts:
-            for each in containers.leaves(model.parts["custom"]) if "custom" in model.parts else ():
+        if Component.COMPILED not in model.parts:
+            for each in (
+                containers.leaves(model.parts[Component.CUSTOM]) if Component.CUSTOM in model.parts else ()
+            ):
                 keras_parts.check(m, each)
 
 
 def fit(m: Machine, model: Instance, call: Call) -> Value:
     """Take one training step, as `fit` would, and one step of its validation."""
-    if "fit" not in model.tried and not m.context.untaken:
-        model.tried.add("fit")
+    if Done.FIT not in model.tried and not m.context.untaken:
+        model.tried.add(Done.FIT)
         _step(m, model, "train_step", call)
         validates = any(call.const(None, name) for name in ("validation_data", "validation_split"))
         if validates or not call.arguments:
@@ -111,11 +110,11 @@ def fit(m: Machine, model: Instance, call: Call) -> Value:
 
 def evaluate(m: Machine, model: Instance, call: Call) -> Value:
     """Take one step of `evaluate`, unless it would only run what training has."""
-    repeats = "fit" in model.tried and all(
+    repeats = Done.FIT in model.tried and all(
         attributes.method(m, model, name, call.node) is None for name in ("train_step", "test_step")
     )
-    if not (repeats or "evaluate" in model.tried or m.context.untaken):
-        model.tried.add("evaluate")
+    if not (repeats or Done.EVALUATE in model.tried or m.context.untaken):
+        model.tried.add(Done.EVALUATE)
         _step(m, model, "test_step", call)
     return m.given(call.node)
 
@@ -167,10 +166,10 @@ def _update(m: Machine, model: Instance, node: ast.AST) -> None:
     """Run the project's own code that an optimizer's step runs: constraints, and a schedule."""
     for constraint, weights in keras_models.own_code_on(m, model, "constraint"):
         calls.call(m, constraint, Call.of(node, weights))
-    optimizer = model.parts.get("optimizer")
+    optimizer = model.parts.get(Component.OPTIMIZER)
     schedule = optimizer.made.value(0, "learning_rate") if isinstance(optimizer, Instance) else None
     if isinstance(schedule, Instance) and schedule.cls is not None:
-        calls.call(m, schedule, Call.of(node, m.given(node, Kind.VARIABLE).shaped(0, "int")))
+        calls.call(m, schedule, Call.of(node, m.given(node, Kind.VARIABLE, 0, "int")))
 
 
 def compute_loss(m: Machine, model: Instance, call: Call) -> Value:
@@ -179,19 +178,14 @@ def compute_loss(m: Machine, model: Instance, call: Call) -> Value:
     given = [call.get(1, "y") or Argument(m.given(node)), call.get(2, "y_pred") or Argument(m.given(node))]
     terms = [compiled_loss(m, model, Call(node, given)), *m.state(KerasState).added_losses]
     terms += keras_models.own_penalties(m, model, node)
-    total = m.make(Kind.TENSOR, Op.ENTER, node, map(Edge, terms))
-    total.tags = _SUMS
-    return total.shaped(0, m.floatx)
-
-
-_SUMS = frozenset({"sum"})
+    return m.make(Kind.TENSOR, Op.ENTER, node, map(Edge, terms), 0, m.floatx, SUMS)
 
 
 def compiled_loss(m: Machine, model: Instance, call: Call) -> Value:
     """The loss that `compile` was given, applied to each of a model's outputs."""
-    node, losses = call.node, model.parts.get("loss")
+    node, losses = call.node, model.parts.get(Component.LOSS)
     labels, output = call.value(0, "y_true") or m.given(node), call.value(1, "y_pred") or m.given(node)
-    if losses is None and "compiled" in model.parts and m.state(KerasState).added_losses:
+    if losses is None and Component.COMPILED in model.parts and m.state(KerasState).added_losses:
         return m.constant(node, 0.0)
     functions_, outputs = list(containers.leaves(losses)) if losses else [m.given(node)], list(
         containers.leaves(output)
@@ -202,21 +196,21 @@ def compiled_loss(m: Machine, model: Instance, call: Call) -> Value:
         outputs = [outputs[0] if len(outputs) == 1 else any_output] * len(functions_)
     terms = []
     for function, estimate in zip(functions_, outputs, strict=True):
-        pair = [_as_tensor(m, value, node, label) for value, label in ((labels, True), (estimate, False))]
+        pair = [
+            _as_tensor(m, value, node, m.floatx, label)
+            for value, label in ((labels, True), (estimate, False))
+        ]
         if function.kind is Kind.CONSTANT:
             terms.append(m.make(Kind.TENSOR, Op.MODEL, node, map(Edge, pair)))
         else:
             terms.append(containers.pack(m, calls.call(m, function, Call.of(node, *pair))))
-    total = m.make(Kind.TENSOR, Op.ENTER, node, map(Edge, terms))
-    total.tags = _SUMS
-    return total.shaped(0, m.floatx)
+    return m.make(Kind.TENSOR, Op.ENTER, node, map(Edge, terms), 0, m.floatx, SUMS)
 
 
-def _as_tensor(m: Machine, value: Value, node: ast.AST, label: bool) -> Value:
+def _as_tensor(m: Machine, value: Value, node: ast.AST, dtype: str | None, label: bool = False) -> Value:
     packed = containers.pack(m, value)
-    tensor = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(packed, Effect.LIVE, "", None, label)])
-    tensor.tags = containers.RESHAPES
-    return tensor.shaped(None if label else packed.rank, m.floatx)
+    rank = None if label else packed.rank
+    return m.make(Kind.TENSOR, Op.ENTER, node, [Edge(packed, label=label)], rank, dtype, RESHAPES)
 
 
 def check_loss(m: Machine, loss: Value, node: ast.AST, name: str) -> None:
@@ -230,9 +224,8 @@ def check_loss(m: Machine, loss: Value, node: ast.AST, name: str) -> None:
     labelled = len(names) > 1 and any(
         word in names[0].lower() for word in ("true", "label", "target", "truth")
     )
-    values = [m.given(node, Kind.TENSOR if len(names) == 2 else Kind.UNKNOWN) for _ in names]
-    for value in values if m.context.traced else ():
-        value.dtype = m.floatx
+    kind, dtype = Kind.TENSOR if len(names) == 2 else Kind.UNKNOWN, m.floatx if m.context.traced else None
+    values = [m.given(node, kind, None, dtype) for _ in names]
     sources = m.sequence(node, values[1:] if labelled or names[:1] == ["y"] else values, True)
 
     def forward(tape: Tape) -> Value:
@@ -272,7 +265,7 @@ def _value_and_gradient(m: Machine, call: Call) -> Value | None:
     listed = len(given) == 1 and isinstance(given[0].value, Sequence) and given[0].value.items.exact
     if listed and isinstance(given[0].value, Sequence):
         given = list(map(Argument, given[0].value.items.values))
-    points = [_as_tensor(m, value, node, False).shaped(value.rank, None) for value, _ in given]
+    points = [_as_tensor(m, value, node, None) for value, _ in given]
     sources = m.sequence(node, points, True)
 
     def forward(tape: Tape) -> Value:
@@ -285,7 +278,7 @@ def _value_and_gradient(m: Machine, call: Call) -> Value | None:
     )
     query.sources_name = "its arguments"
     gradients = tapes.gradients(m, query, sources if listed or len(points) > 1 else points[0])
-    return m.sequence(node, [value, gradients], True, "tuple")
+    return m.sequence(node, [value, gradients], True, ContainerType.TUPLE)
 
 
 @handles("tensorflow_probability.math.minimize")

@@ -4,24 +4,28 @@ from __future__ import annotations
 
 from functools import cache
 
-from tapefix.graph.objects import Instance
-from tapefix.graph.values import Context, Kind, Op, Value
+from tapefix.graph.objects import Component, Instance
+from tapefix.graph.values import NO_TAGS, Context, Elsewhere, Kind, Op, Value
 from tapefix.interpreter import containers, hooks
 from tapefix.interpreter.machine import Machine
 from tapefix.libraries import keras_layers
-from tapefix.libraries.keras_roles import Role, role
+from tapefix.libraries.keras_families import Family, family
+from tapefix.mapping.tags import Tag
 
-KERAS = frozenset({"keras"})
+KERAS = frozenset({Tag.KERAS})
 _WEIGHTED = ("Dense", "Conv", "LSTM", "GRU", "RNN", "Embedding", "Normalization", "Attention", "PReLU")
 
 
 def own(m: Machine, holder: Value) -> Value:
     """The one value that stands for the weights of an object that are not seen one by one."""
     if holder.weights is None:
-        weights = holder.weights = Value(Kind.VARIABLE, Op.WEIGHTS, (), holder.node, holder.frame, Context())
-        weights.owner = holder
+        dtype, tags = None, NO_TAGS
         if isinstance(holder, Instance) and holder.library.startswith("keras."):
-            weights.tags, weights.dtype = KERAS, dtype_of(m, holder)
+            dtype, tags = dtype_of(m, holder), KERAS
+        site = Elsewhere(holder.frame, Context())
+        holder.weights = Value(
+            site, Kind.VARIABLE, Op.WEIGHTS, holder.node, dtype=dtype, tags=tags, owner=holder
+        )
     return holder.weights
 
 
@@ -29,7 +33,7 @@ def dtype_of(m: Machine, layer: Instance) -> str | None:
     """The dtype in which a layer computes."""
     chosen = layer.made.const(None, "dtype")
     if chosen is None:
-        chosen = m.settings.policy if role(layer) in (Role.LAYER, Role.MODEL) else None
+        chosen = m.settings.policy if family(layer) in (Family.LAYER, Family.MODEL) else None
     return (
         m.floatx if chosen is None else chosen if isinstance(chosen, str) and chosen[:5] == "float" else None
     )
@@ -68,15 +72,19 @@ def of(m: Machine, holder: Value, trainable: bool = False) -> list[Value]:
         if value.kind is Kind.VARIABLE:
             found[value] = None
         elif isinstance(value, Instance) and (value.library or value is holder):
-            if trainable and role(value):
+            if trainable and family(value):
                 keras_layers.build(m, value)  # or its weights would not be among the sources
             if value.cls is not None or _has_weights(value.library):
                 found[own(m, value)] = None
-            parts = [part for key, part in value.parts.items() if key in ("layers", "added", "shared")]
+            parts = [
+                part
+                for key, part in value.parts.items()
+                if key in (Component.LAYERS, Component.ADDED, Component.SHARED)
+            ]
             inner = [leaf for part in (*value.fields.values(), *parts) for leaf in containers.leaves(part)]
         elif value.kind is Kind.UNKNOWN and (value is holder or value.weights is not None):
             found[own(m, value)] = None
-            adopted = value.attributes.get("__instance__") if value.attributes else None
+            adopted = value.attributes.get(Instance) if value.attributes else None
             inner = [adopted] if adopted else []
         pending += [part for part in reversed(inner) if part not in seen]
         seen.update(inner)

@@ -6,15 +6,31 @@ import ast
 from functools import partial
 from typing import Literal
 
+from tapefix.graph.nodes import (
+    BUILTINS,
+    EXTREMES,
+    ContainerType,
+    Conversion,
+    Converter,
+    Count,
+    Handover,
+    Inspection,
+    Operator,
+    OperatorResult,
+    Purpose,
+)
 from tapefix.graph.objects import (
     Argument,
     Call,
     Dictionary,
+    Function,
     Instance,
     Native,
+    RecordType,
     Super,
+    dotted,
 )
-from tapefix.graph.values import HOST, TENSORS, Edge, Kind, Op, Value
+from tapefix.graph.values import HOST, TENSORS, Edge, Kind, Op, Role, Value
 from tapefix.interpreter import (
     attributes,
     calls,
@@ -33,12 +49,12 @@ from tapefix.mapping.operands import Effect
 
 @handles("builtins.len", "builtins.id", "random.randint", "random.randrange")
 def _count(m: Machine, call: Call) -> Value:
-    return m.integer(call.node)
+    return Count(m, call.node)
 
 
 @handles("time.time", "time.perf_counter", "random.random", "random.uniform")
 def _real(m: Machine, call: Call) -> Value:
-    return m.given(call.node, Kind.NUMBER).shaped(0, "float")
+    return m.given(call.node, Kind.NUMBER, 0, "float")
 
 
 @handles("builtins.dict", "collections.OrderedDict")
@@ -48,7 +64,7 @@ def _dict(m: Machine, call: Call) -> Value:
     if (first := call.value(0)) is not None:
         containers.update(m, result, first, call.node)
     for key, given in call.keywords.items():
-        containers.put(m, result, m.constant(call.node, key), given, "item")
+        containers.put(m, result, m.constant(call.node, key), given, Handover.ITEM)
     return result
 
 
@@ -76,7 +92,10 @@ def _fromkeys(m: Machine, call: Call) -> Value | None:
 
 
 def _apply_operator(op: ast.operator, m: Machine, call: Call) -> Value | None:
-    return operators.binary(m, call.node, op, *call.positional) if len(call.positional) == 2 else None
+    match call.positional:
+        case [left, right]:
+            return operators.binary(m, call.node, op, left, right)
+    return None
 
 
 for _name, _op in {"add": ast.Add(), "sub": ast.Sub(), "mul": ast.Mult(), "truediv": ast.Div()}.items():
@@ -90,7 +109,7 @@ def _itemgetter(m: Machine, call: Call) -> Value:
         if whole.value.kind is not Kind.OBJECT:
             return unresolved.call(m, m.library(node, "operator.itemgetter"), later)
         items = [indexing.read(m, whole, key, node) for key in call.positional]
-        return items[0] if len(items) == 1 else m.sequence(node, items, True, "tuple")
+        return items[0] if len(items) == 1 else m.sequence(node, items, True, ContainerType.TUPLE)
 
     return Native(m, call.node, run)
 
@@ -100,7 +119,7 @@ def _lambdify(m: Machine, call: Call) -> Value | None:
     """SymPy can write its function in TensorFlow ops."""
     modules = call.value(2, "modules")
     chosen = containers.leaves(modules) if modules else ()
-    return m.given(call.node) if any("tensorflow" in (each.const, each.name) for each in chosen) else None
+    return m.given(call.node) if any("tensorflow" in (each.const, dotted(each)) for each in chosen) else None
 
 
 @handles("collections.namedtuple")
@@ -110,9 +129,7 @@ def _namedtuple(m: Machine, call: Call) -> Value | None:
     fields = tuple(fields.replace(",", " ").split()) if isinstance(fields, str) else fields
     if not isinstance(fields, tuple):
         return None
-    maker = Native(m, call.node, partial(classes.named_tuple, m, tuple(map(str, fields))))
-    maker.name = "namedtuple"
-    return maker
+    return RecordType(m, call.node, partial(classes.named_tuple, m, tuple(map(str, fields))))
 
 
 @handles("types.SimpleNamespace", "argparse.Namespace")
@@ -129,80 +146,83 @@ def _field(m: Machine, call: Call) -> Value | None:
     return calls.call(m, factory, Call(call.node)) if factory else call.value(None, "default")
 
 
-def _arithmetic(name: str, m: Machine, call: Call) -> Value | None:
+def _arithmetic(operator: Operator, m: Machine, call: Call) -> Value | None:
     """`sum`, `max`, `min`, `abs` and `pow`, which leave the work to their operands' own operators."""
     givens = call.positional
     if not givens:
         return None
-    if name == "abs" and (own := attributes.special(m, givens[0].value, "__abs__", call.node)):
+    if operator is Operator.ABS and (own := attributes.special(m, givens[0].value, "__abs__", call.node)):
         return calls.call(m, own, Call(call.node))
-    if name in ("max", "min") and "key" in call.keywords:
+    if operator in EXTREMES and "key" in call.keywords:
         items = containers.contents(m, givens[0], call.node).values if len(givens) == 1 else ()
         items = items or tuple(value for value, _ in givens)
         containers.apply_key(m, call.value(None, "key"), items, call.node)
         if any(item.kind is Kind.OBJECT for item in items):
             return join(m, call.node, items)
     values = [containers.pack(m, value) for value, _ in givens]
-    edges = [Edge(value, Effect.LIVE, f"operand_{i}", givens[i].expr) for i, value in enumerate(values)]
-    iterates = name == "sum" or (name in ("max", "min") and len(givens) == 1)
+    edges = tuple(Edge(value, expr=given.expr) for value, given in zip(values, givens, strict=True))
+    iterates = operator is Operator.SUM or (operator in EXTREMES and len(givens) == 1)
     terms = values
     if iterates:
         whole = values[0]
         terms = [edge.value for edge in whole.edges] if whole.op is Op.PACK else [whole]
     if any(term.kind is Kind.SEQUENCE for term in terms):
-        return m.sequence(call.node, containers.leaves(givens[0].value), False) if name == "sum" else None
+        return (
+            m.sequence(call.node, containers.leaves(givens[0].value), False)
+            if operator is Operator.SUM
+            else None
+        )
     tensor = next((term for term in terms if term.kind in TENSORS), None)
     kinds = {term.kind for term in terms}
     kind = Kind.ARRAY if Kind.ARRAY in kinds else Kind.NUMBER
     kind = Kind.TENSOR if tensor else kind if kinds and kinds <= set(HOST) else Kind.UNKNOWN
-    value = m.make(kind, Op.BUILTIN, call.node, edges)
-    value.name, value.tags = name, frozenset({name}) & {"sum", "max"}
     ranks, dtypes = [term.rank for term in terms], {term.dtype for term in terms}
     rank = None if None in ranks else max((rank or 0 for rank in ranks), default=None)
     if iterates and values[0].op is not Op.PACK:
         rank = rank - 1 if rank else None
     dtype = tensor.dtype if tensor else dtypes.pop() if len(dtypes) == 1 else None
-    return value.shaped(rank, "int" if dtype == "bool" else dtype)
+    return m.add(
+        OperatorResult(m, kind, operator, call.node, edges, rank, "int" if dtype == "bool" else dtype)
+    )
 
 
-for _name in ("sum", "max", "min", "abs", "pow"):
-    handles(f"builtins.{_name}")(partial(_arithmetic, _name))
+for _operator in BUILTINS:
+    handles(f"builtins.{_operator.value}")(partial(_arithmetic, _operator))
 
 
 @handles("numpy.sum")
 def _sum_of_generator(m: Machine, call: Call) -> Value | None:
     """NumPy 1 hands a generator to Python's own `sum`."""
     generator = len(call.arguments) == 1 and isinstance(call.arguments[0].expr, ast.GeneratorExp)
-    return _arithmetic("sum", m, call) if generator else None
+    return _arithmetic(Operator.SUM, m, call) if generator else None
 
 
-def _number(name: str, m: Machine, call: Call) -> Value | None:
-    given = call.get(0)
+def _number(converter: Converter, m: Machine, call: Call) -> Value | None:
+    given, name, is_float = call.get(0), converter.value, converter is Converter.FLOAT
     if given is None:
-        return m.constant(call.node, 0.0 if name == "float" else 0)
+        return m.constant(call.node, 0.0 if is_float else 0)
     value = given.value
     if own := attributes.special(m, value, f"__{name}__", call.node):
         return calls.call(m, own, Call(call.node))
     if m.context.traced and value.kind in (*TENSORS, Kind.UNKNOWN):
         # AutoGraph turns these into casts.
-        cast = m.make(
-            value.kind, Op.ENTER, call.node, [Edge(value, Effect.LIVE if name == "float" else Effect.FLAT)]
+        edges, dtype = (Edge(value, Effect.LIVE if is_float else Effect.FLAT),), (
+            "float32" if is_float else "int"
         )
-        cast.name = name
-        return cast.shaped(value.rank, "float32" if name == "float" else "int")
+        return m.add(Conversion(m, value.kind, converter, call.node, value, edges, value.rank, dtype))
     return library.call_named(m, f"builtins.{name}", call)
 
 
-for _name in ("float", "int"):
-    handles(f"builtins.{_name}")(partial(_number, _name))
+for _converter in (Converter.FLOAT, Converter.INT):
+    handles(f"builtins.{_converter.value}")(partial(_number, _converter))
 
 
 @handles("builtins.print", "builtins.str", "builtins.repr", "builtins.format")
 def _show(m: Machine, call: Call) -> Value:
-    edges = [Edge(containers.pack(m, value), Effect.SHAPE, "", expr) for value, expr in call.positional]
-    use = m.make(Kind.CONSTANT, Op.USE, call.node, edges)
-    use.name = "text"
-    return use
+    edges = [
+        Edge(containers.pack(m, value), Effect.SHAPE, Role.OPERAND, expr) for value, expr in call.positional
+    ]
+    return m.add(Inspection(m, Purpose.TEXT, call.node, tuple(edges)))
 
 
 @handles("enum.auto")
@@ -257,7 +277,7 @@ def _cached_property(m: Machine, call: Call) -> Value | None:
 
     def run(given: Call) -> Value:
         result, receiver = calls.call(m, function, given), given.value(0)
-        if isinstance(receiver, Instance):
+        if isinstance(receiver, Instance) and isinstance(function, Function):
             m.write(receiver.fields, function.name, result)
         return result
 
@@ -280,8 +300,10 @@ def _partial(m: Machine, call: Call) -> Value | None:
     if not call.positional:
         return None
     (function, _), *fixed = call.positional
-    positional = [Argument(containers.hold(m, given, "passed")) for given in fixed]
-    keywords = {key: Argument(containers.hold(m, given, "passed")) for key, given in call.keywords.items()}
+    positional = [Argument(containers.hold(m, given, Handover.PASSED)) for given in fixed]
+    keywords = {
+        key: Argument(containers.hold(m, given, Handover.PASSED)) for key, given in call.keywords.items()
+    }
 
     def run(later: Call) -> Value:
         merged = Call(

@@ -6,6 +6,7 @@ import ast
 import json
 from contextlib import suppress
 
+from tapefix.graph.nodes import Option
 from tapefix.graph.objects import Argument, Call, Dictionary, Instance, Native, Package
 from tapefix.graph.values import Op, Value
 from tapefix.interpreter import attributes, containers, hooks, names
@@ -18,8 +19,9 @@ def _spellings(name: Value | None) -> list[str]:
     """The strings that a value is on some run: a constant, either of several, or an option's default."""
     if name is None or isinstance(name.const, str):
         return [name.const] if name and isinstance(name.const, str) else []
-    options = [edge.value for edge in name.edges] if name.op is Op.JOIN else [name.initial]
-    leaves = (leaf for option in options if option for leaf in containers.leaves(option))
+    options = [edge.value for edge in name.edges if name.op is Op.JOIN]
+    options += [name.offered] if isinstance(name, Option) and name.offered else []
+    leaves = (leaf for option in options for leaf in containers.leaves(option))
     return [spelling for leaf in leaves for spelling in _spellings(leaf)]
 
 
@@ -108,8 +110,8 @@ def _parser(m: Machine, call: Call) -> Value:
             (each for each in flags if each.startswith("--")), flags and flags[0]
         )
         if isinstance(name, str):
-            option = options[name.lstrip("-").replace("-", "_")] = m.given(later.node)
-            option.initial = later.value(None, "choices") or later.value(None, "default")
+            offered = later.value(None, "choices") or later.value(None, "default")
+            options[name.lstrip("-").replace("-", "_")] = Option(m, later.node, offered)
         return m.given(later.node)
 
     def parse_args(later: Call) -> Value:

@@ -6,13 +6,12 @@ import ast
 from collections.abc import Callable, Iterator
 
 from tapefix import limits
-from tapefix.graph.objects import Argument, Call, Dictionary, Native, Recorder, Sequence
+from tapefix.graph.objects import Argument, Call, Dictionary, Native, Recorder, Sequence, dotted
 from tapefix.graph.tapes import Query, Source, Tape, Watch
 from tapefix.graph.values import Edge, Kind, Op, Value, now
 from tapefix.interpreter import containers, hooks
 from tapefix.interpreter.hooks import handles
 from tapefix.interpreter.machine import Machine
-from tapefix.mapping.operands import Effect
 from tapefix.project import scopes
 
 
@@ -38,7 +37,7 @@ def _enter(m: Machine, manager: Value, block: ast.With | ast.AsyncWith) -> list[
         if manager.tape.block is None:
             manager.tape.block, manager.tape.block_frame, manager.tape.laps = block, m.frame, context.laps
         return [manager]
-    elif manager.name == "tensorflow.init_scope":
+    elif manager.function == "tensorflow.init_scope":
         m.context = context._replace(paused=context.paused | context.recording, trace=None)
     else:
         return None
@@ -151,7 +150,7 @@ def _gradient(m: Machine, tape: Tape, call: Call, name: str) -> Value:
     query = ask(m, tape, target, sources, call.node, asker)
     unconnected = call.value(3, "unconnected_gradients") if name == "gradient" else None
     query.gives_zeros = unconnected is not None and (
-        unconnected.const == "zero" or unconnected.name.endswith(".ZERO")
+        unconnected.const == "zero" or dotted(unconnected).endswith(".ZERO")
     )
     query.seed = containers.pack(m, seed) if (seed := call.value(2, "output_gradients")) else None
     return gradients(m, query, sources.value, same_rank=name == "gradient")
@@ -169,9 +168,8 @@ def gradients(m: Machine, query: Query, sources: Value, same_rank: bool = True, 
         entries = {key: gradients(m, query, v, same_rank, depth + 1) for key, v in sources.entries.items()}
         return Dictionary(m, node, entries)
     kind = Kind.TENSOR if sources.kind in (Kind.TENSOR, Kind.VARIABLE) else Kind.UNKNOWN
-    edges = [Edge(query.target, Effect.LIVE, "target"), *([Edge(query.seed)] if query.seed else [])]
-    gradient = m.make(kind, Op.GRADIENT, node, edges)
-    return gradient.shaped(sources.rank if same_rank else None, sources.dtype)
+    edges = [Edge(query.target), *([Edge(query.seed)] if query.seed else [])]
+    return m.make(kind, Op.GRADIENT, node, edges, sources.rank if same_rank else None, sources.dtype)
 
 
 def record(m: Machine, node: ast.AST, compute: Callable[[Tape], Value]) -> tuple[Tape, Value]:

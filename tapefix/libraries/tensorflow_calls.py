@@ -7,14 +7,16 @@ from collections.abc import Callable
 from functools import partial
 
 from tapefix import limits
+from tapefix.graph.nodes import ContainerType, Conversion, Converter
 from tapefix.graph.objects import Argument, Call, Dictionary, Native, Sequence
-from tapefix.graph.values import HOST, TENSORS, Edge, Kind, Op, Value
+from tapefix.graph.values import HOST, RESHAPES, TENSORS, Edge, Kind, Op, Role, Value
 from tapefix.interpreter import calls, containers, hooks, library, type_tests
 from tapefix.interpreter.branches import choose, truth
 from tapefix.interpreter.hooks import Handler, handles
 from tapefix.interpreter.machine import Machine
 from tapefix.libraries import keras_layers, tensors
 from tapefix.mapping.operands import Effect
+from tapefix.mapping.tags import Tag
 from tapefix.project import Module
 
 _DISPATCHED = ("numpy.mean", "numpy.max", "numpy.min", "numpy.reshape", "numpy.transpose")
@@ -50,12 +52,10 @@ def _function(m: Machine, call: Call) -> Value:
 def _as_tensors(m: Machine, value: Value, node: ast.AST) -> Value:
     if type(value) is Sequence and not value.fields:
         items = [_as_tensors(m, item, node) if item.kind in HOST else item for item in value.items.values]
-        return m.sequence(node, items, value.items.exact, value.name)
+        return m.sequence(node, items, value.items.exact, value.container)
     if value.kind not in HOST:
         return value
-    tensor = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(value)]).shaped(value.rank, None)
-    tensor.tags = containers.RESHAPES
-    return tensor
+    return m.make(Kind.TENSOR, Op.ENTER, node, [Edge(value)], value.rank, None, RESHAPES)
 
 
 def is_custom_gradient(module: Module, decorator: ast.expr) -> bool:
@@ -88,10 +88,13 @@ def _dispatch(m: Machine, name: str, call: Call) -> Value | None:
 @handles("tensorflow.custom_gradient")
 def _custom_gradient(m: Machine, call: Call) -> Value:
     def run(function: Value, given: Call) -> Value:
-        edges = [Edge(containers.pack(m, value), Effect.LIVE, "", expr) for value, expr in given.arguments]
-        value = m.make(Kind.UNKNOWN, Op.OPAQUE, given.node, edges)
-        value.callee, value.tags = function, frozenset({"custom"})
-        return value
+        edges = [
+            Edge(containers.pack(m, value), Effect.LIVE, Role.OPERAND, expr)
+            for value, expr in given.arguments
+        ]
+        return m.make(
+            Kind.UNKNOWN, Op.OPAQUE, given.node, edges, tags=frozenset({Tag.CUSTOM}), callee=function
+        )
 
     return _wrapping(m, call, run)
 
@@ -146,11 +149,8 @@ def _numpy_function(m: Machine, call: Call) -> Value | None:
         return None
 
     def leave(values: list[Value], kind: Kind) -> Value:
-        value = m.make(
-            kind, Op.OPAQUE, node, [Edge(containers.pack(m, each), Effect.FOREIGN) for each in values]
-        )
-        value.tags = frozenset({"numpy_function"})
-        return value
+        edges = [Edge(containers.pack(m, each), Effect.FOREIGN) for each in values]
+        return m.make(kind, Op.OPAQUE, node, edges, tags=frozenset({Tag.NUMPY_FUNCTION}))
 
     with m.eagerly():
         arrays = [leave([value], Kind.ARRAY) for value in _inputs(m, call)]
@@ -167,54 +167,49 @@ def _py_function(m: Machine, call: Call) -> Value | None:
     with m.eagerly():
         eager = [keras_layers.enter(m, Argument(value), node, None) for value in _inputs(m, call)]
         result = containers.pack(m, calls.call(m, function, Call.of(node, *eager)))
-    tensor = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(result)])
-    tensor.tags = containers.RESHAPES
-    return _outputs(m, call, tensor)
+    return _outputs(m, call, m.make(Kind.TENSOR, Op.ENTER, node, [Edge(result)], tags=RESHAPES))
 
 
-def _convert(name: str, m: Machine, call: Call) -> Value | None:
-    entry = m.table.lookup("tensorflow.constant" if name == "Variable" else name)
-    given = call.get(0, "value", "initial_value", "x")
+def _convert(converter: Converter, name: str, m: Machine, call: Call) -> Value | None:
+    """A new tensor or variable, whose rank and dtype are those that the mapping gives for `name`."""
+    is_variable, is_constant = converter is Converter.VARIABLE, converter is Converter.CONSTANT
+    entry, given = m.table.lookup(name), call.get(0, "value", "initial_value", "x")
     if entry is None or given is None:
-        return m.given(call.node, Kind.VARIABLE) if name == "Variable" else None
-    dtype = call.get(None if name == "Variable" else 1, "dtype")
-    shape = call.get(2, "shape") if name.endswith("constant") else None
+        return m.given(call.node, Kind.VARIABLE) if is_variable else None
+    dtype = call.get(None if is_variable else 1, "dtype")
+    shape = call.get(2, "shape") if is_constant else None
     plain = Call(
         call.node, [given], {key: each for key, each in (("dtype", dtype), ("shape", shape)) if each}
     )
-    edges, result = library.bind(m, entry, plain)
-    value = edges[0].value
-    reshaped = shape is not None and edges[0].effect is Effect.CUT
-    copies = name.endswith("constant") and (reshaped or value.kind in (Kind.VARIABLE, Kind.SEQUENCE))
-    copies = copies or (name in ("Variable", "keras.backend.variable") and value.kind not in HOST)
-    effect = Effect.CUT if copies else Effect.LIVE
-    edges[0] = edges[0]._replace(effect=effect, parameter="value")
-    if "ariable" in name:
+    (subject, *settings), result = library.bind(m, entry, plain)
+    value, reshaped = subject.value, shape is not None and subject.effect is Effect.CUT
+    copies = is_constant and (reshaped or value.kind in (Kind.VARIABLE, Kind.SEQUENCE))
+    copies = copies or (is_variable and value.kind not in HOST)
+    edges = (subject._replace(effect=Effect.CUT if copies else Effect.LIVE), *settings)
+    kind, tags, same = Kind.TENSOR, RESHAPES, None
+    if is_variable:
         # A variable made beforehand merely starts from that value.
-        made = m.make(Kind.VARIABLE, Op.WRAP, call.node, edges if m.context.recording else ())
-        made.initial = value
-        made.trainable = call.const(1 if name == "Variable" else None, "trainable") is not False
-    else:
-        made = m.make(Kind.TENSOR, Op.WRAP, call.node, edges)
-        if value.kind is Kind.TENSOR and not copies and shape is None:
-            made.same = value
-    made.name, made.tags = name.rpartition(".")[2], containers.RESHAPES
+        kind, edges = Kind.VARIABLE, edges if m.context.recording else ()
+        tags |= {Tag.FROZEN} if call.const(1, "trainable") is False else set()
+    elif value.kind is Kind.TENSOR and not copies and shape is None:
+        same = value
+    rank = None if shape else result.rank
+    made_as = m.floatx if name.startswith("keras.backend") and dtype is None else result.dtype
+    made = m.add(Conversion(m, kind, converter, call.node, value, edges, rank, made_as, tags, same))
     if made.edges and not m.context.untaken:
         m.graph.conversions.setdefault(call.node, []).append(made)
         for tape in m.context.recording:
             tape.conversions[call.node] = None
-    floatx = m.floatx if name.startswith("keras.backend") and dtype is None else None
-    return made.shaped(None if shape else result.rank, floatx or result.dtype)
+    return made
 
 
-for _name in (
-    "tensorflow.convert_to_tensor",
-    "tensorflow.constant",
-    "keras.backend.constant",
-    "keras.ops.convert_to_tensor",
-):
-    handles(_name)(partial(_convert, _name))
-handles("tensorflow.Variable", "keras.Variable", "keras.backend.variable")(partial(_convert, "Variable"))
+for _name in ("tensorflow.convert_to_tensor", "keras.ops.convert_to_tensor"):
+    handles(_name)(partial(_convert, Converter.CONVERT_TO_TENSOR, _name))
+for _name in ("tensorflow.constant", "keras.backend.constant"):
+    handles(_name)(partial(_convert, Converter.CONSTANT, _name))
+handles("tensorflow.Variable", "keras.Variable", "keras.backend.variable")(
+    partial(_convert, Converter.VARIABLE, "tensorflow.constant")
+)
 
 
 @handles("keras.backend.set_value", "tensorflow.assign", "keras.backend.update")
@@ -296,10 +291,9 @@ def _map_fn(m: Machine, call: Call) -> Value | None:
 
     def stacked(value: Value) -> Value:
         if isinstance(value, Sequence):
-            return m.sequence(node, map(stacked, value.items.values), value.items.exact, "tuple")
-        result = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(containers.pack(m, value))])
-        result.tags = containers.RESHAPES
-        return result.shaped(None, value.dtype if value.kind is Kind.TENSOR else None)
+            return m.sequence(node, map(stacked, value.items.values), value.items.exact, ContainerType.TUPLE)
+        dtype = value.dtype if value.kind is Kind.TENSOR else None
+        return m.make(Kind.TENSOR, Op.ENTER, node, [Edge(containers.pack(m, value))], None, dtype, RESHAPES)
 
     whole = given.value
     each = (
@@ -320,8 +314,7 @@ def _fold(m: Machine, call: Call) -> Value | None:
     state = row if state is None or state.const is None else _as_tensors(m, state, node)
     for _ in range(limits.FED_BACK):
         step = containers.pack(m, calls.call(m, function, Call.of(node, state, row)))
-        state = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(step)]).shaped(None, row.dtype)
-        state.tags = containers.RESHAPES
+        state = m.make(Kind.TENSOR, Op.ENTER, node, [Edge(step)], None, row.dtype, RESHAPES)
     return state
 
 
@@ -344,7 +337,7 @@ def _map_structure(m: Machine, call: Call) -> Value | None:
             columns = [containers.unpack(m, Argument(value), count, None, node) for value in values[1:]]
             rows = zip(first.items.values, *columns, strict=True)
             result = m.sequence(
-                node, [mapped(list(row), depth + 1) for row in rows], first.items.exact, first.name
+                node, [mapped(list(row), depth + 1) for row in rows], first.items.exact, first.container
             )
             result.fields, result.cls = first.fields, first.cls
             return result

@@ -5,14 +5,15 @@ from __future__ import annotations
 import ast
 from contextlib import suppress
 
+from tapefix.graph.nodes import ContainerType, Conversion, Converter, Count, Inspection, Purpose, Reference
 from tapefix.graph.objects import Argument, Call, Native
-from tapefix.graph.values import TENSORS, Edge, Kind, Op, Value
+from tapefix.graph.values import NO_TAGS, TENSORS, Edge, Kind, Op, Role, Value
 from tapefix.interpreter import attributes, containers, hooks, library
 from tapefix.interpreter.machine import Machine
 from tapefix.libraries import keras_models
-from tapefix.mapping.operands import Effect
+from tapefix.mapping.operands import UNKNOWN, Effect
+from tapefix.mapping.tags import Tag
 
-CONVERTS = frozenset({"convert"})
 _FOLDED = ("startswith", "endswith", "lower", "upper", "strip", "split", "rsplit", "partition", "rpartition")
 _ASSIGNS = ("assign", "assign_add", "assign_sub", "scatter_update", "scatter_add", "scatter_sub")
 _SCATTERS = ("scatter_nd_update", "scatter_nd_add", "scatter_nd_sub")
@@ -33,24 +34,22 @@ def read(m: Machine, given: Argument, name: str, node: ast.AST) -> Value | None:
     if name in ("ndim", "size", "dtype"):
         return _description(m, given, name, node)
     if name == "numpy":
-        return Native(m, node, lambda call: detach(m, given, call.node, "numpy"))
+        return Native(m, node, lambda call: detach(m, given, call.node, Converter.NUMPY))
     if name in _ASSIGNS and value.kind is not Kind.ARRAY:
         return Native(m, node, lambda call: assign(m, value, call.get(0, "value", "delta"), call.node))
     if name in _SCATTERS and value.kind is not Kind.ARRAY:
         return Native(m, node, lambda call: assign(m, value, call.get(1, "updates"), call.node))
     if value.kind is Kind.VARIABLE and name in ("value", "read_value"):
-        return value if name == "value" and "keras" in value.tags else Native(m, node, lambda call: value)
+        return value if name == "value" and Tag.KERAS in value.tags else Native(m, node, lambda call: value)
     if value.kind is Kind.FOREIGN:
-        inner = m.make(Kind.FOREIGN, Op.ATTRIBUTE, node, [Edge(value, Effect.LIVE, "whole", given.expr)])
-        inner.entry, inner.name = value.entry, name
-        return inner
+        return m.add(Reference(m, Op.ATTRIBUTE, node, name, value, given.expr, Kind.FOREIGN, value.entry))
     if value.kind is Kind.NUMBER or attributes.is_probably_array(value):
         entry = m.table.lookup(f"numpy.ndarray.{name}")
         holder = (
             m.frame.module.parents.get(node) if entry and value.kind is Kind.ARRAY and value.edges else None
         )
         is_read_on = isinstance(holder, (ast.Attribute, ast.Subscript)) and holder.value is node
-        if entry is not None and ("attribute" in entry.tags or (is_read_on and not entry.listed)):
+        if entry is not None and (Tag.ATTRIBUTE in entry.tags or (is_read_on and not entry.listed)):
             return library.apply(m, entry, Call(node, [given]))
         if entry is not None and (entry.listed or value.kind is Kind.ARRAY):
             return Native(m, node, lambda call: library.apply(m, entry, call.after(given)))
@@ -62,19 +61,21 @@ def read(m: Machine, given: Argument, name: str, node: ast.AST) -> Value | None:
 def shape_of(m: Machine, value: Value, node: ast.AST) -> Value:
     """A value's shape, which carries no gradient."""
     count = 1 if value.rank is None else value.rank
-    return m.sequence(node, [m.integer(node) for _ in range(count)], value.rank is not None, "tuple")
+    return m.sequence(
+        node, [Count(m, node) for _ in range(count)], value.rank is not None, ContainerType.TUPLE
+    )
 
 
 def _description(m: Machine, given: Argument, name: str, node: ast.AST) -> Value:
     value = given.value
     if name == "ndim":
-        return m.integer(node) if value.rank is None else m.constant(node, value.rank)
-    kind = Kind.CONSTANT if name == "dtype" else Kind.NUMBER if value.kind is Kind.ARRAY else Kind.UNKNOWN
-    use = m.make(kind, Op.USE, node, [Edge(value, Effect.SHAPE, "", given.expr)])
-    use.name = name
-    if name == "dtype" and value.dtype and value.dtype.startswith("float") and value.dtype != "float":
-        use.const = value.dtype
-    return use.shaped(0, "int") if kind is Kind.NUMBER else use
+        return Count(m, node) if value.rank is None else m.constant(node, value.rank)
+    edges = (Edge(value, Effect.SHAPE, expr=given.expr),)
+    if name == "size":
+        kind = Kind.NUMBER if value.kind is Kind.ARRAY else Kind.UNKNOWN
+        return m.add(Inspection(m, Purpose.SIZE, node, edges, kind))
+    is_known = value.dtype is not None and value.dtype.startswith("float") and value.dtype != "float"
+    return m.add(Inspection(m, Purpose.DTYPE, node, edges, const=value.dtype if is_known else UNKNOWN))
 
 
 def _text_method(m: Machine, text: Value, name: str, call: Call) -> Value:
@@ -92,19 +93,19 @@ def _text_method(m: Machine, text: Value, name: str, call: Call) -> Value:
             return m.constant(call.node, result)
     if name != "format":
         return m.given(call.node)
-    edges = [Edge(containers.pack(m, value), Effect.SHAPE, "", expr) for value, expr in call.arguments]
-    use = m.make(Kind.CONSTANT, Op.USE, call.node, edges)
+    edges = [
+        Edge(containers.pack(m, value), Effect.SHAPE, Role.OPERAND, expr) for value, expr in call.arguments
+    ]
     fields = text.const.split("{")[1:] if isinstance(text.const, str) else [""]
-    use.name = "number" if all(":" in field.partition("}")[0] for field in fields) else "text"
-    return use
+    purpose = Purpose.DIGITS if all(":" in field.partition("}")[0] for field in fields) else Purpose.TEXT
+    return m.add(Inspection(m, purpose, call.node, tuple(edges)))
 
 
-def detach(m: Machine, given: Argument, node: ast.AST, how: str) -> Value:
+def detach(m: Machine, given: Argument, node: ast.AST, converter: Converter) -> Value:
     """The array that holds a tensor's value."""
     value = given.value
-    array = m.make(Kind.ARRAY, Op.DETACH, node, [Edge(value, Effect.CUT, "whole", given.expr)])
-    array.name, array.tags = how, CONVERTS
-    return array.shaped(value.rank, value.dtype)
+    edges = (Edge(value, Effect.CUT, Role.WHOLE, given.expr),)
+    return m.add(Conversion(m, Kind.ARRAY, converter, node, value, edges, value.rank, value.dtype))
 
 
 def assign(m: Machine, variable: Value, given: Argument | None, node: ast.AST) -> Value:
@@ -112,11 +113,11 @@ def assign(m: Machine, variable: Value, given: Argument | None, node: ast.AST) -
     if given is None or m.context.untaken:
         return variable
     m.effects += 1
+    edges = [Edge(containers.pack(m, given.value), Effect.ASSIGNED, expr=given.expr)]
+    is_guess = variable.op is Op.JOIN and not m.context.recording
     written = m.make(
-        Kind.TENSOR, Op.ASSIGN, node, [Edge(containers.pack(m, given.value), Effect.ASSIGNED, "", given.expr)]
+        Kind.TENSOR, Op.ASSIGN, node, edges, tags=frozenset({Tag.GUESSED}) if is_guess else NO_TAGS
     )
-    if variable.op is Op.JOIN and not m.context.recording:
-        written.tags = frozenset({"guessed"})  # which of several variables is written
     pending = [variable]
     while pending:
         value = pending.pop()
@@ -125,5 +126,5 @@ def assign(m: Machine, variable: Value, given: Argument | None, node: ast.AST) -
         elif value.op is Op.JOIN:
             pending += [edge.value for edge in value.edges if edge.effect is Effect.LIVE]
         elif value.op is Op.INDEX:
-            pending.append(value.edges[0].value)
+            pending.append(value.whole.value)
     return variable

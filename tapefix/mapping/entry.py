@@ -10,6 +10,7 @@ from tapefix.mapping.conditions import Expression, compile_expression
 from tapefix.mapping.forms import Form, parse_form
 from tapefix.mapping.operands import Effect, Operand, OperandKind
 from tapefix.mapping.signature import Arguments, Binding, parse_signature
+from tapefix.mapping.tags import Tag
 
 #: Parameters that say how to compute, in every library. No gradient is expected through them.
 _SETTING_NAMES = """axis axes axis1 axis2 keepdims keep_dims shape newshape new_shape size dtype
@@ -54,7 +55,7 @@ class Entry:
         self.library: str = fields.get("library", name.partition(".")[0])
         self.host: bool = fields.get("host", True)
         self.advice: str = " ".join(fields.get("advice", "").split())
-        self.tags = frozenset(words(fields.get("tags")))
+        self.tags = frozenset(map(Tag, words(fields.get("tags"))))
         self.signature = parse_signature(fields.get("signature", "*operands"))
         self._labels = frozenset(words(fields.get("labels")))
         self._effects: dict[str, Effect | Expression] = {}

@@ -10,6 +10,7 @@ from tapefix.mapping import names
 from tapefix.mapping.entry import Entry, words
 from tapefix.mapping.operands import Operand
 from tapefix.mapping.tablefile import Fields, TableFile
+from tapefix.mapping.tags import Tag
 
 SHIPPED = ("tensorflow.yaml", "numpy_to_tf.yaml")
 
@@ -132,7 +133,7 @@ def _on_tensors(original: Entry) -> Fields:
         "kind": retold(fields.get("kind", "array")),
         "effect": retold(original.fields.get("effect", "cut")),
         "effects": {name: retold(text) for name, text in original.fields.get("effects", {}).items()},
-        "tags": sorted(original.tags - {"convert", "allocates", "mutates"}),
+        "tags": sorted(tag.value for tag in original.tags - {Tag.CONVERT, Tag.ALLOCATES, Tag.MUTATES}),
         "advice": original.advice if original.fields.get("effect") == "flat" else "",
     }
 

@@ -18,12 +18,10 @@ from tapefix.mapping.forms import Form, Hole
 from tapefix.mapping.names import respell
 from tapefix.mapping.operands import Effect
 from tapefix.mapping.tablefile import TableFile
+from tapefix.mapping.tags import DECLARED
 
 FORMAT = 1
-TAGS = words(
-    """sum gathers reshapes add subtract multiply divide negate max exp softmax logsumexp convert allocates
-mutates samples metric loss casts attribute"""
-)
+TAGS = [tag.value for tag in DECLARED]
 
 _TEXT, _NAMES, _EXPRESSION = (str,), (str, list), (str, int, type(None))
 _FIELDS: dict[str, tuple[type, ...]] = {

@@ -6,9 +6,10 @@ import ast
 import re
 from collections.abc import Container, Iterator
 
-from tapefix.graph.values import Edge, Kind, Op, Value
-from tapefix.interpreter.in_place import REBOUND
+from tapefix.graph.nodes import Hold
+from tapefix.graph.values import Edge, Kind, Op, Role, Value
 from tapefix.interpreter.indexing import index_parts, is_basic
+from tapefix.mapping.tags import Tag
 from tapefix.project import scopes
 from tapefix.repair.changes import Change, Insert
 from tapefix.repair.retyped import NoRepair, is_repeatable
@@ -24,14 +25,16 @@ SHARED = "it changes in place an array that is also used under another name"
 def changes_in_place(value: Value) -> bool:
     """Whether a step wrote into the array that is its first operand."""
     if value.op is Op.OPERATOR and isinstance(value.node, ast.AugAssign):
-        left = value.edges[0].value
+        left = value.subject.value
         return left.kind is Kind.ARRAY and left.rank != 0 and value.kind is not Kind.TENSOR
-    return value.op is Op.STORE or (value.op is Op.CALL and ("mutates" in value.tags or writes_to_out(value)))
+    return value.op is Op.STORE or (
+        value.op is Op.CALL and (Tag.MUTATES in value.tags or writes_to_out(value))
+    )
 
 
 def writes_to_out(call: Value) -> bool:
     """Whether a call is a statement that has its first operand's name as `out=`."""
-    out, first = call.edge("out"), call.edges[0] if call.edges else None
+    out, first = call.argument("out"), call.subject if call.edges else None
     if out is None or first is None or out is first or not isinstance(first.expr, ast.Name):
         return False
     return out.value is first.value and isinstance(call.frame.module.parents.get(call.node), ast.Expr)
@@ -39,7 +42,7 @@ def writes_to_out(call: Value) -> bool:
 
 def is_rebinding(value: Value) -> bool:
     """Whether a value is what another name shows after `a += b`."""
-    return value.op in (Op.HOLD, Op.STORE) and value.name.startswith(REBOUND)
+    return Tag.REBINDS in value.tags
 
 
 def other_names(scene: Scene, change: Value) -> list[Change]:
@@ -47,19 +50,17 @@ def other_names(scene: Scene, change: Value) -> list[Change]:
     shown = [user for user in scene.stage.users(change) if is_rebinding(user)]
     if any(user.op is Op.STORE for user in shown) and not scene.converts(change):
         raise NoRepair(SHARED, change)
-    statement, code = change.node, change.edges[0].expr
+    statement, code = change.node, change.subject.expr
     if not isinstance(statement, ast.stmt) or code is None:
         return []
-    names = (
-        user.name.removeprefix(REBOUND) for user in shown if user.op is Op.HOLD and scene.stage.users(user)
-    )
+    names = (user.name for user in shown if isinstance(user, Hold) and scene.stage.users(user))
     return [Insert(statement, f"{name} = {{x}}", True, {"x": code}) for name in names]
 
 
 def require_sole_holder(scene: Scene, change: Value) -> None:
     """Raise `NoRepair` unless binding the array's name anew has the effect of a change in place."""
-    code = change.edges[0].expr
-    for member in _sharing_memory(scene, change, change.edges[0].value):
+    code = change.subject.expr
+    for member in _sharing_memory(scene, change, change.subject.value):
         for user in scene.stage.users(member):
             reads = (edge for edge in user.edges if edge.value is member)
             if (
@@ -73,12 +74,12 @@ def require_sole_holder(scene: Scene, change: Value) -> None:
 def require_copies_unchanged(scene: Scene, retyped: Container[Value]) -> None:
     """Raise `NoRepair` if something is written into what is now a copy of an array that is still read."""
     for change in scene.values:
-        out = change.edge("out") if change.op is Op.CALL and not writes_to_out(change) else None
+        out = change.argument("out") if change.op is Op.CALL and not writes_to_out(change) else None
         if out is not None and any(each in retyped for each in _sharing_memory(scene, change, out.value)):
             raise NoRepair("`out=` writes into an array that would be a tensor", change)
-        if changes_in_place(change) and change not in retyped and change.edges[0].value not in retyped:
+        if changes_in_place(change) and change not in retyped and change.subject.value not in retyped:
             tensors = (
-                each for each in _sharing_memory(scene, change, change.edges[0].value) if each in retyped
+                each for each in _sharing_memory(scene, change, change.subject.value) if each in retyped
             )
             if any(_is_later(user, change) for each in tensors for user in scene.stage.users(each)):
                 raise NoRepair(SHARED, change)
@@ -90,7 +91,7 @@ def _is_later(user: Value, change: Value) -> bool:
 
 def rebindable(change: Value) -> ast.Name | ast.Attribute:
     """The code for the array that is changed, if a new value can be assigned to it there."""
-    code, scope = change.edges[0].expr, change.frame.scope
+    code, scope = change.subject.expr, change.frame.scope
     if isinstance(code, ast.Name) and (code.id in scope.names or code.id in scope.outer):
         return code
     if isinstance(code, ast.Attribute) and is_repeatable(code) and change.origin.frame is change.frame:
@@ -103,20 +104,20 @@ def _bases(value: Value) -> Iterator[Value]:
     if value.kind not in (Kind.ARRAY, Kind.UNKNOWN) or value.rank == 0 or not value.edges:
         return
     if value.op is Op.JOIN:
-        yield from (edge.value for edge in value.edges if edge.parameter != "condition")
+        yield from (edge.value for edge in value.edges if edge.role is not Role.CONDITION)
     elif value.op is Op.HOLD or changes_in_place(value) or _is_view(value):
-        yield value.edges[0].value
+        yield value.subject.value
 
 
 def _is_view(value: Value) -> bool:
-    whole = value.edges[0].value
-    if value.op is Op.ELEMENT and whole.name.endswith("split"):
+    whole = value.subject.value
+    if value.op is Op.ELEMENT and whole.function.endswith("split"):
         return True
     if whole.kind is not Kind.ARRAY:
         return False
     if value.op is Op.INDEX:
-        return all(is_basic(part) or not part.rank for part in index_parts(value.edges[1].value))
-    name = value.name.rpartition(".")[2] if value.op is Op.CALL else ""
+        return all(is_basic(part) or not part.rank for part in index_parts(value.index.value))
+    name = value.function.rpartition(".")[2]
     return value.op is Op.ELEMENT or bool(_VIEWS.fullmatch(name))
 
 
@@ -141,9 +142,9 @@ def _is_elsewhere(view: Value, change: Value) -> bool:
     """Whether a view is of other rows or columns than a store writes, as `u[t - 1]` is beside `u[t]`."""
     if view.op is not Op.INDEX or change.op is not Op.STORE or view.frame is not change.frame:
         return False
-    if view.edges[0].value.origin is not change.origin:
+    if view.whole.value.origin is not change.origin:
         return False
-    pairs = zip(_codes(view.edges[1].expr), _codes(change.edges[1].expr), strict=False)
+    pairs = zip(_codes(view.index.expr), _codes(change.index.expr), strict=False)
     return any(mine[0] == theirs[0] and mine[1] != theirs[1] for mine, theirs in pairs)
 
 
@@ -167,7 +168,7 @@ def _reads_new_binding(change: Value, code: ast.expr | None, user: Value, edge: 
     """Whether a later use gets the array from the very name that the change would bind."""
     if isinstance(code, ast.Subscript) and edge.value is not change:
         return _reads_container(code, user, edge)
-    if edge.value is not change and edge.value is not change.edges[0].value:
+    if edge.value is not change and edge.value is not change.subject.value:
         return False
     if edge.value is change and change.op is Op.OPERATOR:
         return True

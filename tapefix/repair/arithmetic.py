@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
-from tapefix.graph.values import Kind, Op, Value
+from tapefix.graph.nodes import Operator, operator_of
+from tapefix.graph.values import Kind, Op, Role, Value
 from tapefix.mapping import Declined, Table, translate
 from tapefix.mapping.operands import Effect, Operand
+from tapefix.mapping.tags import Tag
 from tapefix.repair import aliases, bystanders, library_calls
 from tapefix.repair.changes import Change, Replace, Wrap
 from tapefix.repair.retyped import (
@@ -25,15 +27,16 @@ from tapefix.repair.retyped import (
     tensor,
     widest,
 )
-from tapefix.repair.scene import Scene
+from tapefix.repair.scene import Scene, place_of
 
-_ARITHMETIC = frozenset({"add", "subtract", "multiply", "divide"})
+_TESTS = (Operator.COMPARE, Operator.LOGIC)
+_ARITHMETIC = frozenset({Tag.ADD, Tag.SUBTRACT, Tag.MULTIPLY, Tag.DIVIDE})
 _WHOLE = ("int", "bool")
 
 
 def operator(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
     """An operator with an operand that has become a tensor, or that NumPy used to carry out."""
-    inputs = [each for each in inputs if each.edge.parameter]
+    inputs = [each for each in inputs if each.edge.role is not Role.WRITTEN]
     if _is_left_to_numpy(scene, value, inputs):
         return bystanders.operator(scene, value, inputs)
     if aliases.changes_in_place(value):
@@ -41,7 +44,7 @@ def operator(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> R
     was_tensorflows = value.kind is Kind.TENSOR
     planar = all((each.now.rank or 0) >= 2 and each.now.kind != "sequence" for each in inputs)
     was_numpys = not was_tensorflows or any(each.promoted for each in inputs)
-    if value.name == "matmul" and was_numpys and not planar:
+    if operator_of(value) is Operator.MATMUL and was_numpys and not planar:
         return _matmul(table, value, inputs)
     changes, inputs = _as_tensors(table, value, inputs)
     if not any(each.is_tensor for each in inputs):
@@ -50,7 +53,7 @@ def operator(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> R
     changes += casts
     firm = changes or any(each.is_tensor and not each.strays for each in inputs)
     strays = () if firm else tuple(stray for each in inputs for stray in each.strays)
-    if value.name in ("compare", "logic") and value.dtype in ("bool", None):
+    if operator_of(value) in _TESTS and value.dtype in ("bool", None):
         dtype = "bool"
     unchanged = was_tensorflows and dtype in (value.dtype, None)
     return Rewrite(changes, None if unchanged else tensor(value, dtype, strays))
@@ -61,15 +64,17 @@ def _is_left_to_numpy(scene: Scene, value: Value, inputs: list[Input]) -> bool:
     if scene.converts(value) or value.kind is Kind.TENSOR:
         return False
     tensors = [each for each in inputs if each.is_tensor]
-    if value.name != "logic" and all(each.promoted and each.now.dtype in _WHOLE for each in tensors):
+    if operator_of(value) is not Operator.LOGIC and all(
+        each.promoted and each.now.dtype in _WHOLE for each in tensors
+    ):
         return True
     if isinstance(value.node, ast.AugAssign) and inputs[0].changed:
         return False
     # A branch that these arguments do not take may compute the loss for others.
-    evaluations = scene.stage.at[value.node, value.op, ""]
+    evaluations = scene.stage.at[place_of(value)]
     untaken = all(each.context.untaken and each.context.recording for each in evaluations)
     known = all(each.promoted or each.edge.value.op is Op.PACK for each in inputs if each.changed)
-    return known and not (scene.feeds(value) or untaken or value.name in ("compare", "logic"))
+    return known and not (scene.feeds(value) or untaken or operator_of(value) in _TESTS)
 
 
 def _matmul(table: Table, value: Value, inputs: list[Input]) -> Rewrite:
@@ -143,9 +148,13 @@ def _agree(value: Value, inputs: list[Input]) -> tuple[list[Change], str | None]
     if any(map(_is_complex, inputs)) and not _is_complex(anchor):
         dtype = "complex128" if dtype == "float64" else "complex64"
     elif dtype in _WHOLE:
-        integers = all(each.now.dtype == "int" for each in inputs) and value.name != "divide"
-        exact = all(each.now.dtype in (*_WHOLE, None) for each in inputs) or value.name == "logic"
-        if integers or (exact and value.name in ("compare", "logic", "floor_divide")):
+        integers = (
+            all(each.now.dtype == "int" for each in inputs) and operator_of(value) is not Operator.DIVIDE
+        )
+        exact = (
+            all(each.now.dtype in (*_WHOLE, None) for each in inputs) or operator_of(value) is Operator.LOGIC
+        )
+        if integers or (exact and operator_of(value) in (*_TESTS, Operator.FLOOR_DIVIDE)):
             return _same_integers(inputs), dtype
         dtype = "float32"
     else:
@@ -160,7 +169,7 @@ def _same_integers(inputs: list[Input]) -> list[Change]:
     if not mixed or not any(each.promoted for each in inputs):
         return []
     # `tf.argmax` gives int64.
-    narrow = [each for each in inputs if not each.edge.value.name.endswith(("argmax", "argmin"))]
+    narrow = [each for each in inputs if not each.edge.value.function.endswith(("argmax", "argmin"))]
     return [Wrap(each.expr, "tf.cast({it}, tf.int64)") for each in narrow if each.expr is not None]
 
 
@@ -200,15 +209,15 @@ def tensorflow_call(value: Value, inputs: list[Input]) -> Rewrite:
     data = [
         each
         for each in inputs
-        if each.edge.parameter and each.edge.effect not in (Effect.SHAPE, Effect.INDEX)
+        if each.edge.role is Role.ARGUMENT and each.edge.effect not in (Effect.SHAPE, Effect.INDEX)
     ]
     changes = [change for given in data for change in one_dtype(given)]
-    own_dtype = value.kind is not Kind.TENSOR or value.edge("dtype") is not None or value.dtype in _WHOLE
+    own_dtype = value.kind is not Kind.TENSOR or value.argument("dtype") is not None or value.dtype in _WHOLE
     floating = [each for each in data if each.is_tensor and each.now.dtype not in _WHOLE]
     if floating:
         anchor = _anchor(floating)
         dtype = anchor.now.dtype
-        for position, given in enumerate(data if "casts" not in value.tags else ()):
+        for position, given in enumerate(data if Tag.CASTS not in value.tags else ()):
             if given is not anchor and _misfits(value, given, anchor, leads=position < data.index(anchor)):
                 changes.append(cast(given, anchor))
     else:

@@ -88,7 +88,7 @@ def arrays(scene: Scene) -> Iterator[Value]:
 
 
 def _is_sized_by_batch(call: Value) -> bool:
-    library, _, name = call.name.partition(".")
+    library, _, name = call.function.partition(".")
     if library != "numpy" or name not in _MAKERS or not may_lack_batch_size(call):
         return False
     frame = call.frame
@@ -108,10 +108,10 @@ def _comes_from_tensor(value: Value) -> bool:
 
 def array(scene: Scene, call: Value) -> Rewrite | None:
     """The TensorFlow form of one of `arrays`."""
-    evaluations = scene.stage.at[place_of(call)] if call.name.rpartition(".")[2] in _MAKERS else []
+    evaluations = scene.stage.at[place_of(call)] if call.function.rpartition(".")[2] in _MAKERS else []
     if not isinstance(call.node, ast.Call) or not any(map(_is_sized_by_batch, evaluations)):
         return None
-    maker, size = _MAKERS[call.name.rpartition(".")[2]], call.edges[0].value
+    maker, size = _MAKERS[call.function.rpartition(".")[2]], call.subject.value
     shape = "[{n}]" if size.rank == 0 and maker in ("zeros", "ones") else "{n}"
     change = Replace(call.node, f"tf.{maker}({shape})", {"n": call.node.args[0]})
     return Rewrite([change], tensor(call, "int" if maker == "range" else "float32"))

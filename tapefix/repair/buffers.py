@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from tapefix.graph.values import Op, Value
+from tapefix.mapping.tags import Tag
 from tapefix.project import scopes
 from tapefix.repair.changes import Insert, Replace, Wrap
 from tapefix.repair.retyped import FLOATS, Input, NoRepair, Rewrite, fit, tensor
@@ -17,7 +18,7 @@ _MAKERS = {"zeros": "zeros", "empty": "zeros", "ones": "ones"}
 def allocation(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite | None:
     """`np.zeros(n)` and its like, where tensors are stored into the result."""
     stores, node = scene.stores.get(value), value.node
-    if not stores or "allocates" not in value.tags or not isinstance(node, ast.Call):
+    if not stores or Tag.ALLOCATES not in value.tags or not isinstance(node, ast.Call):
         return None
     if any(each.now.carries for each in inputs[1:]):
         return None
@@ -27,7 +28,7 @@ def allocation(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite | Non
     if (loop := filling_loop(stores[0])) is not None:
         stacking = Insert(loop, "{x} = tf.stack({x})", True, {"x": ast.Name(_name_of(stores[0]))})
         return Rewrite([Replace(node, "[]"), stacking], result)
-    name, _, like = value.name.rpartition(".")[2].partition("_")
+    name, _, like = value.function.rpartition(".")[2].partition("_")
     first = inputs[0]
     if name not in _MAKERS or first.expr is None:
         return Rewrite([Wrap(node, f"tf.cast({{it}}, tf.{dtype})")], result)
@@ -49,14 +50,14 @@ def _dtype_for(scene: Scene, stores: list[Value]) -> str:
     if any(place_of(store) in scene.wide for store in stores):
         return "float64"
     for store in stores:
-        for each in sources.history(store.edges[2].value):
+        for each in sources.history(store.item.value):
             if scene.carries(each) and each not in scene.path and each.dtype in FLOATS:
                 return each.dtype
     return "float32"
 
 
 def _name_of(store: Value) -> str:
-    code = store.edges[0].expr
+    code = store.whole.expr
     return code.id if isinstance(code, ast.Name) else ""
 
 
@@ -85,15 +86,15 @@ def filling_loop(store: Value) -> ast.For | None:
 
 def _length(made: Value) -> ast.expr | None:
     """The code for the length of a new array's first axis."""
-    shape = made.edges[0].expr
-    if made.name.endswith("_like"):
+    shape = made.subject.expr
+    if made.function.endswith("_like"):
         return None
     return shape.elts[0] if isinstance(shape, (ast.Tuple, ast.List)) and shape.elts else shape
 
 
 def _row_index(store: Value) -> str | None:
     """The `i` of `a[i] = row` or `a[i, :] = row`, if the row needs no broadcasting."""
-    item = store.edges[2].value
+    item = store.item.value
     if store.rank is None or item.rank != store.rank - 1 or item.op is Op.PACK:
         return None
     match store.node:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from tapefix.graph.values import Kind, Op, Value
+from tapefix.graph.nodes import ContainerType, Handover, Purpose, container_of, handover_of, purpose_of
+from tapefix.graph.values import Kind, Op, Role, Value
 from tapefix.interpreter.library import is_numeric
 from tapefix.mapping import Entry
 from tapefix.mapping.operands import Effect, Operand
+from tapefix.mapping.tags import Tag
 from tapefix.repair import aliases
 from tapefix.repair.changes import Change, Insert, Replace, Wrap
 from tapefix.repair.retyped import HOST_KINDS, Input, NoRepair, Retyped, Rewrite, tensor
@@ -68,9 +70,9 @@ def _give_back_items(given: Input, exact: bool) -> list[Change]:
     scalars = all(was.rank == 0 for was, _ in promoted)
     old = forms.pop() if len(forms) == 1 else "float(value)" if scalars else "np.asarray(value)"
     flat = len(promoted) == len(leaves) and not any(item.items for item in given.was.items)
-    if flat and given.edge.value.name == "list":
+    if flat and container_of(given.edge.value) is ContainerType.LIST:
         return [Wrap(given.expr, f"[{old} for value in {{it}}]")]
-    if flat and given.edge.value.name == "dict":
+    if flat and container_of(given.edge.value) is ContainerType.DICT:
         return [Wrap(given.expr, f"{{key: {old} for key, value in {{it}}.items()}}")]
     if any(was.kind == "tensor" for was, _ in leaves):
         old = "value.numpy()"
@@ -102,7 +104,7 @@ def hold(scene: Scene, value: Value, given: Input) -> Rewrite:
 
 def _outlives_the_trace(scene: Scene, held: Value) -> bool:
     """Whether a traced value is put where eager code reads it, which would find a placeholder."""
-    if held.name != "stored" and not held.name.startswith("."):
+    if handover_of(held) not in (Handover.STORED, Handover.ATTRIBUTE):
         return False
     match held.frame.module.statement_of(held.node):
         case ast.Assign([ast.Subscript(ast.Name(name))]) | ast.Expr(ast.Call(ast.Attribute(ast.Name(name)))):
@@ -131,12 +133,12 @@ def element(scene: Scene, value: Value, whole: Input) -> Rewrite | None:
 
 def use(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
     """Formatting, a type test, or a question about size or dtype."""
-    node, given = value.node, inputs[0]
-    if value.name == "size" and isinstance(node, ast.Attribute):
+    node, given, purpose = value.node, inputs[0], purpose_of(value)
+    if purpose is Purpose.SIZE and isinstance(node, ast.Attribute):
         template = "np.size({x})" if given.strays else "{x}.shape.num_elements()"
         retyped = given.changed and given.was.kind != "tensor"
         return Rewrite([Replace(node, template, {"x": node.value})] if retyped else [])
-    if value.name == "dtype":
+    if purpose is Purpose.DTYPE:
         parent = value.frame.module.parents[node]
         call = value.frame.module.parents[parent] if isinstance(parent, ast.keyword) else parent
         for_tensorflow = isinstance(call, ast.Call) and value.frame.module.imported(call.func).startswith(
@@ -148,9 +150,9 @@ def use(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
             # Other callers may still pass an array.
             return Rewrite([Wrap(node, "np.dtype(tf.as_dtype({it}).as_numpy_dtype)")])
         return Rewrite(give_back(given))
-    if scene.is_traced(value) or value.name in ("number", ""):
+    if scene.is_traced(value) or purpose in (Purpose.DIGITS, Purpose.TRUTH):
         return Rewrite()
-    if value.name == "text":
+    if purpose is Purpose.TEXT:
         return Rewrite([change for each in inputs for change in _as_text(value, each)])
     return Rewrite([change for each in inputs for change in give_back(each)])
 
@@ -182,19 +184,19 @@ def operator(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
 
 def call(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
     """A call or an attribute that is not on the path."""
-    if value.op is Op.PREDICT or not value.tags.isdisjoint({"custom", "numpy_function"}):
+    if value.op is Op.PREDICT or not value.tags.isdisjoint({Tag.CUSTOM, Tag.NUMPY_FUNCTION}):
         return Rewrite()
     node, first = value.node, inputs[0]
-    is_method = value.name.startswith("numpy.ndarray.")
-    whole_item = value.name == "numpy.ndarray.item" and len(inputs) == 1 and first.was.rank == 0
+    is_method = value.function.startswith("numpy.ndarray.")
+    whole_item = value.function == "numpy.ndarray.item" and len(inputs) == 1 and first.was.rank == 0
     if whole_item and first.changed and first.expr and isinstance(node, ast.Call):
         python_type = _PYTHON_TYPES.get(first.was.dtype or "", "float")
         return Rewrite([Replace(node, f"{python_type}({{x}})", {"x": first.expr})])
-    exact = value.dtype not in ("int", "bool") and "convert" not in value.tags
+    exact = value.dtype not in ("int", "bool") and Tag.CONVERT not in value.tags
     exact = exact and not scene.is_only_shown(value)
     changes = as_array(first, exact) if is_method else []
     for given in inputs[is_method:]:
-        if given.edge.parameter != "callee" and not _takes_tensor(value, given, exact):
+        if given.edge.role is not Role.CALLEE and not _takes_tensor(value, given, exact):
             changes += give_back(given, exact)
     return Rewrite(changes)
 
@@ -207,14 +209,19 @@ def _takes_tensor(value: Value, given: Input, exact: bool) -> bool:
     if entry.name in ("builtins.float", "builtins.int") or entry.name.startswith("math."):
         return True
     # A sampler checks its parameters by their dtype, and takes a shape only as integers.
-    if not entry.listed or value.kind is Kind.CONSTANT or "samples" in entry.tags or "mutates" in entry.tags:
+    if (
+        not entry.listed
+        or value.kind is Kind.CONSTANT
+        or Tag.SAMPLES in entry.tags
+        or Tag.MUTATES in entry.tags
+    ):
         return False
     # The flips only index their argument, and so give a tensor back, as does `copy.deepcopy`.
     if not is_numeric(entry) or entry.name.endswith(("flip", "flipud", "fliplr", "copy")):
         return False
     same = given.was.dtype == given.now.dtype or (given.was.dtype is None and bool(value.rank))
     if given.edge.effect is Effect.SHAPE:
-        return "allocates" in entry.tags and entry.name.endswith("_like") and same
+        return Tag.ALLOCATES in entry.tags and entry.name.endswith("_like") and same
     return same or not exact
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Mapping
 
+from tapefix.graph.nodes import Converter, Handover, converter_of, handover_of
 from tapefix.graph.values import Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN
 from tapefix.repair import bystanders, tracing
@@ -20,6 +21,7 @@ from tapefix.repair.retyped import (
     tensor,
 )
 from tapefix.repair.scene import Scene, definition_of, float_argument
+from tapefix.verdicts.steps import operation
 
 _CARRIERS = (Op.HOLD, Op.JOIN, Op.PACK)
 
@@ -30,11 +32,11 @@ def detach(scene: Scene, value: Value, given: Input) -> Rewrite:
     if not (scene.converts(value) or scene.is_alternative(value)):
         return Rewrite([] if given.promoted or scene.is_only_shown(value) else old_dtype(given))
     match node:
-        case ast.Call(ast.Attribute(owner, value.name)):
+        case ast.Call(ast.Attribute(owner, name)) if name == operation(value):
             holes = {"x": owner}
         case _:
             raise NoRepair("it is not called by name here")
-    weights = value.name == "get_weights"
+    weights = converter_of(value) is Converter.GET_WEIGHTS
     if (weights or given.now.kind == "variable") and _needs_snapshot(scene, value):
         template = (
             "[tf.convert_to_tensor(w) for w in {x}.weights]" if weights else "tf.convert_to_tensor({x})"
@@ -63,8 +65,8 @@ def _needs_snapshot(scene: Scene, copy: Value) -> bool:
             return True
         # A module's globals and an object's attributes outlive the step.
         named = isinstance(evaluation.frame.module.parents[copy.node], (ast.Assign, ast.AnnAssign))
-        kept = any(user.op is Op.HOLD and user.name.startswith(".") for user in aliases)
-        if kept or (named and evaluation.frame.function is None and copy.name == "numpy"):
+        kept = any(handover_of(user) is Handover.ATTRIBUTE for user in aliases)
+        if kept or (named and evaluation.frame.function is None and converter_of(copy) is Converter.NUMPY):
             return True
     return False
 
@@ -96,7 +98,7 @@ def wrap(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
         return Rewrite([] if scene.is_traced(value) else bystanders.give_back(given))
     if value.kind is Kind.VARIABLE and (value.changed is not None or value in scene.sources):
         raise NoRepair("the variable is assigned to or trained, which a tensor cannot be")
-    listed, keeps = given.now.kind == "sequence", value.name == "convert_to_tensor"
+    listed, keeps = given.now.kind == "sequence", converter_of(value) is Converter.CONVERT_TO_TENSOR
     if not (given.is_tensor or listed) or (listed and keeps and not given.changed):
         return Rewrite()
     holes = {"x": given.expr}
@@ -107,7 +109,7 @@ def wrap(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
         holes["shape"] = shape
         template = f"tf.{'reshape' if given.now.rank else 'broadcast_to'}({template}, {{shape}})"
     result = None if value.kind is Kind.TENSOR and dtype == value.dtype else tensor(value, dtype)
-    if keeps and template == "tf.convert_to_tensor({x})" and value.edge("dtype") is None:
+    if keeps and template == "tf.convert_to_tensor({x})" and value.argument("dtype") is None:
         return Rewrite([], result)
     return Rewrite([Replace(node, template, holes)], result)
 
@@ -118,7 +120,9 @@ def _converted(value: Value, inputs: list[Input], holes: dict[str, ast.expr]) ->
     plain = operand = "{x}"
     if given.now.kind == "sequence":
         plain = operand = (
-            "tf.convert_to_tensor({x})" if value.name == "convert_to_tensor" else "tf.stack({x})"
+            "tf.convert_to_tensor({x})"
+            if converter_of(value) is Converter.CONVERT_TO_TENSOR
+            else "tf.stack({x})"
         )
         if any(item.kind == "variable" for item in given.now.items):
             plain = operand = "tf.stack([tf.convert_to_tensor(part) for part in {x}])"
@@ -140,7 +144,7 @@ def _converted(value: Value, inputs: list[Input], holes: dict[str, ast.expr]) ->
 
 
 def _shape_argument(value: Value, call: ast.Call) -> ast.expr | None:
-    if value.name != "constant":
+    if converter_of(value) is not Converter.CONSTANT:
         return None
     return next((each.value for each in call.keywords if each.arg == "shape"), (*call.args[2:], None)[0])
 
@@ -160,9 +164,9 @@ def without_idle_loop(value: Value, changes: list[Change]) -> list[Change]:
         case [Replace(_, "{x}" | "{a}", holes)], ast.ListComp(
             _, [ast.comprehension(ast.Name(name), items, [])]
         ):
-            item = value.edges[0].value
+            item = value.subject.value
             if isinstance(loop, ast.ListComp) and any(ast.unparse(code) == name for code in holes.values()):
-                rows = item.op is Op.ELEMENT and item.edges[0].value.kind in (Kind.ARRAY, Kind.TENSOR)
+                rows = item.op is Op.ELEMENT and item.whole.value.kind in (Kind.ARRAY, Kind.TENSOR)
                 template = "tf.unstack({xs})" if rows and not value.context.traced else "list({xs})"
                 return [Replace(loop, template, {"xs": items})]
     return changes

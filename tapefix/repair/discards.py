@@ -11,9 +11,11 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from tapefix.graph.values import Edge, Kind, Op, Value
+from tapefix import limits
+from tapefix.graph.values import Edge, Kind, Op, Role, Value
 from tapefix.interpreter.indexing import index_parts, is_basic
 from tapefix.mapping.operands import Effect
+from tapefix.mapping.tags import Tag
 from tapefix.repair.ranges import is_same_data, step_name
 from tapefix.repair.scene import Scene
 
@@ -38,7 +40,6 @@ _PICKS |= {"sort", "partition", "top_k", "median", "percentile", "quantile"}
 _FLOWS = (Effect.LIVE, Effect.CUT)
 _CLAMPS = {"maximum", "minimum", "clip", "clip_by_value", "max", "min", "relu", "arctan", "atan"}
 _SATURATES = {"exp", "logsumexp", "logaddexp", "softmax", "tanh", "sigmoid", "expit"}
-_NEAREST = 60
 
 
 class How(enum.Enum):
@@ -70,16 +71,16 @@ def discards(scene: Scene, start: Value) -> Iterator[Discard]:
     """The nearest steps at which the elements of a value may be discarded, on the way to a target."""
     pending: list[tuple[Value, tuple[Value, ...]]] = [(start, ())]
     seen = {start}
-    while pending and len(seen) < _NEAREST:
+    while pending and len(seen) < limits.VALUES_AROUND_POINT:
         value, route = pending.pop(0)
         for user, arm in uses(scene, value):
             arms = [edge.value for edge in user.edges if edge.parameter in ("x", "y")]
             is_in_both = step_name(user) == "where" and all(start in elementwise(each) for each in arms)
             how = None if is_in_both and not skips_nan(user) else _how(user, arm, start)
             # A sum that is infinite is seldom meant, but as the logarithm of a product that is 0.
-            if how and (how is How.SATURATION or not any("sum" in step.tags for step in route)):
+            if how and (how is How.SATURATION or not any(Tag.SUM in step.tags for step in route)):
                 yield Discard(how, user, arm, route)
-            passes = step_name(user) in ELEMENTWISE or not user.tags.isdisjoint(("sum", "gathers"))
+            passes = step_name(user) in ELEMENTWISE or not user.tags.isdisjoint((Tag.SUM, Tag.GATHERS))
             passes = (
                 passes
                 or step_name(user) == "where"
@@ -99,15 +100,19 @@ def uses(scene: Scene, value: Value) -> Iterator[tuple[Value, Edge]]:
 
 
 def _mask_of(step: Value) -> Edge | None:
-    return None if step.op is Op.JOIN else step.edge("condition") or step.edge("index") or step.edge("mask")
+    return (
+        None
+        if step.op is Op.JOIN
+        else step.argument("condition") or step.edge(Role.INDEX) or step.argument("mask")
+    )
 
 
 def _how(user: Value, arm: Edge, start: Value) -> How | None:
     name, mask = step_name(user), _mask_of(user)
     if skips_nan(user):
         return How.NAN_TEST
-    if mask is not None and (user.op is not Op.STORE or arm is user.edges[0]):
-        parts = index_parts(mask.value) if mask.parameter == "index" else []
+    if mask is not None and (user.op is not Op.STORE or arm is user.subject):
+        parts = index_parts(mask.value) if mask.role is Role.INDEX else []
         if not parts or any(part.dtype == "bool" for part in parts):
             return How.MASK
         return None if _takes_all(mask, parts) else How.INDEX
@@ -117,8 +122,8 @@ def _how(user: Value, arm: Edge, start: Value) -> How | None:
         return How.CLAMP
     if name in _SATURATES:
         return How.SATURATION
-    if name == "reciprocal" or (name == "divide" and arm is user.edges[1]):
-        return None if name == "divide" and start in elementwise(user.edges[0].value) else How.DIVISION
+    if name == "reciprocal" or (name == "divide" and arm is user.other):
+        return None if name == "divide" and start in elementwise(user.subject.value) else How.DIVISION
     return None
 
 
@@ -133,7 +138,7 @@ def history(value: Value, passes: Callable[[Value], bool]) -> list[Value]:
     """A value and the nearest of those that it is computed from, through the steps that pass."""
     found = [value]
     for each in found:
-        if len(found) < _NEAREST and (each.op in (Op.HOLD, Op.DETACH) or passes(each)):
+        if len(found) < limits.VALUES_AROUND_POINT and (each.op in (Op.HOLD, Op.DETACH) or passes(each)):
             found += dict.fromkeys(edge.value for edge in each.edges if edge.value not in found)
     return found
 
@@ -210,10 +215,10 @@ def takes_in_gaps(scene: Scene, step: Value) -> bool:
     """Whether a step brings onto the path a NaN or an infinity that the program itself wrote."""
 
     def holds(each: Value) -> bool:
-        moves = each.op in (Op.STORE, Op.PACK, Op.JOIN) or "allocates" in each.tags or is_same_data(each)
+        moves = each.op in (Op.STORE, Op.PACK, Op.JOIN) or Tag.ALLOCATES in each.tags or is_same_data(each)
         return moves or step_name(each) in (*_PAIRWISE, "negate", "where")
 
-    if step_name(step) in _CLAMPS or not (step.op is Op.STORE or "mutates" in step.tags or holds(step)):
+    if step_name(step) in _CLAMPS or not (step.op is Op.STORE or Tag.MUTATES in step.tags or holds(step)):
         return False
     data = (edge.value for edge in step.edges if edge.effect in _FLOWS and not scene.carries(edge.value))
     consts = (each.const for value in data for each in history(value, holds))

@@ -19,7 +19,7 @@ _HOLE = re.compile(r"\{(\w+)\}")
 
 def is_handed_in(call: Value) -> bool:
     """Whether the function that is called is an argument or an attribute, so may be another next time."""
-    if not isinstance(call.node, ast.Call) or call.name.startswith("numpy.ndarray."):
+    if not isinstance(call.node, ast.Call) or call.function.startswith("numpy.ndarray."):
         return False
     callee = call.node.func
     while isinstance(callee, ast.Attribute):
@@ -49,9 +49,9 @@ def mapped(call: Value, template: str, inputs: dict[str, Input]) -> Replace | No
 def at_its_mention(scene: Scene, table: Table, call: Value, template: str, names: list[str]) -> Replace:
     """The change that swaps the function where it is handed over, if all its calls are on the path."""
     mentions = list(_mentions(call.frame.module, table, call))
-    indirect = filter(is_handed_in, scene.stage.calls_of[call.name])
+    indirect = filter(is_handed_in, scene.stage.calls_of[call.function])
     if len(mentions) != 1 or not all(other in scene.path for other in indirect):
-        name = call.name.rpartition(".")[2]
+        name = call.function.rpartition(".")[2]
         raise NoRepair(
             f"the function is handed in from elsewhere, where a TensorFlow one must replace `{name}`"
         )
@@ -66,7 +66,7 @@ def _mentions(module: Module, table: Table, call: Value) -> Iterator[ast.expr]:
         if not isinstance(node, (ast.Attribute, ast.Name)) or isinstance(parent, ast.Attribute):
             continue
         called = isinstance(parent, ast.Call) and parent.func is node
-        if not called and table.canonical(library_name(module, node)) == call.name:
+        if not called and table.canonical(library_name(module, node)) == call.function:
             yield node
 
 

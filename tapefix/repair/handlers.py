@@ -26,12 +26,12 @@ def adjustments(scene: Scene, retyped: Container[Value]) -> Iterator[tuple[Value
         raises = value.op is Op.CALL or (value.op is Op.OPERATOR and value.kind is Kind.NUMBER)
         for caught in _caught_around(value) if raises and value in retyped else ():
             name = scopes.last_name(caught)
-            if name == "LinAlgError" and value.name.endswith(_SINGULAR):
+            if name == "LinAlgError" and value.function.endswith(_SINGULAR):
                 is_listed = isinstance(value.frame.module.parents[caught], ast.Tuple)
                 template = "({it}, tf.errors.InvalidArgumentError)"
                 guess = "that no matrix is singular" if is_listed else ""
                 yield value, Rewrite([] if is_listed else [Wrap(caught, template)], guess=guess)
-            elif value.name.startswith(_SILENT_IN_TENSORFLOW.get(name, ())):
+            elif value.function.startswith(_SILENT_IN_TENSORFLOW.get(name, ())):
                 yield value, Rewrite(
                     guess=f"that `{name}` is never raised, since TensorFlow gives NaN or infinity"
                 )

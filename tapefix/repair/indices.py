@@ -7,15 +7,17 @@ import enum
 from typing import NamedTuple
 
 from tapefix import limits
-from tapefix.graph.values import Kind, Op, Value
+from tapefix.graph.nodes import ContainerType, Count, Slice, container_of
+from tapefix.graph.values import Kind, Op, Role, Value
 from tapefix.interpreter.indexing import index_parts, is_basic
+from tapefix.mapping.tags import Tag
 from tapefix.project import scopes
 from tapefix.repair.retyped import Input, NoRepair
 from tapefix.repair.scene import definition_of
 
 _COORDINATES = ("where", "nonzero", "_indices")
 _ORDERS = ("argsort", "argpartition", "permutation", "flatnonzero")
-_MOVES = frozenset({"reshapes", "convert", "add", "multiply", "gathers"})
+_MOVES = frozenset({Tag.RESHAPES, Tag.CONVERT, Tag.ADD, Tag.MULTIPLY, Tag.GATHERS})
 
 
 class Form(enum.Enum):
@@ -57,12 +59,12 @@ def parts_of(index: Input) -> list[Part]:
 
 def _form(part: Value) -> Form:
     if is_basic(part):
-        if part.name != "slice":
+        if not isinstance(part, Slice):
             return Form.SHIFT
         return Form.ALL if _is_colon(part.node) else Form.SLICE
-    if part.op is Op.PACK and part.name == "tuple":
+    if container_of(part) is ContainerType.TUPLE:
         return _tuple_form(part)
-    if part.op is Op.CALL and part.name.endswith(("_indices", "_indices_from")):
+    if part.function.endswith(("_indices", "_indices_from")):
         return Form.COORDINATES
     if part.kind is Kind.NUMBER or (part.rank == 0 and part.dtype != "bool"):
         return Form.SCALAR
@@ -77,7 +79,7 @@ def _tuple_form(part: Value) -> Form:
     items = [edge.value for edge in part.edges]
     if all(_form(item) in BASIC for item in items):
         return Form.SHIFT
-    found = all(item.op is Op.ELEMENT and item.edges[0].value.name.endswith(_COORDINATES) for item in items)
+    found = all(item.op is Op.ELEMENT and item.whole.value.function.endswith(_COORDINATES) for item in items)
     return Form.COORDINATES if found else Form.OTHER
 
 
@@ -99,12 +101,16 @@ def _counts_up(value: Value, depth: int) -> bool:
     if isinstance(value.const, int):
         return value.const >= 0
     if value.op is Op.GIVEN:
-        return value.name == "counter" and not _starts_below_zero(value.node)
-    if value.op is Op.CALL and value.name.endswith(("argmax", "argmin", *_ORDERS, *_COORDINATES)):
+        return isinstance(value, Count) and not _starts_below_zero(value.node)
+    if value.function.endswith(("argmax", "argmin", *_ORDERS, *_COORDINATES)):
         return True
     moves = value.op in (Op.PACK, Op.HOLD, Op.JOIN, Op.ELEMENT) or not value.tags.isdisjoint(_MOVES)
-    counts = value.name.endswith(("arange", "randint", "choice", ".range"))
-    operands = (edge.value for edge in value.edges if edge.parameter not in ("index", "dtype", "size", "p"))
+    counts = value.function.endswith(("arange", "randint", "choice", ".range"))
+    operands = (
+        edge.value
+        for edge in value.edges
+        if edge.role is not Role.INDEX and edge.parameter not in ("dtype", "size", "p")
+    )
     return (
         depth < limits.INDEX_STEPS
         and (moves or counts)
@@ -152,9 +158,11 @@ def never_repeats(parts: list[Part]) -> bool:
 def _is_distinct(value: Value) -> bool:
     if isinstance(value.const, tuple):
         return len(set(value.const)) == len(value.const)
-    if value.op in (Op.HOLD, Op.ELEMENT) or (value.op is Op.INDEX and is_basic(value.edges[1].value)):
-        return _is_distinct(value.edges[0].value)
+    if value.op in (Op.HOLD, Op.ELEMENT) or (value.op is Op.INDEX and is_basic(value.index.value)):
+        return _is_distinct(value.subject.value)
     # The rows of a mask repeat in its coordinates, unless it is a vector.
-    return value.name.endswith(("range", *_ORDERS)) or (
-        value.name.endswith(_COORDINATES) and bool(value.edges) and value.edges[0].value.rank == 1
+    return (
+        container_of(value) is ContainerType.RANGE
+        or value.function.endswith(("range", *_ORDERS))
+        or (value.function.endswith(_COORDINATES) and bool(value.edges) and value.subject.value.rank == 1)
     )

@@ -6,11 +6,13 @@ import ast
 import re
 from collections.abc import Container
 
+from tapefix.graph.nodes import EXTREMES, ContainerType, Operator, container_of, name_of, operator_of
 from tapefix.graph.objects import Class, Instance, Library
 from tapefix.graph.values import Kind, Op, Value
 from tapefix.interpreter.functions import underlying
 from tapefix.mapping import Declined, Entry, Table, Translation, names, translate
 from tapefix.mapping.operands import UNKNOWN, Operand
+from tapefix.mapping.tags import Tag
 from tapefix.repair import discards, handed_in, singularities
 from tapefix.repair.changes import Change, Define, Replace, Wrap
 from tapefix.repair.ranges import step_name
@@ -26,6 +28,7 @@ from tapefix.repair.retyped import (
     widest,
 )
 from tapefix.repair.scene import Scene, definition_of
+from tapefix.verdicts.steps import operation
 
 _UNTYPED = (Kind.UNKNOWN, Kind.FOREIGN)
 _MAKE_COMPLEX = (
@@ -155,14 +158,14 @@ def host_call(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> 
         rewrite = translated(entry, value, named, singular)
     else:
         rewrite = Rewrite([*_helpers(form), swap], Retyped(form.result), guess)
-    if value.name.endswith(".tolist") and value.rank:
+    if value.function.endswith(".tolist") and value.rank:
         rewrite.result = tensor(value, inputs[0].now.dtype)
     return rewrite
 
 
 def _require_known_uses(scene: Scene, call: Value) -> None:
     """A result of unknown type was not followed as an array, so only plain steps to the target may use it."""
-    if call.kind not in _UNTYPED or call.length is not None or call.name.endswith(".tolist"):
+    if call.kind not in _UNTYPED or call.length is not None or call.function.endswith(".tolist"):
         return
     for user in scene.stage.descendants(call, lambda each: each.kind in (*_UNTYPED, Kind.SEQUENCE))[1:]:
         if user.op is Op.OPAQUE or not (scene.on_path(user) or user.op in (Op.HOLD, Op.ELEMENT, Op.PACK)):
@@ -172,7 +175,7 @@ def _require_known_uses(scene: Scene, call: Value) -> None:
 def _joined(table: Table, value: Value, parts: Input) -> Rewrite:
     """`np.c_[a, b]` or `np.r_[a, b]`."""
     ranks = {item.rank for item in parts.now.items}
-    if value.name.endswith("c_"):
+    if value.function.endswith("c_"):
         name = "column_stack" if ranks <= {1, 2, None} else ""
     else:
         name = "hstack" if ranks <= {0, 1} else "" if {0, None} & ranks else "concatenate"
@@ -211,7 +214,7 @@ def _one_result(table: Table, call: Value, inputs: dict[str, Input]) -> Rewrite 
             key, binding = str(targets.index(read[0])), {"result": read[0]}
         case _:
             return None
-    entry = table.lookup(f"{call.name}.{key}")
+    entry = table.lookup(f"{call.function}.{key}")
     if entry is None or not entry.listed or not entry.forms:
         return None
     rewrite = translated(entry, call, inputs, entry.singular)
@@ -240,16 +243,16 @@ def _unpacks_arguments(code: ast.AST) -> bool:
 
 def builtin(table: Table, value: Value, inputs: list[Input]) -> Rewrite:
     """Python's `sum`, `max`, `min`, `abs` or `pow`."""
-    first, node = inputs[0], value.node
+    first, node, operator = inputs[0], value.node, operator_of(value)
     if isinstance(node, ast.Call) and not node.keywords and not _unpacks_arguments(node) and first.expr:
         # The builtins would return a bare constant, with no gradient, whenever that wins.
-        if value.name in ("max", "min") and len(inputs) > 2:
+        if operator in EXTREMES and len(inputs) > 2:
             return _extreme_of_many(value, node, inputs)
-        if value.name in ("max", "min") and not _is_iterator(first):
-            entry = table.lookup(f"numpy.{value.name}{'imum' if len(inputs) == 2 else ''}")
+        if operator in EXTREMES and not _is_iterator(first):
+            entry = table.lookup(f"numpy.{operation(value)}{'imum' if len(inputs) == 2 else ''}")
             assert entry is not None
             return translated(entry, value, dict(zip(entry.bind(len(inputs), ()).names, inputs, strict=True)))
-        if value.name == "sum" and len(inputs) == 1 and first.is_tensor:
+        if operator is Operator.SUM and len(inputs) == 1 and first.is_tensor:
             template = "tf.reduce_sum({x})" if first.now.rank == 1 else "tf.reduce_sum({x}, axis=0)"
             if first.now.dtype == "bool":
                 template = template.replace("{x}", "tf.cast({x}, tf.int32)")
@@ -263,7 +266,7 @@ def builtin(table: Table, value: Value, inputs: list[Input]) -> Rewrite:
 
 
 def _is_iterator(given: Input) -> bool:
-    return given.edge.value.op is Op.PACK and given.edge.value.name in ("iterator", "dict")
+    return container_of(given.edge.value) in (ContainerType.ITERATOR, ContainerType.DICT)
 
 
 def _extreme_of_many(value: Value, call: ast.Call, inputs: list[Input]) -> Rewrite:
@@ -271,7 +274,7 @@ def _extreme_of_many(value: Value, call: ast.Call, inputs: list[Input]) -> Rewri
     if len(dtypes) > 1:
         raise NoRepair("its operands have different dtypes")
     holes = {f"x{n}": code for n, code in enumerate(call.args)}
-    template = f"tf.reduce_{value.name}([{', '.join(f'{{{name}}}' for name in holes)}])"
+    template = f"tf.reduce_{operation(value)}([{', '.join(f'{{{name}}}' for name in holes)}])"
     return Rewrite([Replace(call, template, holes)], tensor(value, next(iter(dtypes), None)))
 
 
@@ -317,11 +320,11 @@ def _yields_batches(given: Value) -> bool:
     while maker is not None and maker.op in (Op.ATTRIBUTE, Op.OPAQUE, Op.GIVEN) and maker.entry is None:
         if isinstance(maker, Instance) and maker is given.origin:
             return True
-        if maker.name in ("next", "get_next", "get_single_element", "__next__"):
+        if name_of(maker) in ("next", "get_next", "get_single_element", "__next__"):
             return False
         maker = maker.callee or maker.owner
-    is_pipeline = maker is not None and maker.name.startswith("tensorflow.data.")
-    return is_pipeline or (given.op is Op.PACK and given.name == "iterator")
+    is_pipeline = maker is not None and maker.function.startswith("tensorflow.data.")
+    return is_pipeline or container_of(given) is ContainerType.ITERATOR
 
 
 def _own_classes(model: Value | None) -> list[Class]:
@@ -358,7 +361,7 @@ def unresolved(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
     """A call that was not followed, and that now gets a tensor where it got an array."""
     callee, node = value.callee, value.node
     retyped = any(given.promoted or (given.changed and given.now.items) for given in inputs)
-    if "custom" in value.tags or not retyped:
+    if Tag.CUSTOM in value.tags or not retyped:
         return Rewrite()
     if isinstance(callee, Library) or value.kind is Kind.FOREIGN:
         raise NoRepair("it is outside the project, and is not known to take tensors")

@@ -51,7 +51,9 @@ def _may_be_complex(data: Value, module: Module) -> bool:
     unseen = (
         each for each in sources.history(data, through=lambda each: each.dtype is None) if each.dtype is None
     )
-    is_unseen = any(each.op in (Op.GIVEN, Op.OPAQUE) or each.name.startswith("numpy.load") for each in unseen)
+    is_unseen = any(
+        each.op in (Op.GIVEN, Op.OPAQUE) or each.function.startswith("numpy.load") for each in unseen
+    )
     return is_unseen and _has_complex_numbers(module)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from tapefix.graph.values import Kind, Op, Value
+from tapefix.graph.values import Edge, Kind, Op, Role, Value
 from tapefix.mapping.operands import UNKNOWN, Effect
 from tapefix.verdicts.steps import only_moves, operation
 
@@ -62,6 +62,10 @@ def _is_moderate_constant(number: object, scales: bool) -> bool:
     return _FACTORS[0] <= size <= _FACTORS[1] if scales else _SMALLEST <= size <= _LARGEST_OFFSET
 
 
+def _is_setting(edge: Edge) -> bool:
+    return edge.parameter in _SETTINGS or edge.role is Role.CONDITION or edge.effect is Effect.INDEX
+
+
 def _size(value: Value, known: dict[Value, float]) -> float:
     """About the largest element of a value. Infinite if that is not known, or if the value may be tiny."""
     if value not in known:
@@ -83,7 +87,7 @@ def _measured(value: Value, known: dict[Value, float]) -> float:
         return math.inf
     if value.op is Op.CALL and name in _FIXED:
         return _FIXED[name]
-    data = [e.value for e in value.edges if e.parameter not in _SETTINGS and e.effect is not Effect.INDEX]
+    data = [e.value for e in value.edges if not _is_setting(e)]
     if name == "divide" and data[-1].kind is Kind.NUMBER and math.isfinite(divisor := _size(data[-1], known)):
         return _size(data[0], known) / (divisor if data[-1].const is not UNKNOWN and divisor else 1)
     rule = _RULES.get(name) or (max if only_moves(value) else None)

@@ -8,12 +8,14 @@ from functools import reduce
 from itertools import chain
 from operator import or_
 
+from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.values import TENSORS, Edge, Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN, Effect
+from tapefix.mapping.tags import Tag
 from tapefix.repair.magnitudes import is_moderate
 from tapefix.repair.retyped import comes_from_numpy
 from tapefix.repair.scene import Scene, place_of
-from tapefix.verdicts.steps import STRUCTURE, only_adds, only_moves, operation, unconverted
+from tapefix.verdicts.steps import STRUCTURE, exponent_of, only_adds, only_moves, operation, unconverted
 
 _DOUBLE = ("float64", "float", "complex128")
 _HALF = ("float16", "bfloat16")
@@ -98,7 +100,7 @@ class _Steps:
             for each in arrays
             if each.dtype not in _NO_FLOAT64
         ]
-        signs += [False] if value.op is Op.CALL and value.name.startswith(_ALWAYS_DOUBLE) else []
+        signs += [False] if value.function.startswith(_ALWAYS_DOUBLE) else []
         return any(signs) if signs else None
 
     def computes(self, value: Value) -> bool:
@@ -181,7 +183,8 @@ class _Steps:
             value
             for value, count in casts.items()
             if value.op in (Op.CALL, Op.DETACH, Op.OPERATOR, Op.PREDICT) and isinstance(value.node, ast.expr)
-            if (count > 1 or "convert" in value.tags or _is_named(value)) and value.name != "get_weights"
+            if (count > 1 or Tag.CONVERT in value.tags or _is_named(value))
+            and converter_of(value) is not Converter.GET_WEIGHTS
         }
         return [value for value in chosen if chosen.issuperset(scene.stage.at[place_of(value)])]
 
@@ -212,13 +215,13 @@ def _operands(value: Value) -> list[Edge]:
 def _moved_from(value: Value) -> Value:
     """The value whose elements another has, in whatever order and type."""
     while only_moves(value) and value.edges and value.op not in (Op.PACK, Op.JOIN):
-        value = value.edges[0].value
+        value = value.subject.value
     return unconverted(value)
 
 
 def _is_mild(step: Value, name: str) -> bool:
     if name in ("power", "pow"):
-        exponent = step.edges[-1].value.const
+        exponent = exponent_of(step)
         return isinstance(exponent, (int, float)) and abs(exponent) <= _HIGHEST_MILD_POWER
     return name in _MILD or only_adds(step)
 
@@ -230,7 +233,7 @@ def _is_setting(data: Value) -> bool:
 
 def _is_output(value: Value) -> bool:
     """Whether a value is a network's output, which bears more rounding than its label would get."""
-    return "forward" in _moved_from(value).tags
+    return Tag.FORWARD in _moved_from(value).tags
 
 
 def _is_named(value: Value) -> bool:
@@ -240,7 +243,7 @@ def _is_named(value: Value) -> bool:
 def _names_dtype(value: Value) -> bool:
     """Whether a step gives one dtype whatever it is given, or gives a list."""
     return (
-        value.edge("dtype") is not None
+        value.argument("dtype") is not None
         or operation(value) in ("float16", "float32", "tolist")
         or bool(value.length)
     )

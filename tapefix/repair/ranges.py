@@ -7,11 +7,12 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from tapefix import limits
+from tapefix.graph.nodes import OperatorResult
 from tapefix.graph.values import Kind, Op, Value
 from tapefix.mapping.operands import Effect
+from tapefix.mapping.tags import Tag
 
-_DEEPEST = 10
-_NEAREST = 60
 _EPSILON = 0.01
 _LEAST_FLOAT32 = 1.2e-38
 _LEAST_EXPONENTIAL = 1e-15
@@ -37,18 +38,18 @@ _NOT_NEGATIVE, _SHARE, _SIGNED = Range(0), Range(0, 1), Range(-1, 1)
 
 def step_name(value: Value) -> str:
     """The operator's name, or the last part of the function's, in NumPy's spelling."""
-    name = value.name.rpartition(".")[2] if value.op in (Op.CALL, Op.OPERATOR, Op.BUILTIN) else ""
+    name = value.operator.value if isinstance(value, OperatorResult) else value.function.rpartition(".")[2]
     return _SPELLINGS.get(name) or name.removeprefix("reduce_")
 
 
 def is_same_data(value: Value) -> bool:
     """Whether a value holds only elements of its first operand."""
-    moves = not value.tags.isdisjoint(("reshapes", "convert")) and step_name(value) not in _ADD_ELEMENTS
+    moves = not value.tags.isdisjoint((Tag.RESHAPES, Tag.CONVERT)) and step_name(value) not in _ADD_ELEMENTS
     passes = value.op in (Op.HOLD, Op.DETACH, Op.ENTER, Op.WRAP, Op.PREDICT, Op.INDEX, Op.ELEMENT)
-    return bool(value.edges) and (moves or passes) and value.edges[0].effect in (Effect.LIVE, Effect.CUT)
+    return bool(value.edges) and (moves or passes) and value.subject.effect in (Effect.LIVE, Effect.CUT)
 
 
-def range_of(value: Value, depth: int = _DEEPEST) -> Range:
+def range_of(value: Value, depth: int = limits.RANGE_STEPS) -> Range:
     """The bounds that hold whatever the data and the variables are."""
     if isinstance(value.const, (int, float)):
         return Range(_narrow(value.const), _narrow(value.const)) if abs(value.const) < 1e300 else Range()
@@ -60,10 +61,10 @@ def range_of(value: Value, depth: int = _DEEPEST) -> Range:
     if name in _FIXED:
         return _FIXED[name]
     if is_same_data(value):
-        return range_of(value.edges[0].value, depth - 1)
-    rule = _hull if value.op in (Op.JOIN, Op.PACK) or "gathers" in value.tags else _RULES.get(name)
+        return range_of(value.subject.value, depth - 1)
+    rule = _hull if value.op in (Op.JOIN, Op.PACK) or Tag.GATHERS in value.tags else _RULES.get(name)
     data = [edge.value for edge in value.edges if edge.effect in (Effect.LIVE, Effect.CUT)]
-    if rule is None or not data or len(data) > 16:
+    if rule is None or not data or len(data) > limits.RANGED_OPERANDS:
         return Range()
     if name == "multiply" and len(data) == 2 and data[0].origin is data[1].origin:
         rule, data = _square, data[:1]
@@ -80,10 +81,14 @@ def may_be_log_of_zero(value: Value) -> bool:
     found = [value]
     for each in found:
         if each.const == -math.inf or (
-            step_name(each) == "log" and not range_of(each.edges[0].value).avoids(0)
+            step_name(each) == "log" and not range_of(each.subject.value).avoids(0)
         ):
             return True
-        if len(found) < _NEAREST and each.op is not Op.MODEL and step_name(each) not in ("log", "exp"):
+        if (
+            len(found) < limits.VALUES_AROUND_POINT
+            and each.op is not Op.MODEL
+            and step_name(each) not in ("log", "exp")
+        ):
             found += dict.fromkeys(edge.value for edge in each.edges if edge.value not in found)
     return False
 
@@ -163,7 +168,7 @@ def _minimum(parts: Sequence[Range]) -> Range:
 
 
 def _clipped(clip: Value, depth: int) -> Range:
-    found = range_of(clip.edges[0].value, depth)
+    found = range_of(clip.subject.value, depth)
     for edge in (edge for edge in clip.edges[1:] if edge.value.const is not None):
         rule = _maximum if edge.parameter.endswith("min") else _minimum
         found = rule([found, range_of(edge.value, depth)])

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tapefix.graph.nodes import ContainerType, Converter, container_of, converter_of, name_of
 from tapefix.graph.values import Edge, Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN, Operand
+from tapefix.mapping.tags import Tag
 from tapefix.repair.changes import Change, Wrap
 from tapefix.verdicts import sources
 
@@ -86,15 +88,18 @@ def tensor(value: Value, dtype: str | None, strays: tuple[Operand, ...] = ()) ->
 
 def is_keras_weight(variable: Value) -> bool:
     """Whether what will be a variable is one of Keras's, which stands in for a tensor less well."""
-    return any("keras" in each.tags or each.name == "get_weights" for each in sources.history(variable))
+    return any(
+        Tag.KERAS in each.tags or converter_of(each) is Converter.GET_WEIGHTS
+        for each in sources.history(variable)
+    )
 
 
 def comes_from_numpy(value: Value) -> bool:
     """Whether a value of unknown kind is an array all the same: loaded, drawn, or a table's `values`."""
     while value.kind in (Kind.UNKNOWN, Kind.FOREIGN) and value.op in (Op.INDEX, Op.ELEMENT, Op.HOLD):
-        value = value.edges[0].value
-    is_column = value.kind is Kind.FOREIGN and value.name == "values"
-    return is_column or (value.op is Op.CALL and value.name.startswith(_READERS))
+        value = value.subject.value
+    is_column = value.kind is Kind.FOREIGN and name_of(value) == "values"
+    return is_column or value.function.startswith(_READERS)
 
 
 def is_repeatable(code: ast.AST | None) -> bool:
@@ -176,7 +181,7 @@ def without_strays(given: Input) -> list[Change]:
 
 def without_deque(given: Input) -> list[Change]:
     """The change for a deque that now holds tensors, which TensorFlow takes only from a list or a tuple."""
-    is_deque = given.edge.value.op is Op.PACK and given.edge.value.name == "deque"
+    is_deque = container_of(given.edge.value) is ContainerType.DEQUE
     holds_tensors = given.changed or given.now.carries
     return [Wrap(given.expr, "list({it})")] if is_deque and holds_tensors and given.expr is not None else []
 

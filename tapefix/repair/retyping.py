@@ -9,6 +9,7 @@ from functools import cached_property
 
 from tapefix import limits
 from tapefix.graph.frames import Frame
+from tapefix.graph.objects import dotted
 from tapefix.graph.values import Edge, Kind, Op, Value
 from tapefix.mapping import Table
 from tapefix.mapping.operands import UNKNOWN, Operand
@@ -141,7 +142,7 @@ class Retyping:
     def _is_copied_first(self, user: Value, edge: Edge) -> bool:
         """Whether an operand is an array again by now, since the same statement changes it in place."""
         for change in self._changes.get(edge.value, ()):
-            module, code = change.frame.module, change.edges[0].expr
+            module, code = change.frame.module, change.subject.expr
             if change is user or change.frame is not user.frame or edge.expr is None or code is None:
                 continue
             together = module.statement_of(change.node) is module.statement_of(user.node)
@@ -155,14 +156,14 @@ class Retyping:
         changes = (
             each for each in self.scene.values if changes_in_place(each) and not self.scene.converts(each)
         )
-        return grouped(changes, lambda change: change.edges[0].value)
+        return grouped(changes, lambda change: change.subject.value)
 
     def _operand(self, value: Value, before: bool) -> Operand:
         if not before and value in self.after and value.op is not Op.PACK:
             return self.after[value].now._replace(carries=self.scene.carries(value))
         operand = value.operand()
         if value.kind is Kind.OBJECT:
-            const = {"builtins.float": "float", "builtins.int": "int"}.get(value.name, value.const)
+            const = {"builtins.float": "float", "builtins.int": "int"}.get(dotted(value), value.const)
             return operand if const is UNKNOWN else Operand("other", const=const)
         if operand.kind == "unknown" and comes_from_numpy(value):
             operand = operand._replace(kind="array")
@@ -175,7 +176,7 @@ class Retyping:
             items = tuple(self._operand(edge.value, before) for edge in value.edges)
             dtypes = {item.dtype for item in items if item.carries}
             dtype = operand.dtype if not dtypes else dtypes.pop() if len(dtypes) == 1 else None
-            sample = items if len(items) <= 16 else tuple(dict.fromkeys(items))
+            sample = items if len(items) <= limits.RETYPED_ITEMS else tuple(dict.fromkeys(items))
             length = operand.length if sample is items else None
             return operand._replace(items=sample, length=length, dtype=dtype, carries=carries)
         return operand._replace(

@@ -9,10 +9,12 @@ from functools import cached_property
 from typing import TypeVar
 
 from tapefix.graph.frames import Frame
+from tapefix.graph.nodes import EXTREMES, Converter, Hold, Purpose, converter_of, operator_of, purpose_of
 from tapefix.graph.tapes import Graph
 from tapefix.graph.values import HOST, TENSORS, Op, Value
 from tapefix.interpreter.indexing import index_parts
 from tapefix.mapping.operands import Effect
+from tapefix.mapping.tags import Tag
 from tapefix.project import Module, scopes
 from tapefix.repair.retyped import NoRepair
 from tapefix.verdicts import sources
@@ -21,7 +23,7 @@ from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.paths import MAYBE, RESTORABLE, Link, Paths, Step
 from tapefix.verdicts.steps import gives_number
 
-Place = tuple[ast.AST, Op, str]
+Place = tuple[ast.AST, Op, object]
 FunctionCode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _Key = TypeVar("_Key", bound=Hashable)
 _Item = TypeVar("_Item")
@@ -32,10 +34,10 @@ _TYPE_TESTS = ("isinstance", "hasattr", "type", "is_tensor", "executing_eagerly"
 def place_of(value: Value) -> Place:
     """The piece of code that a value is one evaluation of."""
     if value.op is Op.ELEMENT:
-        return value.edges[0].expr or value.node, value.op, ""
+        return value.whole.expr or value.node, value.op, None
     if value.op is Op.STORE:
-        return value.edges[1].expr or value.node, value.op, ""  # a statement may have several targets
-    return value.node, value.op, value.name if value.op in (Op.HOLD, Op.CALL) else ""
+        return value.index.expr or value.node, value.op, None  # a statement may have several targets
+    return value.node, value.op, (value.handover, value.name) if isinstance(value, Hold) else value.function
 
 
 def definition_of(frame: Frame) -> ast.AST:
@@ -104,7 +106,9 @@ class Stage:
     @cached_property
     def calls_of(self) -> dict[str, list[Value]]:
         """Every call of each library function."""
-        return grouped((value for value in self._values() if value.op is Op.CALL), lambda value: value.name)
+        return grouped(
+            (value for value in self._values() if value.op is Op.CALL), lambda value: value.function
+        )
 
     @cached_property
     def frames_of(self) -> dict[ast.AST, list[Frame]]:
@@ -293,7 +297,7 @@ class Scene:
 
     def _tells_floats_apart(self, value: Value) -> bool:
         if value.op is Op.USE:
-            return value.name in ("type", "dtype")
+            return purpose_of(value) in (Purpose.TYPE, Purpose.DTYPE)
         if value.op is Op.HOLD:
             return not self.stage.users(value)
         return value.op is Op.OPAQUE or value.kind in TENSORS
@@ -382,21 +386,21 @@ def _eager_only(carrying: set[Value], raising: set[Value]) -> Iterator[Value]:
     """Steps that a traced function would stop at next: loops, `float`, `tf.constant`, `max` and `min`."""
     loops = {loop for value in raising for loop, _ in value.context.laps}
     for value in (each for each in carrying if raising and each.context.traced):
-        if value.op is Op.ELEMENT and value.edges[0].value.kind in TENSORS:
+        if value.op is Op.ELEMENT and value.whole.value.kind in TENSORS:
             statement = value.frame.module.statement_of(value.node)
             # AutoGraph turns a `for` statement into a loop of the graph, which may work as it is.
             if not isinstance(statement, ast.For) or statement in loops:
                 yield value
         is_float = value.op is Op.ENTER and float_argument(value.node)
-        is_constant = value.op is Op.WRAP and value.name == "constant"
-        if is_float or is_constant or (value.op is Op.BUILTIN and value.name in ("max", "min")):
+        is_constant = converter_of(value) is Converter.CONSTANT
+        if is_float or is_constant or operator_of(value) in EXTREMES:
             yield value
 
 
 def _filled_at_tensors(paths: Paths) -> Iterator[Value]:
     """Stores at a traced index, as into one-hot labels, and the arrays that they fill."""
     for value in paths.inputs:
-        parts = index_parts(value.edges[1].value) if value.op is Op.STORE and value.context.traced else ()
+        parts = index_parts(value.index.value) if value.op is Op.STORE and value.context.traced else ()
         if any(part.kind in TENSORS for part in parts):
             yield from filter(None, (value, allocation_of(value)))
 
@@ -412,4 +416,4 @@ def float_argument(code: ast.AST) -> ast.expr | None:
 def allocation_of(store: Value) -> Value | None:
     """The call such as `np.zeros` that made the array which is stored into, if the same function made it."""
     made = store.origin
-    return made if made.op is Op.CALL and "allocates" in made.tags and made.frame is store.frame else None
+    return made if made.op is Op.CALL and Tag.ALLOCATES in made.tags and made.frame is store.frame else None

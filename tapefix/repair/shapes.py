@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator, Mapping
 
+from tapefix import limits
 from tapefix.graph.frames import Frame
 from tapefix.graph.values import TENSORS, Op, Value
 from tapefix.repair.changes import Wrap
@@ -31,7 +32,7 @@ def _needs_tuple(frame: Frame, shape: ast.expr, depth: int = 0) -> bool:
         match frame.module.parents[use]:
             case ast.BinOp() | ast.Dict() | ast.Call(ast.Attribute(attr="dump" | "dumps" | "append")):
                 return True
-            case ast.Subscript(slice=ast.Slice()) as part if depth < 3:
+            case ast.Subscript(slice=ast.Slice()) as part if depth < limits.SLICED_SHAPES:
                 if _needs_tuple(frame, part, depth + 1):
                     return True
     return False

@@ -10,6 +10,7 @@ from tapefix.graph.objects import Function
 from tapefix.graph.values import HOST, Kind, Op, Value
 from tapefix.interpreter import containers
 from tapefix.mapping.operands import Effect
+from tapefix.mapping.tags import Tag
 from tapefix.project import Module, Project
 from tapefix.repair import twins, unseen_readers
 from tapefix.repair.changes import Change
@@ -160,4 +161,4 @@ def _is_always_tensor(value: Value, frames: set[Frame]) -> bool:
         return False
     if value.op in (Op.OPERATOR, Op.INDEX, Op.ELEMENT, Op.PACK):
         return any(_is_always_tensor(edge.value, frames) for edge in value.edges)
-    return value.kind is Kind.TENSOR or "forward" in value.tags
+    return value.kind is Kind.TENSOR or Tag.FORWARD in value.tags

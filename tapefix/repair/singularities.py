@@ -14,10 +14,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
+from tapefix import limits
 from tapefix.graph.values import HOST, Edge, Kind, Op, Value
 from tapefix.mapping import Entry, helpers_for, load_table
 from tapefix.mapping.entry import Point
 from tapefix.mapping.inference import COMPLEX
+from tapefix.mapping.tags import Tag
 from tapefix.repair import discards
 from tapefix.repair.changes import Change, Define, Replace, Wrap
 from tapefix.repair.discards import Discard, How
@@ -195,7 +197,7 @@ def _parameters(step: Value) -> list[str]:
 
 
 def _exponent(step: Value) -> object:
-    return step.edges[1].value.const if step_name(step) == "power" and len(step.edges) > 1 else None
+    return step.other.value.const if step_name(step) == "power" and len(step.edges) > 1 else None
 
 
 def _avoids(operand: Value, points: Sequence[Point]) -> bool:
@@ -208,7 +210,7 @@ def _avoids(operand: Value, points: Sequence[Point]) -> bool:
 def _note_points(scene: Scene, step: Value, entry: Entry, needs: _Needs) -> None:
     operands, exponent = _operands(step, entry), _exponent(step)
     if step_name(step) == "power":
-        is_smooth = range_of(step.edges[1].value).low >= 1 or not scene.carries(step.edges[0].value)
+        is_smooth = range_of(step.other.value).low >= 1 or not scene.carries(step.subject.value)
         if is_smooth or (isinstance(exponent, (int, float)) and exponent < 0):
             return
     if step_name(step) in ("norm", "std", "sqrt", "det", "hypot", "power") and _only_divides(scene, step):
@@ -223,7 +225,7 @@ def _note_points(scene: Scene, step: Value, entry: Entry, needs: _Needs) -> None
             continue
         needs.singular.add(name)
         if step.op in _PYTHONS:
-            is_root = exponent == 0.5 and isinstance(step.edges[1].expr, ast.Constant)
+            is_root = exponent == 0.5 and isinstance(step.other.expr, ast.Constant)
             needs.helper = "safe_sqrt" if is_root else "safe_pow"
         elif not entry.host:
             needs.helper = entry.fields.get("guard", "")
@@ -233,10 +235,10 @@ def _only_divides(scene: Scene, value: Value) -> bool:
     """Whether a value of 0 would have made the loss infinite or NaN already, as in `z / norm(z)`."""
 
     def is_fatal(user: Value, edge: Edge) -> bool:
-        if step_name(user) == "log" or (step_name(user) == "divide" and edge is user.edges[1]):
+        if step_name(user) == "log" or (step_name(user) == "divide" and edge is user.other):
             return not any(discards.discards(scene, user))
         passes = step_name(user) in _KEEP_ZERO or (is_same_data(user) and user.op is not Op.INDEX)
-        return passes and user.id - value.id < 200 and _only_divides(scene, user)
+        return passes and user.id - value.id < limits.VALUES_TO_DIVISION and _only_divides(scene, user)
 
     users = list(discards.uses(scene, value))
     return bool(users) and all(is_fatal(*each) for each in users)
@@ -247,14 +249,16 @@ def _is_loss_of_a_fit(scene: Scene, norm: Value, operand: Value) -> bool:
     residual = _unmoved(operand)
     if step_name(norm) != "norm" or norm.rank != 0 or step_name(residual) != "subtract":
         return False
-    data, output = sorted((_unmoved(edge.value) for edge in residual.edges[:2]), key=scene.carries)
+    data, output = sorted(
+        (_unmoved(edge.value) for edge in (residual.subject, residual.other)), key=scene.carries
+    )
     is_learnt = data.op is Op.OPAQUE or any(each.op is Op.MODEL for each in discards.history(data, bool))
     return output.op in (Op.MODEL, Op.OPAQUE) and not scene.carries(data) and not is_learnt
 
 
 def _unmoved(value: Value) -> Value:
     while is_same_data(value):
-        value = value.edges[0].value
+        value = value.subject.value
     return value
 
 
@@ -269,7 +273,7 @@ def _enclosing_where(scene: Scene, step: Value, operand: Edge) -> Discard | None
         mask = each.mask
         if mask is None or mask.parameter != "condition" or each.step.frame is not step.frame:
             continue
-        is_aligned = not any(is_same_data(user) or "sum" in user.tags for user in each.route)
+        is_aligned = not any(is_same_data(user) or Tag.SUM in user.tags for user in each.route)
         # A graph cannot hand its mask to NumPy.
         is_writable = operand.expr and (scene.carries(operand.value) or not scene.is_traced(step))
         if each.step.node in around and is_aligned and is_writable and discards.can_repeat(mask):
@@ -281,7 +285,7 @@ def _note_discards(scene: Scene, step: Value, entry: Entry, survey: dict[Place, 
     needs, exponent = survey[place_of(step)], _exponent(step)
     poles, domain = entry.poles, entry.domain
     if step_name(step) == "power":
-        is_whole = step.edges[1].value.dtype == "int" or (isinstance(exponent, float) and exponent % 1 == 0)
+        is_whole = step.other.value.dtype == "int" or (isinstance(exponent, float) and exponent % 1 == 0)
         poles = entry.singular if isinstance(exponent, (int, float)) and exponent < 0 else {}
         domain = {} if is_whole else domain
     for name, edge in _operands(step, entry).items():
@@ -328,7 +332,7 @@ def _is_meant(scene: Scene, step: Value, operand: Value, poles: Sequence[float],
     is_tested = discard.mask is not None and discards.is_tested(operand, discard.mask)
     if math.inf in poles:
         # Ahead of the cut, an exponential that is itself the divisor is a positive scale of the model's.
-        is_scale = step in scene.revived and not any("add" in each.tags for each in discard.route)
+        is_scale = step in scene.revived and not any(Tag.ADD in each.tags for each in discard.route)
         hides = discard.how in (How.CLAMP, How.NAN_TEST) or (discard.how is How.DIVISION and not is_scale)
         return is_tested or hides
     if step_name(step) in ("divide", "power") and poles:

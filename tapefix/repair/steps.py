@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from contextlib import suppress
 
-from tapefix.graph.values import Op, Value
+from tapefix.graph.values import Op, Role, Value
 from tapefix.mapping import Table
+from tapefix.mapping.tags import Tag
 from tapefix.repair import (
     aliases,
     arithmetic,
@@ -73,7 +74,7 @@ def _by_kind(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> R
         return bystanders.mutation(scene, value, inputs)
     match value.op:
         case Op.JOIN:
-            return _one_of([each for each in inputs if each.edge.parameter != "condition"])
+            return _one_of([each for each in inputs if each.edge.role is not Role.CONDITION])
         case Op.REPEAT:
             return _one_of(inputs[:1])
         case Op.PACK:
@@ -106,7 +107,7 @@ def _by_kind(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> R
         case Op.USE:
             return Rewrite() if tracing.counts_a_batch(scene, value) else bystanders.use(scene, value, inputs)
         case Op.CALL if value.entry is not None and not value.entry.host:
-            is_op = value.entry.listed and not value.name.startswith(_TELL_TENSORS_APART)
+            is_op = value.entry.listed and not value.function.startswith(_TELL_TENSORS_APART)
             if not (is_op or scene.converts(value) or scene.feeds(value)):
                 return bystanders.call(scene, value, inputs)
             return arithmetic.tensorflow_call(value, inputs)
@@ -120,7 +121,7 @@ def _by_kind(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> R
 
 def _call(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
     match value.op:
-        case Op.CALL if "mutates" in value.tags:
+        case Op.CALL if Tag.MUTATES in value.tags:
             return stores.mutating_call(scene, value, inputs)
         case Op.CALL if aliases.writes_to_out(value):
             operands = [given for given in inputs if given.edge.parameter != "out"]

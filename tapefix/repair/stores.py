@@ -6,6 +6,7 @@ import ast
 from dataclasses import dataclass
 from functools import cached_property
 
+from tapefix.graph.nodes import Operator, operator_of
 from tapefix.graph.values import Op, Value
 from tapefix.project import Module, scopes
 from tapefix.repair import aliases, buffers
@@ -248,11 +249,13 @@ class _Update:
 
     def _covers(self, mask: Value) -> bool:
         """Whether a mask has the shape of the whole array."""
-        while mask.op is Op.HOLD or mask.name == "logic":
-            mask = mask.edges[0].value
+        while mask.op is Op.HOLD or operator_of(mask) is Operator.LOGIC:
+            mask = mask.subject.value
         model = self.value.origin
-        like = model.edges[0].value.origin if model.op is Op.CALL and model.name.endswith("_like") else None
-        compares = mask.name == "compare" and any(edge.value.origin in (model, like) for edge in mask.edges)
+        like = model.subject.value.origin if model.function.endswith("_like") else None
+        compares = operator_of(mask) is Operator.COMPARE and any(
+            edge.value.origin in (model, like) for edge in mask.edges
+        )
         return compares or mask.rank == self.value.rank is not None
 
     def _reads_by(self, mask: ast.expr) -> bool:

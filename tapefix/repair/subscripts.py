@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from tapefix.graph.nodes import ContainerType, container_of
 from tapefix.graph.values import Value
 from tapefix.repair import bystanders
 from tapefix.repair.changes import Replace
@@ -66,7 +67,8 @@ def _along_one_axis(whole: Input, parts: list[Part]) -> str | None:
 def _gather(whole: Input, sliced: str, part: Part, at: int, axis: int) -> str | None:
     hole, keyword = f"{{i{at}}}", f", axis={axis}" if axis else ""
     if is_never_negative(part):
-        return f"tf.gather({sliced}, {f'list({hole})' if part.value.name == 'range' else hole}{keyword})"
+        listed = f"list({hole})" if container_of(part.value) is ContainerType.RANGE else hole
+        return f"tf.gather({sliced}, {listed}{keyword})"
     if not whole.now.repeatable or sliced != "{x}":
         return None
     if isinstance(part.code, ast.List) and isinstance(part.value.const, tuple) and not axis:

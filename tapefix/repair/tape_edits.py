@@ -107,10 +107,10 @@ def unwrap(diagnosis: Diagnosis) -> Edits:
     """Remove a conversion that does nothing, or a trip to NumPy and back."""
     node, wraps = diagnosis.node, diagnosis.values
     assert isinstance(node, ast.Call)
-    operands = [wrap.edges[0] for wrap in wraps]
+    operands = [wrap.subject for wrap in wraps]
     if diagnosis.code == "redundant-round-trip":
-        operands = [edge.value.edges[0] for edge in operands]
-    code, dtype = operands[0].expr, wraps[0].edge("dtype")
+        operands = [edge.value.subject for edge in operands]
+    code, dtype = operands[0].expr, wraps[0].argument("dtype")
     if code is None:
         raise NoRepair("its argument is not written out here")
     same = all(wrap.dtype == edge.value.dtype is not None for wrap, edge in zip(wraps, operands, strict=True))
@@ -133,7 +133,7 @@ def reattach(diagnosis: Diagnosis) -> Edits:
                     (value.frame.module, Replace(statement, "{w}.assign({new})", {"w": name, "new": update}))
                 ]
         raise NoRepair("the update is not a plain assignment")
-    whole, copy = value.edges[0], source.expr
+    whole, copy = value.subject, source.expr
     if not isinstance(call, ast.Call) or copy is not value.node or copy not in call.args[1:2]:
         raise NoRepair("the copy is made somewhere else than in the call")
     if copy is None or whole.expr is None or whole.value.origin not in judgement.paths.inputs:
@@ -143,9 +143,9 @@ def reattach(diagnosis: Diagnosis) -> Edits:
         holes = {"ask": call.func, "target": call.args[0], "whole": whole.expr, "index": copy.slice}
         gradient = "{ask}({target}, {whole})"
         # After `tf.gather` the gradient comes as `IndexedSlices`, which cannot be sliced.
-        if any(link.user.name.endswith(_GATHERS) for link in judgement.paths.users[whole.value.origin]):
+        if any(link.user.function.endswith(_GATHERS) for link in judgement.paths.users[whole.value.origin]):
             gradient = f"tf.convert_to_tensor({gradient})"
         return [(module, Replace(call, f"{gradient}[{{index}}]", holes))]
-    if value.op is Op.WRAP and value.edge("dtype") is None:
+    if value.op is Op.WRAP and value.argument("dtype") is None:
         return [(module, Replace(copy, "{x}", {"x": whole.expr}))]
     raise NoRepair("the gradient would have to be converted as the source was")

@@ -6,7 +6,8 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from tapefix.graph.frames import Frame
-from tapefix.graph.values import HOST, TENSORS, Kind, Op, Value
+from tapefix.graph.nodes import Purpose, purpose_of
+from tapefix.graph.values import HOST, TENSORS, Kind, Op, Role, Value
 from tapefix.interpreter.indexing import index_parts
 from tapefix.repair.changes import Change, Replace, Wrap
 from tapefix.repair.retyped import FLOATS, Input, NoRepair, Retyped, Rewrite
@@ -28,7 +29,7 @@ def may_lack_batch_size(value: Value) -> bool:
 def is_masked(value: Value) -> bool:
     """Whether a traced value's rows may have been picked by a mask, so that its shape begins with None."""
     steps = sources.history(value, through=lambda each: each.context.traced and each.rank != 0)
-    indices = (step.edges[1].value for step in steps if step.op is Op.INDEX and step.context.traced)
+    indices = (step.index.value for step in steps if step.op is Op.INDEX and step.context.traced)
     return any(part.dtype == "bool" for index in indices for part in index_parts(index))
 
 
@@ -39,9 +40,9 @@ def has_signature(value: Value) -> bool:
 
 def counts_a_batch(scene: Scene, use: Value) -> bool:
     """Whether a use is `.size` of a tensor whose shape may be open. May raise `NoRepair`."""
-    uses = scene.stage.at[place_of(use)] if use.name == "size" else ()
+    uses = scene.stage.at[place_of(use)] if purpose_of(use) is Purpose.SIZE else ()
     named = isinstance(use.node, ast.Attribute) and isinstance(use.node.value, ast.Name)
-    masked = any(is_masked(each.edges[0].value) for each in uses)
+    masked = any(is_masked(each.subject.value) for each in uses)
     if masked and not named:
         raise NoRepair(UNCOUNTED)
     return masked or any(map(may_lack_batch_size, uses))
@@ -69,7 +70,7 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
     for frame in {value.frame for value in by_keras if value in scene.seeds}:
         yield from _casts(scene, frame)
     for value in traced:
-        whole = value.edges[0].value if value.op is Op.ELEMENT or value.name.endswith(".tolist") else None
+        whole = value.subject.value if value.op is Op.ELEMENT or value.function.endswith(".tolist") else None
         if (
             whole
             and whole.op is not Op.PACK
@@ -79,8 +80,8 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
             raise NoRepair(UNCOUNTED, value)
         if value.op is Op.JOIN and value in after:
             yield value, _branches(value, after)
-        elif value.op is Op.ELEMENT and value.edges[0].expr and may_lack_batch_size(value):
-            unstacked = value in scene.seeds or value.edges[0].value in after
+        elif value.op is Op.ELEMENT and value.whole.expr and may_lack_batch_size(value):
+            unstacked = value in scene.seeds or value.whole.value in after
             yield value, Rewrite(guess=FIXED_BATCH if unstacked else "")
 
 
@@ -108,7 +109,7 @@ def _is_bystander_cast(scene: Scene, cast: Value) -> bool:
 
 def _branches(join: Value, after: Mapping[Value, Retyped]) -> Rewrite:
     """The arms of a traced branch must give one dtype."""
-    condition = join.edge("condition")
+    condition = join.edge(Role.CONDITION)
     on_tensor = condition is not None and condition.value.kind in TENSORS
     if on_tensor and join.context.trace is not None and not join.context.trace.autograph:
         raise NoRepair(_BRANCHES, join)

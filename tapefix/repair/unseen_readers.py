@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Mapping
 
+from tapefix.graph.nodes import Handover, Hold
 from tapefix.graph.objects import Function
-from tapefix.graph.values import HOST, Kind, Op, Value
+from tapefix.graph.values import HOST, Kind, Value
 from tapefix.project import Module, Project, scopes
 from tapefix.project.imports import name_of
 from tapefix.repair.changes import Change, Wrap
@@ -27,11 +28,11 @@ def conversions(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
                     yield from _read(frame.module, node, names[node.id])
     for held in promoted:
         owner = held.frame.function.cls if held.frame.function else None
-        if held.op is Op.HOLD and held.name.startswith(".") and owner is not None:
+        if isinstance(held, Hold) and held.handover is Handover.ATTRIBUTE and owner is not None:
             for method in _unseen(scene, held.frame.module, owner.definition):
                 # An operator's other parameter is nearly always of the same class.
                 peers = method.args.args[1:2] if getattr(method, "name", "").startswith("__") else []
-                spellings = {f"self{held.name}", *(each.arg + held.name for each in peers)}
+                spellings = {f"{name}.{held.name}" for name in ("self", *(each.arg for each in peers))}
                 for node in ast.walk(method):
                     if isinstance(node, ast.Attribute) and ast.unparse(node) in spellings:
                         yield from _read(held.frame.module, node, held)

@@ -6,7 +6,7 @@ import ast
 import re
 from dataclasses import replace
 
-from tapefix.graph.values import Kind, Op, Value
+from tapefix.graph.values import Kind, Op, Role, Value
 from tapefix.mapping.operands import Effect, Operand
 from tapefix.repair.aliases import is_rebinding
 from tapefix.repair.changes import Change, Replace, Wrap
@@ -113,7 +113,7 @@ def _is_loose_data(given: Input) -> bool:
         given.now.kind == "unknown"
         and not given.now.carries
         and not recorded
-        and given.edge.parameter in ("left", "right")
+        and given.edge.role in (Role.LEFT, Role.RIGHT)
     )
 
 

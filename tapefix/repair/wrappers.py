@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 
 from tapefix.graph.frames import Frame
-from tapefix.graph.values import Op, Value
+from tapefix.graph.nodes import Handover, handover_of
+from tapefix.graph.values import Value
 from tapefix.interpreter import containers
 from tapefix.repair.retyped import NoRepair, Rewrite
 from tapefix.repair.scene import Scene, grouped
@@ -32,4 +33,4 @@ def adjustments(scene: Scene, retyped: Container[Value]) -> Iterator[tuple[Value
 
 def _is_argument(value: Value, frame: Frame, retyped: Container[Value]) -> bool:
     """Whether a value was passed to a call, and will have another type."""
-    return value in retyped and value.op is Op.HOLD and value.name == "passed" and value.frame is frame.caller
+    return value in retyped and handover_of(value) is Handover.PASSED and value.frame is frame.caller

@@ -30,9 +30,11 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
+from tapefix.graph.nodes import Conversion, name_of
 from tapefix.graph.objects import Instance
 from tapefix.graph.tapes import Source
 from tapefix.graph.values import HOST, Kind, Op, Value
+from tapefix.mapping.tags import Tag
 from tapefix.project.scopes import last_name
 from tapefix.verdicts import sources
 from tapefix.verdicts.breaks import Harm
@@ -91,7 +93,7 @@ def _diagnose(judgement: Judgement, source: Source) -> Diagnosis | None:
 
 
 def _advice(judgement: Judgement, copy: Value) -> str:
-    whole = copy.edges[0] if copy.edges else None
+    whole = copy.subject if copy.edges else None
     if whole is None or whole.expr is None or whole.value.origin not in judgement.paths.inputs:
         return "Take the gradient by the tensor that the block used, and slice or convert the result."
     code = copy.frame.module.code(whole.expr)
@@ -104,15 +106,15 @@ def _is_placeholder(judgement: Judgement, source: Value) -> bool:
     """Whether a source is a layer's symbolic `input` or `output`, while the target comes of a real call."""
     paths, layer = judgement.paths, source.owner
     if paths.target.symbolic or not any(
-        "forward" in each.tags and paths.recorded(each) for each in paths.nodes
+        Tag.FORWARD in each.tags and paths.recorded(each) for each in paths.nodes
     ):
         return False
-    if source.symbolic or source.name not in ("input", "output") or layer is None:
+    if source.symbolic or name_of(source) not in ("input", "output") or layer is None:
         return source.symbolic
     if isinstance(layer, Instance):
         return layer.cls is None and layer.library.startswith("keras.")
     found_by_name = isinstance(layer.node, ast.Call) and last_name(layer.node.func) == "get_layer"
-    return found_by_name or (layer.owner is not None and layer.owner.name == "layers")
+    return found_by_name or (layer.owner is not None and name_of(layer.owner) == "layers")
 
 
 def _is_copy_of_input(judgement: Judgement, source: Value) -> bool:
@@ -135,7 +137,7 @@ def _copied(value: Value) -> list[Value]:
     """The values that one was made from with no arithmetic, if it surely is another object than they."""
     if value.op is Op.PACK:
         return [edge.value.origin for edge in value.edges]
-    first = value.edges[0].value if value.edges else value.initial
+    first = value.original if isinstance(value, Conversion) else value.subject.value if value.edges else None
     if first is None or value.op is Op.JOIN or not only_moves(value):
         return []
     operand = first.origin

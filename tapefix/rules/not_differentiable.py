@@ -24,7 +24,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tapefix.graph.nodes import Operator, operator_of
 from tapefix.graph.values import Op, Value
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.diagnosis import Diagnosis, obstacle, obstacles, spelled, target_of
 from tapefix.verdicts.judgement import Judgement
@@ -66,8 +68,8 @@ def _step(value: Value) -> str:
 def _advice(value: Value) -> str:
     if value.entry is not None and value.entry.advice:
         return value.entry.advice
-    if "metric" in value.tags:
+    if Tag.METRIC in value.tags:
         return _METRIC
-    if value.name == "compare" or value.op is Op.JOIN:
+    if operator_of(value) is Operator.COMPARE or value.op is Op.JOIN:
         return _THRESHOLD
     return {Op.MODEL: _EMBEDDING, Op.INDEX: _INDEX}.get(value.op, _ANY)

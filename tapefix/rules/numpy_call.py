@@ -27,6 +27,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tapefix.graph.values import Op
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts.diagnosis import Diagnosis, cut, errors
 from tapefix.verdicts.judgement import Judgement
 
@@ -37,7 +38,7 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Cuts at a library call that computes something."""
     for broken in errors(judgement):
         value = broken.value
-        if value.op is Op.CALL and "convert" not in value.tags:
+        if value.op is Op.CALL and Tag.CONVERT not in value.tags:
             # The advice of a call that has a TensorFlow form is about the arguments that make it flat.
             formless = value.entry is not None and "forms" not in value.entry.fields
             advice = (value.entry.advice if value.entry and formless else "") or _ADVICE

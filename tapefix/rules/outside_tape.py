@@ -32,6 +32,7 @@ import ast
 from collections.abc import Iterator
 
 from tapefix.graph.frames import Frame, Scope
+from tapefix.graph.nodes import ContainerType
 from tapefix.graph.objects import Sequence
 from tapefix.graph.values import Op, Value
 from tapefix.interpreter.containers import leaves
@@ -131,7 +132,11 @@ def _hands_back(frame: Frame, broken: Break, own: set[Scope]) -> bool:
 
 
 def _parts(value: Value) -> tuple[Value, ...]:
-    return value.items.values if isinstance(value, Sequence) and value.name == "tuple" else (value,)
+    return (
+        value.items.values
+        if isinstance(value, Sequence) and value.container is ContainerType.TUPLE
+        else (value,)
+    )
 
 
 def _seen_from(frame: Frame, step: Value) -> ast.AST | None:

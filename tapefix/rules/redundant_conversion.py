@@ -33,7 +33,7 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Such conversions, under `--strict`."""
     for node, wraps in sources.conversions(judgement).items() if judgement.strict else ():
         if all(map(sources.converts_nothing, wraps)):
-            operand = wraps[0].edges[0].expr
+            operand = wraps[0].subject.expr
             name = f"`{wraps[0].frame.module.code(operand)}`" if operand else "this"
             yield Diagnosis(
                 code="redundant-conversion",

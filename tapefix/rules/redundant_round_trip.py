@@ -26,6 +26,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.values import Kind, Op, Value
 from tapefix.verdicts import sources
 from tapefix.verdicts.diagnosis import Diagnosis, Remedy
@@ -36,7 +37,7 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Conversions of `.numpy()` that are needless wherever they were seen to run."""
     for node, wraps in sources.conversions(judgement).items():
         if all(_is_needless(judgement, wrap) for wrap in wraps):
-            tensor = wraps[0].edges[0].value.edges[0].expr
+            tensor = wraps[0].subject.value.subject.expr
             name = f"`{wraps[0].frame.module.code(tensor)}`" if tensor else "this tensor"
             yield Diagnosis(
                 code="redundant-round-trip",
@@ -51,12 +52,12 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
 
 
 def _is_needless(judgement: Judgement, wrap: Value) -> bool:
-    array, call = wrap.edges[0].value, wrap.node
-    in_one_expression = array.name == "numpy" and array.node is wrap.edges[0].expr
+    array, call = wrap.subject.value, wrap.node
+    in_one_expression = converter_of(array) is Converter.NUMPY and array.node is wrap.subject.expr
     plain = isinstance(call, ast.Call) and len(call.args) + len(call.keywords) == len(wrap.edges)
     if not (in_one_expression and plain) or wrap.kind is not Kind.TENSOR or wrap.context.traced:
         return False
-    tensor = array.edges[0].value
+    tensor = array.subject.value
     # A fresh tensor is made on purpose where it is to be watched apart from the old one.
     if tensor.kind is not Kind.TENSOR or wrap in judgement.overview.watched:
         return False

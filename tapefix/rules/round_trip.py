@@ -24,14 +24,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.values import Op
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts.diagnosis import Diagnosis, cut, errors
 from tapefix.verdicts.judgement import Judgement
 
-_ADVICE = {
-    "Variable": "A new variable has no history. Keep the tensor, and build a changed copy with `tf.concat`, "
-    "`tf.where` or `tf.tensor_scatter_nd_update` instead of assigning into it.",
-    "get_weights": "Compute with the model's `weights` themselves, which the tape follows.",
+_ADVICE: dict[Converter | None, str] = {
+    Converter.VARIABLE: "A new variable has no history. Keep the tensor, and build a changed copy with "
+    "`tf.concat`, `tf.where` or `tf.tensor_scatter_nd_update` instead of assigning into it.",
+    Converter.GET_WEIGHTS: "Compute with the model's `weights` themselves, which the tape follows.",
 }
 
 
@@ -39,6 +41,8 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Cuts at a conversion."""
     for broken in errors(judgement):
         value = broken.value
-        if value.op in (Op.DETACH, Op.WRAP) or (value.op is Op.CALL and "convert" in value.tags):
-            advice = _ADVICE.get(value.name, "Keep the tensor, and compute what follows with TensorFlow ops.")
+        if value.op in (Op.DETACH, Op.WRAP) or (value.op is Op.CALL and Tag.CONVERT in value.tags):
+            advice = _ADVICE.get(
+                converter_of(value), "Keep the tensor, and compute what follows with TensorFlow ops."
+            )
             yield cut(judgement, broken, "round-trip", label="the copy has no history", help=advice)

@@ -33,6 +33,7 @@ from collections.abc import Iterator
 from tapefix.graph.objects import Instance
 from tapefix.graph.tapes import Source
 from tapefix.graph.values import HOST, Kind, Op, Value
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts import sources
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_source, note, target_of
@@ -65,7 +66,7 @@ def _check_watches(judgement: Judgement, source: Source) -> Iterator[Diagnosis]:
         message = f"{name} is not watched, so {target_of(judgement)} has no gradient by it"
         advice = f"Call `watch` on {name} inside the block, before it is used."
         remedy = Remedy.WATCH
-        if "keras" in value.tags:
+        if Tag.KERAS in value.tags:
             advice = (
                 "Drop `watch_accessed_variables=False`, or watch each weight's `.value` inside the block."
             )
@@ -131,7 +132,7 @@ def _is_recorded_anyway(judgement: Judgement, use: Value, source: Value) -> bool
     """Whether an op is on the tape for another operand's sake, so that a later `watch` is soon enough."""
     tape = judgement.query.tape
     unseen = use.op is Op.OPAQUE or (use.op is Op.MODEL and use.kind is Kind.UNKNOWN)
-    if unseen and (source.kind is not Kind.TENSOR or "forward" not in use.tags):
+    if unseen and (source.kind is not Kind.TENSOR or Tag.FORWARD not in use.tags):
         return True  # it may be a variable, or the call may only keep it for later
     if unseen or (use.op is Op.MODEL and not is_loss(use)):
         if not tape.watches_variables and len(tape.watched) == 1:

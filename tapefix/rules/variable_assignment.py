@@ -28,6 +28,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts.breaks import Break
 from tapefix.verdicts.diagnosis import Diagnosis, obstacle, obstacles, spelled, victim
 from tapefix.verdicts.judgement import Judgement
@@ -54,6 +55,6 @@ def _advice(judgement: Judgement, broken: Break) -> str:
     what = f"`{broken.value.frame.module.code(assigned)}`" if assigned else "the new value"
     advice = f"Compute with {what} itself instead of reading it back from the variable."
     readers = (link.user for link in judgement.paths.users[broken.value])
-    if any("keras" in edge.value.tags for reader in readers for edge in reader.edges):
+    if any(Tag.KERAS in edge.value.tags for reader in readers for edge in reader.edges):
         return f"{advice} Pass it to the forward pass as an argument, or use `stateless_call`."
     return advice

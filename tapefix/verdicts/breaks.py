@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 
 from tapefix import limits
 from tapefix.graph.values import Op, Value
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts.paths import MAYBE, Paths
 from tapefix.verdicts.steps import RESTORABLE, Link, Step
 
-_ADDITIVE = frozenset({"add", "subtract", "gathers", "sum"})
+_ADDITIVE = frozenset({Tag.ADD, Tag.SUBTRACT, Tag.GATHERS, Tag.SUM})
 
 
 class Harm(enum.IntEnum):

@@ -20,7 +20,7 @@ def softmaxes_over_one_unit(paths: Paths) -> Iterator[Value]:
         if (dense := _one_unit(value)) and _is_softmax(dense.made.value(1, "activation")):
             yield dense
         elif (layer := _softmax_of_last_axis(value)) and value.edges:
-            dense = _one_unit(value.edges[0].value.origin)
+            dense = _one_unit(value.subject.value.origin)
             yield from [layer] if dense and not _is_softmax(dense.made.value(1, "activation")) else []
 
 
@@ -47,8 +47,8 @@ def _softmax_of_last_axis(value: Value) -> Value | None:
     if layer := _layer(value, "Softmax"):
         return layer if layer.made.get(0, "axis") is None else None
     is_plain = isinstance(value.node, ast.Call) and len(value.node.args) == 1 and not value.node.keywords
-    is_tensorflow = value.op is Op.CALL and value.name.startswith(("tensorflow.", "keras."))
-    return value if is_plain and is_tensorflow and value.name.endswith(".softmax") else None
+    is_tensorflow = value.function.startswith(("tensorflow.", "keras."))
+    return value if is_plain and is_tensorflow and value.function.endswith(".softmax") else None
 
 
 def unlisted_variables(paths: Paths) -> Iterator[tuple[Value, str]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
+from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.values import Kind, Value
 from tapefix.verdicts import idioms
 from tapefix.verdicts.breaks import Break, Harm, is_term
@@ -64,7 +65,7 @@ def _weigh_each(intent: Intent, cuts: list[Break]) -> dict[Break, Idiom[Any]]:
     # What is detached and multiplied into an advantage, as an importance weight is, is part of it.
     advantages = {link for uses in mixed.values() for link, each in uses.items() if each is baseline}
     for broken, uses in mixed.items():
-        if intent.is_explicit(broken) and broken.value.name != "get_weights":
+        if intent.is_explicit(broken) and converter_of(broken.value) is not Converter.GET_WEIGHTS:
             uses.update(dict.fromkeys(advantages & uses.keys(), baseline))
         if (first := _decide_by_uses(intent, broken, uses)) is not None:
             shown[broken] = first

@@ -5,7 +5,9 @@ from __future__ import annotations
 import enum
 from collections.abc import Collection
 
+from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.values import Op, Value
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts import breaks, cuts, idioms, tracing
 from tapefix.verdicts.breaks import Break, Harm
 from tapefix.verdicts.idioms.factors import is_plain_advantage, scales_a_term
@@ -91,7 +93,7 @@ def _next_batch(intent: Intent, left: list[Break]) -> list[Break]:
 
 def _turn(intent: Intent, broken: Break) -> _Turn:
     within = (link for value, links in broken.region.items() if value is not broken.value for link in links)
-    uses = (intent.use(broken, link) for link in within if "multiply" in link.user.tags)
+    uses = (intent.use(broken, link) for link in within if Tag.MULTIPLY in link.user.tags)
     if any(is_plain_advantage(use) and not use.meets_itself for use in uses):
         return _Turn.ADVANTAGE
     if not intent.is_explicit(broken):
@@ -134,5 +136,5 @@ def _is_written_out(intent: Intent, broken: Break) -> bool:
     return (
         intent.detaches_one_tensor(broken)
         and value.op not in (Op.PREDICT, Op.WRAP)
-        and value.name != "get_weights"
+        and converter_of(value) is not Converter.GET_WEIGHTS
     )

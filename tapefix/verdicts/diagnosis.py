@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from tapefix.findings import Related, Severity
 from tapefix.graph.frames import Frame
+from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.tapes import Source
 from tapefix.graph.values import Op, Value
 from tapefix.verdicts.breaks import Break, Harm
@@ -70,9 +71,9 @@ def spelled(value: Value) -> str:
     """How the user wrote the step that made a value, in backticks."""
     node, code = value.node, value.frame.module.code
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-        is_method = value.name == "numpy" or value.name.startswith("numpy.ndarray.")
+        is_method = converter_of(value) is Converter.NUMPY or value.function.startswith("numpy.ndarray.")
         return f"`.{node.func.attr}()`" if is_method else f"`{code(node.func)}`"
-    if value.op is Op.STORE and (array := value.edges[0].expr) is not None:
+    if value.op is Op.STORE and (array := value.whole.expr) is not None:
         return f"storing into `{code(array)}`"
     return f"`{code(node.func if isinstance(node, ast.Call) else node)}`"
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tapefix.graph.values import Op, Value
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts import passes
 from tapefix.verdicts.breaks import Break
 from tapefix.verdicts.likeness import numbered
@@ -59,7 +60,7 @@ class Intent:
         """Whether the author asked for a detached value, rather than for a computation."""
         if broken.step is not Step.CUT:
             return not any(self.paths.live[link.operand] > MAYBE for link in broken.links)
-        return "convert" in broken.value.tags or broken.value.op is Op.WRAP or gives_number(broken.value)
+        return Tag.CONVERT in broken.value.tags or broken.value.op is Op.WRAP or gives_number(broken.value)
 
     def detaches_one_tensor(self, broken: Break) -> bool:
         """Whether a break is explicit, and is not there to gather a list into an array."""
@@ -181,7 +182,7 @@ class Use:
 
 def compares(value: Value) -> bool:
     """Whether a step measures how far one operand is from another."""
-    return "subtract" in value.tags or is_loss(value) or operation(value) == "squared_difference"
+    return Tag.SUBTRACT in value.tags or is_loss(value) or operation(value) == "squared_difference"
 
 
 def takes_logarithm(value: Value) -> bool:

@@ -9,6 +9,7 @@ from functools import cached_property
 from tapefix.graph.tapes import Graph, Query, Tape
 from tapefix.graph.values import HOST, Op, Value
 from tapefix.mapping.operands import Effect
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts import breaks, decisions, guards, obstacles, tracing
 from tapefix.verdicts.breaks import Break, Harm
 from tapefix.verdicts.overview import Overview
@@ -124,7 +125,7 @@ def _blame_numpy_target(judgement: Judgement, trained: Collection[Value]) -> Non
     judgement.paths = Paths(judgement.query, Basis.ANYTHING)
     judgement.breaks = _judged(judgement.paths, trained)
     last = steps[-1]
-    computed = last.op is Op.CALL and last in results and last.tags.isdisjoint({"allocates", "samples"})
+    computed = last.op is Op.CALL and last in results and last.tags.isdisjoint({Tag.ALLOCATES, Tag.SAMPLES})
     if computed and all(step.op is not Op.JOIN for step in steps) and not judgement.harmful(*Step):
         judgement.breaks.append(Break(last, Step.CUT, 0, [], harm=Harm.LOST, kept=True))
 

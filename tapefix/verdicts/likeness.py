@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from tapefix.graph.nodes import name_of
 from tapefix.graph.values import Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts.paths import MAYBE, Paths
 from tapefix.verdicts.steps import arguments, only_converts, operation
 
@@ -19,12 +21,12 @@ def numbered(paths: Paths) -> dict[Value, int]:
         return numbers.get(value, value) if value.const is UNKNOWN else repr(value.const)
 
     for value in paths.nodes:
-        if only_converts(value) and value.edges[0].value in numbers:
-            numbers[value] = numbers[value.edges[0].value]
+        if only_converts(value) and value.subject.value in numbers:
+            numbers[value] = numbers[value.subject.value]
             continue
         recipe: object = value
         # A call on data alone may be random, as augmentation is.
-        if "forward" in value.tags and paths.depends[value] > MAYBE:
+        if Tag.FORWARD in value.tags and paths.depends[value] > MAYBE:
             recipe = value.callee, *(ingredient(edge.value) for edge in arguments(value))
         elif _is_determined(value):
             recipe = value.op, operation(value), *(ingredient(edge.value) for edge in value.edges)
@@ -34,5 +36,6 @@ def numbered(paths: Paths) -> dict[Value, int]:
 
 def _is_determined(value: Value) -> bool:
     """Whether a step gives the same whenever its operands are the same."""
-    random = "samples" in value.tags or "random" in value.name or "dropout" in value.name
+    name = value.function or name_of(value)
+    random = Tag.SAMPLES in value.tags or "random" in name or "dropout" in name
     return value.op in _DETERMINED and bool(value.edges) and value.kind is not Kind.VARIABLE and not random

@@ -6,7 +6,9 @@ import ast
 from collections.abc import Collection
 from functools import partial
 
-from tapefix.graph.values import Op, Value
+from tapefix.graph.nodes import Operator, operator_of
+from tapefix.graph.values import Op, Role, Value
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts import idioms, passes
 from tapefix.verdicts.breaks import Break, Harm, is_term
 from tapefix.verdicts.idioms.snapshots import snapshot
@@ -106,7 +108,7 @@ def is_paused(paths: Paths, broken: Break) -> bool:
 def _takes_ids(broken: Break) -> bool:
     """Whether a step is an embedding or a one-hot encoding."""
     value = broken.value
-    return broken.step is Step.FLAT and (is_embedding(value) or value.name.endswith(".one_hot"))
+    return broken.step is Step.FLAT and (is_embedding(value) or value.function.endswith(".one_hot"))
 
 
 def _is_reference_model(intent: Intent, broken: Break, sources: set[Value]) -> bool:
@@ -121,7 +123,7 @@ def _is_reference_model(intent: Intent, broken: Break, sources: set[Value]) -> b
     )
     return swept_in and all(
         compares(meeting.user)
-        or "multiply" in meeting.user.tags
+        or Tag.MULTIPLY in meeting.user.tags
         or idioms.of_use(intent.use(broken, meeting))
         for meeting in broken.meetings
     )
@@ -141,12 +143,12 @@ def _loses_term(intent: Intent, broken: Break, meeting: Link) -> bool:
         return False
     if broken.step is Step.OUTSIDE:
         return not _is_reference_point(intent, broken, meeting)
-    if broken.step is Step.INDEX or "samples" in value.tags or _is_barrier(paths, broken):
+    if broken.step is Step.INDEX or Tag.SAMPLES in value.tags or _is_barrier(paths, broken):
         return False
     # `x - floor(x)` is a fraction, and `loss - average` is measured from a baseline.
     sides = {intent.numbers.get(edge.value) for edge in meeting.user.edges}
     rounded = meeting.operand is value and any(intent.numbers[link.operand] in sides for link in broken.links)
-    offset = "subtract" in meeting.user.tags and (rounded or broken.step is Step.ASSIGNED)
+    offset = Tag.SUBTRACT in meeting.user.tags and (rounded or broken.step is Step.ASSIGNED)
     return paths.recorded(value) and not offset
 
 
@@ -155,9 +157,9 @@ def _is_barrier(paths: Paths, broken: Break) -> bool:
     value = broken.value
     if value.op is Op.JOIN:
         return True
-    if "compare" not in value.tags and operation(value) not in _COMPARISONS:
+    if operator_of(value) is not Operator.COMPARE and operation(value) not in _COMPARISONS:
         return False
-    single = value.rank == 0 or any(step.edge("condition") for step in broken.region if step.op is Op.JOIN)
+    single = value.rank == 0 or any(step.edge(Role.CONDITION) for step in broken.region if step.op is Op.JOIN)
     return single and value.context.laps == paths.query.tape.laps
 
 
@@ -167,11 +169,11 @@ def _is_reference_point(intent: Intent, broken: Break, meeting: Link) -> bool:
     if Trail.STALE in intent.trail(broken, meeting.operand) and not is_paused(paths, broken):
         return True
     if user.op is Op.PACK:
-        return user is not paths.target and all("gathers" in link.user.tags for link in paths.users[user])
-    if "subtract" not in user.tags:
+        return user is not paths.target and all(Tag.GATHERS in link.user.tags for link in paths.users[user])
+    if Tag.SUBTRACT not in user.tags:
         return False
     if intent.use(broken, meeting).meets_score:
         return True  # old log-probabilities, less the new ones, estimate a divergence
     before = paths.nearby([meeting.operand], lambda link: link.operand in broken.region)
-    own = [value for value in before if "forward" in value.tags and paths.is_pass(value)]
+    own = [value for value in before if Tag.FORWARD in value.tags and paths.is_pass(value)]
     return passes.relation(paths, intent.numbers, own, intent.use(broken, meeting).history) is Relation.SAME

@@ -6,8 +6,10 @@ import enum
 from collections.abc import Iterable, Mapping
 
 from tapefix.graph.values import Kind, Value
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts.breaks import Break
 from tapefix.verdicts.paths import Paths
+from tapefix.verdicts.steps import operation
 
 
 class Relation(enum.IntEnum):
@@ -48,8 +50,12 @@ def _relation(numbers: Mapping[Value, int], call: Value, others: list[Value]) ->
 
 def code_of(value: Value) -> object:
     """What is the same for every evaluation of one layer, or of one piece of code."""
-    return value.callee if value.callee is not None and "forward" in value.tags else value.node
+    return value.callee if value.callee is not None and Tag.FORWARD in value.tags else value.node
 
 
 def _formula(value: Value) -> object:
-    return value.op, value.name, [edge.value for edge in value.edges if edge.value.kind is Kind.VARIABLE]
+    return (
+        value.op,
+        operation(value),
+        [edge.value for edge in value.edges if edge.value.kind is Kind.VARIABLE],
+    )

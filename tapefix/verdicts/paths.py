@@ -7,10 +7,11 @@ from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 
 from tapefix import limits
-from tapefix.graph.objects import Instance
+from tapefix.graph.objects import Component, Instance
 from tapefix.graph.tapes import Query
 from tapefix.graph.values import HOST, TENSORS, Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN, Effect
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts.steps import (
     PRODUCTS,
     RESTORABLE,
@@ -174,14 +175,14 @@ class Paths:
     def _may_hide_source(self, value: Value, vague: bool) -> bool:
         if value.kind is Kind.VARIABLE:
             return vague and value.op is not Op.WEIGHTS
-        if "forward" not in value.tags or not self.recorded(value):
+        if Tag.FORWARD not in value.tags or not self.recorded(value):
             return False
         looks_up = value.op is Op.OPAQUE and any(isinstance(e.value.const, str) for e in value.edges[:1])
         return (value.op is Op.OPAQUE or vague) and not looks_up
 
     def _unseen_forward_passes(self) -> Iterable[Value]:
         for value in self.nodes:
-            custom = "custom" in value.tags and self.recorded(value)
+            custom = Tag.CUSTOM in value.tags and self.recorded(value)
             if (custom or self._may_hide_source(value, self._has_unknown_source)) and not self.depends[value]:
                 yield value
 
@@ -236,7 +237,9 @@ class Paths:
     def runs_unseen_code(self) -> bool:
         """Whether the tape recorded a call that could not be followed, on the way to the target."""
         calls = (value for value in self.nodes if value.op is Op.OPAQUE)
-        return any(not call.tags.isdisjoint({"forward", "custom"}) and self.recorded(call) for call in calls)
+        return any(
+            not call.tags.isdisjoint({Tag.FORWARD, Tag.CUSTOM}) and self.recorded(call) for call in calls
+        )
 
     @cached_property
     def working(self) -> set[Value]:
@@ -260,8 +263,8 @@ class Paths:
             return False
         if only_adds(user):
             return True
-        dividend = "divide" in user.tags and link.edge is user.edges[0]
-        if not (dividend or "multiply" in user.tags or operation(user) in PRODUCTS):
+        dividend = Tag.DIVIDE in user.tags and link.edge is user.subject
+        if not (dividend or Tag.MULTIPLY in user.tags or operation(user) in PRODUCTS):
             return False
         return all(self.reach[other.operand] <= MAYBE for other in self.inputs[user] if other is not link)
 
@@ -269,7 +272,7 @@ class Paths:
         """Whether a value is where a model, or a variable that is a source, is applied to data."""
         operands = [link.operand for link in self.inputs[value]]
         weights = [operand for operand in operands if operand.kind is Kind.VARIABLE]
-        if "forward" in value.tags:
+        if Tag.FORWARD in value.tags:
             data = any(edge.value.const is UNKNOWN for edge in arguments(value))
             return data and (bool(weights) or self.origins.get(value, 0) > MAYBE)
         return len(weights) < len(operands) and any(each in self.origins for each in weights)
@@ -288,8 +291,8 @@ def stand_ins(source: Value, seen: Collection[Value]) -> list[Value]:
             options = (edge.value.origin for edge in value.edges if edge.effect is Effect.LIVE)
             found += [option for option in options if option not in found]
     whole = source
-    while whole.op in (Op.ELEMENT, Op.INDEX, Op.ATTRIBUTE) and whole.edges[0].value.kind is Kind.UNKNOWN:
-        whole = whole.edges[0].value
+    while whole.op in (Op.ELEMENT, Op.INDEX, Op.ATTRIBUTE) and whole.whole.value.kind is Kind.UNKNOWN:
+        whole = whole.whole.value
     # The outputs of a model whose inside is not seen may depend on each other.
     return [*found, whole] if whole.op in (Op.MODEL, Op.OPAQUE) else found
 
@@ -298,7 +301,7 @@ def _is_remainder(value: Value) -> bool:
     owner = value.owner
     if value.op is not Op.WEIGHTS or not isinstance(owner, Instance):
         return False
-    return owner.cls is not None or "layers" in owner.parts or "outputs" in owner.parts
+    return owner.cls is not None or Component.LAYERS in owner.parts or Component.OUTPUTS in owner.parts
 
 
 def is_vague_weights(value: Value) -> bool:

@@ -7,8 +7,10 @@ from itertools import islice
 
 from tapefix import limits
 from tapefix.findings import Remark
+from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.tapes import Graph
 from tapefix.graph.values import TENSORS, Kind, Op, Value
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.diagnosis import spelled, target_of
 from tapefix.verdicts.judgement import Judgement
@@ -39,10 +41,10 @@ def hidden_cuts(judgement: Judgement) -> Iterator[Remark]:
                 "with `keras.Model(model.inputs, [layer.output, model.output])`"
             )
         yield Remark(query.frame.module.source.span(query.node), message)
-    wraps = [value for value in paths.nodes if value.op is Op.WRAP and value.name == "convert_to_tensor"]
+    wraps = [value for value in paths.nodes if converter_of(value) is Converter.CONVERT_TO_TENSOR]
     wrapped = paths.ancestors(wraps, lambda link: link.user.op in _ARITHMETIC)
     calls = (value for value in reversed(paths.nodes) if value in wrapped and value.op is Op.OPAQUE)
-    suspects = (call for call in calls if "forward" in call.tags and paths.reach[call] > MAYBE)
+    suspects = (call for call in calls if Tag.FORWARD in call.tags and paths.reach[call] > MAYBE)
     for call in islice(suspects, limits.SUSPECT_CALLS):
         if _is_on_every_path(paths, call):
             yield _remark(

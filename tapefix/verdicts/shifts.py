@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tapefix import limits
 from tapefix.graph.values import Op, Value
 from tapefix.mapping.operands import UNKNOWN
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts.breaks import Break
 from tapefix.verdicts.intent import Intent
 from tapefix.verdicts.paths import Paths
@@ -40,7 +41,7 @@ def is_harmless_shift(intent: Intent, broken: Break) -> bool:
     alike = [
         value for value in paths.nodes if numbers[value] == numbers[broken.value] and _is_cut(paths, value)
     ]
-    subtracted = len(alike) > 1 or any("subtract" in meeting.user.tags for meeting in broken.meetings)
+    subtracted = len(alike) > 1 or any(Tag.SUBTRACT in meeting.user.tags for meeting in broken.meetings)
     return subtracted and _cancels(paths, alike)
 
 
@@ -83,33 +84,33 @@ def _response(value: Value, moved: list[Link], responses: dict[Value, Response])
     first, name = responses[moved[0].operand], operation(value)
     if len({responses[link.operand].scaled for link in moved}) > 1:
         return None
-    if not value.tags.isdisjoint({"add", "subtract", "multiply", "divide"}) or name in _PRODUCTS:
-        left, right = (responses.get(edge.value, _STILL).times for edge in (value.edges[0], value.edges[-1]))
+    if not value.tags.isdisjoint({Tag.ADD, Tag.SUBTRACT, Tag.MULTIPLY, Tag.DIVIDE}) or name in _PRODUCTS:
+        left, right = (responses.get(edge.value, _STILL).times for edge in (value.subject, value.edges[-1]))
         return _combined(value, left, right, first)
-    if "negate" in value.tags:
+    if Tag.NEGATE in value.tags:
         return first if first.scaled else Response(-first.times)
-    if only_moves(value) or not value.tags.isdisjoint({"sum"}) or name in (*_EXTREMES, *_SELECTS):
+    if only_moves(value) or not value.tags.isdisjoint({Tag.SUM}) or name in (*_EXTREMES, *_SELECTS):
         return first
     if first.scaled:
         return Response(first.times) if name == "log" else None
-    if "exp" in value.tags:
+    if Tag.EXP in value.tags:
         return Response(first.times, scaled=True)
-    if "logsumexp" in value.tags:
+    if Tag.LOGSUMEXP in value.tags:
         return first
-    normalises = "softmax" in value.tags or name == "softmax" or "categorical" in name
+    normalises = Tag.SOFTMAX in value.tags or name == "softmax" or "categorical" in name
     return _STILL if normalises or value.op is Op.OPAQUE else None
 
 
 def _combined(value: Value, left: int, right: int, first: Response) -> Response | None:
-    sign = -1 if "subtract" in value.tags or "divide" in value.tags else 1
-    adds = "add" in value.tags or "subtract" in value.tags
+    sign = -1 if Tag.SUBTRACT in value.tags or Tag.DIVIDE in value.tags else 1
+    adds = Tag.ADD in value.tags or Tag.SUBTRACT in value.tags
     constants = [unconverted(edge.value).const for edge in value.edges]
     if adds and first.scaled:
         # The only constant that is added to a sum of exponentials is a tiny one.
         return first if left == right or any(each is not UNKNOWN for each in constants) else None
     if adds or first.scaled:
         return Response(left + sign * right or first.times * (not left and not right), first.scaled)
-    if (left and right) or (right and "divide" in value.tags):
+    if (left and right) or (right and Tag.DIVIDE in value.tags):
         return None
     negative = any(isinstance(each, (int, float)) and each < 0 for each in constants)
     return Response(-first.times if negative else first.times)

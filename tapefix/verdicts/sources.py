@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from tapefix import limits
+from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.objects import Instance
 from tapefix.graph.tapes import Query, Source, Watch
 from tapefix.graph.values import Kind, Op, Value
 from tapefix.libraries.keras_models import TRAINABLE
 from tapefix.mapping.operands import Effect
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.paths import stand_ins
 from tapefix.verdicts.steps import UNSEEN_BY_TAPE, only_moves
@@ -119,7 +121,7 @@ def keras_watches(query: Query) -> list[Watch]:
 
 
 def _may_be_keras(weights: Value) -> bool:
-    return "keras" in weights.tags or (weights.op is Op.WEIGHTS and not isinstance(weights.owner, Instance))
+    return Tag.KERAS in weights.tags or (weights.op is Op.WEIGHTS and not isinstance(weights.owner, Instance))
 
 
 def conversions(judgement: Judgement) -> dict[ast.AST, list[Value]]:
@@ -130,7 +132,12 @@ def conversions(judgement: Judgement) -> dict[ast.AST, list[Value]]:
 
 def converts_nothing(wrap: Value) -> bool:
     """Whether a conversion is given a tensor of the right dtype that the same function computed."""
-    operand = wrap.edges[0].value
+    operand = wrap.subject.value
     own = operand.frame is wrap.frame and operand.op in (Op.CALL, Op.OPERATOR, Op.MODEL)
-    same_dtype = wrap.edge("dtype") is None or (wrap.dtype is not None and wrap.dtype == operand.dtype)
-    return wrap.name == "convert_to_tensor" and operand.kind is Kind.TENSOR and own and same_dtype
+    same_dtype = wrap.argument("dtype") is None or (wrap.dtype is not None and wrap.dtype == operand.dtype)
+    return (
+        converter_of(wrap) is Converter.CONVERT_TO_TENSOR
+        and operand.kind is Kind.TENSOR
+        and own
+        and same_dtype
+    )

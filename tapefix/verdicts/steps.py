@@ -6,9 +6,11 @@ import enum
 import re
 from typing import NamedTuple
 
-from tapefix.graph.objects import Instance, Library
-from tapefix.graph.values import HOST, Edge, Kind, Op, Value
+from tapefix.graph.nodes import Conversion, Converter, OperatorResult, Reference, Slice, converter_of
+from tapefix.graph.objects import Function, Instance, Library
+from tapefix.graph.values import HOST, Edge, Kind, Op, Role, Value
 from tapefix.mapping.operands import UNKNOWN, Effect
+from tapefix.mapping.tags import Tag
 
 
 class Step(enum.Enum):
@@ -38,8 +40,8 @@ CHOOSING = (Step.FLAT, Step.INDEX)
 STRUCTURE = (Op.HOLD, Op.JOIN, Op.PACK)
 UNSEEN_BY_TAPE = (*STRUCTURE, Op.ATTRIBUTE, Op.USE, Op.REPEAT)
 PRODUCTS = ("dot", "tensordot", "inner", "vdot")
-_MOVES = frozenset({"convert", "reshapes", "gathers"})
-_ADDS = frozenset({"sum", "add", "subtract", "negate"})
+_MOVES = frozenset({Tag.CONVERT, Tag.RESHAPES, Tag.GATHERS})
+_ADDS = frozenset({Tag.SUM, Tag.ADD, Tag.SUBTRACT, Tag.NEGATE})
 _COPIES = ("cast", "astype", "identity")
 _STEPS = {effect: Step[effect.name] for effect in Effect if effect.name in Step.__members__}
 _LOSS_NAME = re.compile(r"loss|entropy", re.IGNORECASE)  # in a library, and never of the user's choosing
@@ -56,16 +58,18 @@ def step_of(value: Value, edge: Edge, recorded: bool) -> Step | None:
 def _computes(value: Value, edge: Edge) -> bool:
     """Whether a step surely runs an op, which a tape must be open to record."""
     operand = edge.value
-    if "callable" in value.tags:
+    if value.is_called:
         return False  # what is later called is no tensor, and does its work then
     if value.op in UNSEEN_BY_TAPE or (value.same is not None and value.op is not Op.STORE):
         return False
     if value.op is Op.ENTER:
-        return "regulariser" in value.tags
+        return Tag.REGULARISER in value.tags
     if value.op is Op.OPAQUE:
-        return edge.parameter == "weights" or _measures_model(value) or _gives_tensor(value)
+        return edge.role is Role.WEIGHTS or _measures_model(value) or _gives_tensor(value)
     if value.op in (Op.ELEMENT, Op.INDEX, Op.WRAP):
-        return operand.kind is not Kind.UNKNOWN or value.name == "Variable" or is_sliced(value)
+        return (
+            operand.kind is not Kind.UNKNOWN or converter_of(value) is Converter.VARIABLE or is_sliced(value)
+        )
     if value.op is Op.CALL and operation(value) == "cast":
         return None not in (value.dtype, operand.dtype) and value.dtype != operand.dtype
     # A library call of which not even the kind of result is known may only rearrange containers.
@@ -83,27 +87,40 @@ def _gives_tensor(call: Value) -> bool:
 
 def is_sliced(value: Value) -> bool:
     """Whether an index has a slice among several parts, which no list or dict would take."""
-    index = value.edge("index") if value.op is Op.INDEX else None
+    index = value.index if value.op is Op.INDEX else None
     parts = index.value.edges if index and index.value.op is Op.PACK else ()
-    return any(part.value.name == "slice" or part.value.const is ... for part in parts)
+    return any(isinstance(part.value, Slice) or part.value.const is ... for part in parts)
 
 
 def operation(value: Value) -> str:
     """The short name of what made a value: `log` for `np.log`, `softmax` for that Keras layer."""
-    callee = value.callee
-    name = value.name if callee is None else callee.library if isinstance(callee, Instance) else callee.name
-    return name.rpartition(".")[2].lower()
+    return _full_name(value.callee or value).rpartition(".")[2].lower()
+
+
+def _full_name(value: Value) -> str:
+    if isinstance(value, OperatorResult):
+        return value.operator.value
+    if isinstance(value, Conversion):
+        return value.converter.value
+    if isinstance(value, (Reference, Library, Function)):
+        return value.name
+    return value.library if isinstance(value, Instance) else value.function
+
+
+def exponent_of(power: Value) -> object:
+    """The exponent of a power, if it is a constant."""
+    return power.other.value.const if len(power.edges) > 1 else UNKNOWN
 
 
 def is_loss(value: Value) -> bool:
     """Whether a value is a library's loss, or an unresolved call that gets labels and then an estimate."""
     if value.op is not Op.OPAQUE:
-        return "loss" in value.tags
+        return Tag.LOSS in value.tags
     given = [edge.value for edge in arguments(value)]
     if len(given) < 2 or isinstance(value.callee, Library):
         return len(given) >= 2 and _LOSS_NAME.search(operation(value)) is not None
     labels, estimate = given[:2]
-    is_model = value.dtype is not None or "custom" in value.tags
+    is_model = value.dtype is not None or Tag.CUSTOM in value.tags
     is_data = labels.kind not in (Kind.CONSTANT, Kind.OBJECT) and labels.const is UNKNOWN
     is_estimate = estimate.kind not in HOST and bool(estimate.edges and estimate.context.recording)
     return is_data and is_estimate and not is_model
@@ -112,13 +129,13 @@ def is_loss(value: Value) -> bool:
 def _measures_model(call: Value) -> bool:
     """Whether an unresolved loss is given a model's very output, so that it must compute with it."""
     return is_loss(call) and (
-        isinstance(call.callee, Library) or "forward" in unconverted(arguments(call)[1].value).tags
+        isinstance(call.callee, Library) or Tag.FORWARD in unconverted(arguments(call)[1].value).tags
     )
 
 
 def arguments(call: Value) -> list[Edge]:
     """What the user handed to a model or to an unresolved call."""
-    return [edge for edge in call.edges if not edge.parameter and edge.value.op is not Op.ASSIGN]
+    return [edge for edge in call.edges if edge.role is Role.OPERAND and edge.value.op is not Op.ASSIGN]
 
 
 def only_moves(value: Value) -> bool:
@@ -136,24 +153,24 @@ def only_converts(value: Value) -> bool:
     if not value.edges or value.kind is Kind.VARIABLE:
         return False
     if value.op is Op.ENTER:
-        return len(value.edges) == 1 and "regulariser" not in value.tags and value.entry is None
-    return value.op in (Op.HOLD, Op.WRAP) or "convert" in value.tags or operation(value) in _COPIES
+        return len(value.edges) == 1 and Tag.REGULARISER not in value.tags and value.entry is None
+    return value.op in (Op.HOLD, Op.WRAP) or Tag.CONVERT in value.tags or operation(value) in _COPIES
 
 
 def gives_number(value: Value) -> bool:
     """Whether a step is `float(x)` or `x.item()`. Under `tf.function` the first is a mere cast."""
     if value.op is Op.ENTER:
-        return value.name == "float"
-    return value.op is Op.CALL and value.kind is Kind.NUMBER and "convert" in value.tags
+        return converter_of(value) is Converter.FLOAT
+    return value.op is Op.CALL and value.kind is Kind.NUMBER and Tag.CONVERT in value.tags
 
 
 def unconverted(value: Value) -> Value:
     """The value that some conversions started from."""
     while only_converts(value):
-        value = value.edges[0].value
+        value = value.subject.value
     return value
 
 
 def is_embedding(step: Value) -> bool:
     """Whether a flat step is an `Embedding`, the only one of Keras's layers that is flat."""
-    return step.op is Op.MODEL and "forward" in step.tags
+    return step.op is Op.MODEL and Tag.FORWARD in step.tags

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tapefix.graph.values import TENSORS, Edge, Kind, Op, Value
 from tapefix.mapping.operands import Effect
+from tapefix.mapping.tags import Tag
 
 _DERIVED = (Op.PACK, Op.ELEMENT, Op.INDEX, Op.OPERATOR, Op.HOLD)
 
@@ -15,10 +16,10 @@ def raises(value: Value) -> bool:
 
 def _reads(value: Value, edge: Edge) -> bool:
     operand = edge.value
-    if value.name == "tensorflow.get_static_value":
+    if value.function == "tensorflow.get_static_value":
         return False  # it gives None instead
     if edge.effect is Effect.SHAPE:
-        return "allocates" in value.tags and value.name.endswith("_like") and _is_traced(operand)
+        return Tag.ALLOCATES in value.tags and value.function.endswith("_like") and _is_traced(operand)
     if value.op is Op.PREDICT or (value.op is Op.DETACH and operand.kind is Kind.UNKNOWN):
         return True
     hands_on = edge.effect is Effect.LIVE and (value.op is not Op.CALL or operand.kind is Kind.SEQUENCE)

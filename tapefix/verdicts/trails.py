@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from tapefix.graph.values import HOST, Op, Value
 from tapefix.mapping.operands import UNKNOWN
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts.breaks import Break
 from tapefix.verdicts.paths import MAYBE, Paths
 from tapefix.verdicts.steps import Link, Step, only_adds, only_moves, operation
@@ -59,15 +60,15 @@ def _onwards(paths: Paths, broken: Break, value: Value, trail: Trail) -> Trail:
     data = [other for other in others if other.const is UNKNOWN]
     if not only_moves(value):
         trail &= ~Trail.MOVED
-    if not (only_adds(value) or "multiply" in tags or "divide" in tags or name in ("clip", "where")):
+    if not (only_adds(value) or Tag.MULTIPLY in tags or Tag.DIVIDE in tags or name in ("clip", "where")):
         trail &= ~Trail.LINEAR
-    if "add" in tags:
+    if Tag.ADD in tags:
         trail |= _added(paths, broken, value, data, trail)
-    if "multiply" in tags or "max" in tags:
+    if Tag.MULTIPLY in tags or Tag.MAX in tags:
         trail |= Trail.SCALED
-    if "divide" in tags and len(value.edges) == 2 and _is_own_sum(broken, value.edges[1].value):
+    if Tag.DIVIDE in tags and len(value.edges) == 2 and _is_own_sum(broken, value.other.value):
         trail |= Trail.NORMALISED
-    if "subtract" in tags and data:
+    if Tag.SUBTRACT in tags and data:
         trail |= Trail.CENTRED
     if value.op is Op.OPAQUE and value is not broken.value:
         trail |= Trail.UNSEEN | Trail.ACTED if name == "step" else Trail.UNSEEN
@@ -82,9 +83,9 @@ def _is_from_earlier_step(paths: Paths, value: Value) -> bool:
 
 
 def _is_own_sum(broken: Break, divisor: Value) -> bool:
-    while divisor in broken.region and (only_moves(divisor) or "add" in divisor.tags):
+    while divisor in broken.region and (only_moves(divisor) or Tag.ADD in divisor.tags):
         divisor = broken.region[divisor][0].operand
-    return divisor in broken.region and "sum" in divisor.tags
+    return divisor in broken.region and Tag.SUM in divisor.tags
 
 
 def _added(paths: Paths, broken: Break, value: Value, data: list[Value], trail: Trail) -> Trail:
@@ -94,13 +95,13 @@ def _added(paths: Paths, broken: Break, value: Value, data: list[Value], trail: 
     if Trail.SCALED in trail and _is_news(paths, broken, value):
         gained |= Trail.AVERAGED
     factors = paths.nearby(data, _scales)
-    if any("samples" in factor.tags and paths.recorded(factor) for factor in factors):
+    if any(Tag.SAMPLES in factor.tags and paths.recorded(factor) for factor in factors):
         gained |= Trail.NOISY
     return gained
 
 
 def _scales(link: Link) -> bool:
-    return only_moves(link.user) or "multiply" in link.user.tags
+    return only_moves(link.user) or Tag.MULTIPLY in link.user.tags
 
 
 def _is_news(paths: Paths, broken: Break, value: Value) -> bool:

@@ -35,6 +35,7 @@ from mapping_runs import (
 
 from tapefix.mapping import Declined, Effect, translate
 from tapefix.mapping.inference import constant_operand
+from tapefix.mapping.tags import Tag
 
 KINDS = [("tensor", "float32"), ("tensor", "float64"), ("array", "float32"), ("array", "float64")]
 KINDS += [("list", "float64"), ("variable", "float32"), ("array", "int"), ("tensor", "int")]
@@ -96,7 +97,7 @@ def test_a_host_call_does_to_the_gradient_what_its_entry_says(entry):
     for example in (ranks[min(2, len(ranks) - 1)] for ranks in examples_of(entry)):
         values = {name: example.value(name) for name in example.samples}
         outputs = in_numpy(example, values)
-        if outputs is None or "samples" in entry.tags:
+        if outputs is None or Tag.SAMPLES in entry.tags:
             continue
         givens = {name: Given("tensor", value, True) for name, value in values.items()}
         for name, effect in example.effects(example.operands(givens)).items():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tapefix.graph.nodes import Converter, converter_of
 from tapefix.verdicts.breaks import Break
 from tapefix.verdicts.idioms import factors, inputs, snapshots, targets
 from tapefix.verdicts.idioms.idiom import Idiom
@@ -33,7 +34,7 @@ IDIOMS: tuple[Idiom[Any], ...] = (*OF_A_USE, *OF_A_CUT)
 
 def of_use(use: Use) -> Idiom[Use] | None:
     """The idiom, if there is one, in how a detached value meets a live one."""
-    if use.broken.value.name == "get_weights":
+    if converter_of(use.broken.value) is Converter.GET_WEIGHTS:
         return None  # it is the usual way to get at a model's weights, and is not known to detach
     return next((each for each in OF_A_USE if each.matches(use)), None)
 

@@ -4,12 +4,22 @@ from __future__ import annotations
 
 from tapefix.graph.values import Op, Value
 from tapefix.mapping.operands import UNKNOWN
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts import passes
 from tapefix.verdicts.breaks import is_term
 from tapefix.verdicts.idioms.idiom import idiom
 from tapefix.verdicts.intent import Use, takes_logarithm
 from tapefix.verdicts.paths import Paths
-from tapefix.verdicts.steps import PRODUCTS, Link, is_loss, only_adds, only_moves, operation, unconverted
+from tapefix.verdicts.steps import (
+    PRODUCTS,
+    Link,
+    exponent_of,
+    is_loss,
+    only_adds,
+    only_moves,
+    operation,
+    unconverted,
+)
 from tapefix.verdicts.trails import Trail
 
 _ERRORS = ("square", "abs", "absolute", "norm", "squared_difference", "softplus", "relu")
@@ -26,15 +36,17 @@ _SOLVERS = ("solve", "solve_triangular", "cho_solve", "lstsq", "inv", "pinv")
 )
 def baseline(use: Use) -> bool:
     """The clipped arm of a surrogate holds the same advantage that the other arm multiplies by."""
-    if "multiply" in use.step.tags:
+    if Tag.MULTIPLY in use.step.tags:
         return _is_advantage(use)
-    products = (other for other in use.others if "multiply" in other.step.tags)
+    products = (other for other in use.others if Tag.MULTIPLY in other.step.tags)
     return operation(use.step) in ("minimum", "maximum", "where") and any(map(_is_advantage, products))
 
 
 def is_plain_advantage(use: Use) -> bool:
     """Whether a lost value is taken off data, and the rest multiplies a log-probability."""
-    return "multiply" in use.step.tags and use.meets_score and _is_centred(use) and Trail.LINEAR in use.trail
+    return (
+        Tag.MULTIPLY in use.step.tags and use.meets_score and _is_centred(use) and Trail.LINEAR in use.trail
+    )
 
 
 def _is_centred(use: Use) -> bool:
@@ -70,10 +82,10 @@ def _is_residual(paths: Paths, value: Value) -> bool:
     """Whether a value is a difference between data and outputs of models, such as a TD error."""
 
     def is_affine(step: Value) -> bool:
-        return only_adds(step) or not step.tags.isdisjoint({"multiply", "divide", "max"})
+        return only_adds(step) or not step.tags.isdisjoint({Tag.MULTIPLY, Tag.DIVIDE, Tag.MAX})
 
     steps = paths.nearby([value], lambda link: paths.could_carry(link) and not paths.is_pass(link.user))
-    differences = (step for step in steps if "subtract" in step.tags)
+    differences = (step for step in steps if Tag.SUBTRACT in step.tags)
     return all(is_affine(step) or paths.is_pass(step) for step in steps) and any(
         all(edge.value.const is UNKNOWN for edge in step.edges) for step in differences
     )
@@ -99,8 +111,8 @@ def weight(use: Use) -> bool:
 def scales_a_term(use: Use) -> bool:
     """Whether a use multiplies or divides a live value, and the result only has to be summed."""
     step = use.step
-    divides = "divide" in step.tags and use.link.edge is not step.edges[0]
-    scales = divides or "multiply" in step.tags or operation(step) in PRODUCTS
+    divides = Tag.DIVIDE in step.tags and use.link.edge is not step.subject
+    scales = divides or Tag.MULTIPLY in step.tags or operation(step) in PRODUCTS
     return scales and bool(use.live_links) and step in use.paths.spine
 
 
@@ -108,13 +120,13 @@ def _measures(paths: Paths, live: Link) -> bool:
     """Whether a value is a sum or a multiple of a loss, a square, a magnitude or a logarithm."""
 
     def is_measure(step: Value) -> bool:
-        squares = operation(step) in ("power", "pow") and step.edges[-1].value.const == 2
+        squares = operation(step) in ("power", "pow") and exponent_of(step) == 2
         return squares or is_loss(step) or takes_logarithm(step) or operation(step) in _ERRORS
 
     def leads_on(link: Link) -> bool:
         step = link.user
         return paths.could_carry(link) and (
-            only_adds(step) or not step.tags.isdisjoint({"multiply", "divide"})
+            only_adds(step) or not step.tags.isdisjoint({Tag.MULTIPLY, Tag.DIVIDE})
         )
 
     return any(map(is_measure, paths.nearby([live.operand], leads_on)))
@@ -143,9 +155,9 @@ def sensitivity(use: Use) -> bool:
 def _unmoved(value: Value) -> list[Value]:
     """A value, and those that it is a mere reshaping, conversion or shift of."""
     found = [value]
-    value = value.edges[0].value if "subtract" in value.tags else value
+    value = value.subject.value if Tag.SUBTRACT in value.tags else value
     found.append(value)
     while only_moves(value) and value.edges and value.op not in (Op.INDEX, Op.ELEMENT, Op.PACK, Op.JOIN):
-        value = value.edges[0].value
+        value = value.subject.value
         found.append(value)
     return [*found, unconverted(value)]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tapefix.graph.values import Op, Value
+from tapefix.graph.values import Op, Role, Value
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts import passes
 from tapefix.verdicts.idioms.idiom import idiom
 from tapefix.verdicts.intent import DENSITIES, Use, compares
@@ -22,15 +23,15 @@ def sampled_action(use: Use) -> bool:
     if Trail.ACTED in use.trail or (use.explicit and all(map(_is_drawn, use.detached))):
         return True
     measured = any(compares(each.step) or operation(each.step) in DENSITIES for each in (use, *use.others))
-    scored = compares(use.step) or "multiply" in use.step.tags
+    scored = compares(use.step) or Tag.MULTIPLY in use.step.tags
     return use.detaches_one_tensor and Trail.NOISY in use.trail and measured and scored
 
 
 def _is_drawn(value: Value) -> bool:
     """Whether a value is what the `sample` of some distribution gave."""
     while only_moves(value) and value.edges:
-        value = value.edges[0].value
-    return value.op is Op.OPAQUE and "samples" in value.tags
+        value = value.subject.value
+    return value.op is Op.OPAQUE and Tag.SAMPLES in value.tags
 
 
 @idiom(
@@ -42,7 +43,7 @@ def _is_drawn(value: Value) -> bool:
 def perturbation(use: Use) -> bool:
     """As in adversarial training."""
     of_gradients = all(value.op is Op.GRADIENT for value in use.detached)
-    return use.detaches_one_tensor and "forward" in use.step.tags and of_gradients
+    return use.detaches_one_tensor and Tag.FORWARD in use.step.tags and of_gradients
 
 
 @idiom(
@@ -82,5 +83,5 @@ def _recurs(use: Use) -> bool:
 )
 def unseen_use(use: Use) -> bool:
     """The same call is also handed a live value."""
-    beside = any(link.edge.parameter != "weights" for link in use.live_links)
+    beside = any(link.edge.role is not Role.WEIGHTS for link in use.live_links)
     return use.detaches_one_tensor and use.step.op is Op.OPAQUE and beside

@@ -5,7 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from tapefix import limits
 from tapefix.graph.values import Kind, Op, Value
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts import guards, passes
 from tapefix.verdicts.breaks import Break
 from tapefix.verdicts.idioms.idiom import idiom
@@ -13,7 +15,7 @@ from tapefix.verdicts.intent import Intent, Use
 from tapefix.verdicts.paths import MAYBE
 from tapefix.verdicts.steps import Step, only_moves, unconverted
 
-_SUMS = frozenset({"add", "subtract"})
+_SUMS = frozenset({Tag.ADD, Tag.SUBTRACT})
 
 
 @idiom(
@@ -31,7 +33,7 @@ def snapshot(use: Use) -> bool:
 
 def _mirrors(use: Use) -> bool:
     """Whether one piece of code made both sides of a comparison, as for an old and a new policy."""
-    if use.step.tags.isdisjoint({"subtract", "divide"}):
+    if use.step.tags.isdisjoint({Tag.SUBTRACT, Tag.DIVIDE}):
         return False
     live = (code for link in use.live_links for code in _makers(link.operand))
     return not _makers(use.link.operand).isdisjoint(live)
@@ -46,8 +48,8 @@ def _makers(value: Value) -> set[ast.AST]:
 
 def _cancels(intent: Intent, step: Value) -> bool:
     numbers = intent.numbers
-    if "divide" in step.tags and len(step.edges) >= 2:
-        above, below = (_without_epsilon(edge.value) for edge in step.edges[:2])
+    if Tag.DIVIDE in step.tags and len(step.edges) >= 2:
+        above, below = (_without_epsilon(edge.value) for edge in (step.subject, step.other))
         return below in numbers and numbers[below] in map(numbers.get, _factors(intent, above))
     if step.tags.isdisjoint(_SUMS):
         return False
@@ -60,18 +62,18 @@ def _factors(intent: Intent, value: Value) -> Iterator[Value]:
     yield value
     inner = unconverted(value)
     tracked = [link for link in intent.paths.inputs.get(inner, ()) if intent.paths.could_carry(link)]
-    if len(tracked) == 1 and not inner.tags.isdisjoint({"multiply", "negate"}):
+    if len(tracked) == 1 and not inner.tags.isdisjoint({Tag.MULTIPLY, Tag.NEGATE}):
         yield from _factors(intent, tracked[0].operand)
 
 
 def _without_epsilon(value: Value) -> Value:
     inner = unconverted(value)
-    if "add" in inner.tags and len(inner.edges) == 2:
-        epsilon = inner.edges[1].value
+    if Tag.ADD in inner.tags and len(inner.edges) == 2:
+        epsilon = inner.other.value
         if epsilon.kind is Kind.NUMBER and not (
             isinstance(epsilon.const, (int, float)) and epsilon.const > 1e-3
         ):
-            return inner.edges[0].value
+            return inner.subject.value
     return value
 
 
@@ -84,9 +86,9 @@ def _summands(
         return
     detached = paths.live[value] <= MAYBE
     yield inner, sign, detached
-    if depth < 3 and not inner.tags.isdisjoint(_SUMS):
+    if depth < limits.NESTED_SUMS and not inner.tags.isdisjoint(_SUMS):
         for link in paths.inputs[inner]:
-            flips = "subtract" in inner.tags and link.edge is not inner.edges[0]
+            flips = Tag.SUBTRACT in inner.tags and link.edge is not inner.subject
             for part, its_sign, cut in _summands(intent, link.operand, -sign if flips else sign, depth + 1):
                 yield part, its_sign, cut or detached or link.step is not Step.LIVE
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tapefix.graph.values import Op, Value
+from tapefix.graph.values import Op, Role, Value
+from tapefix.mapping.tags import Tag
 from tapefix.verdicts.breaks import Break
 from tapefix.verdicts.idioms.factors import scales_a_term
 from tapefix.verdicts.idioms.idiom import idiom
@@ -21,7 +22,7 @@ def label(use: Use) -> bool:
         return True
     if step.op is Op.OPAQUE and is_loss(step):
         return edge is arguments(step)[0]
-    return edge.label or (operation(step) in DENSITIES and not edge.parameter)
+    return edge.label or (operation(step) in DENSITIES and edge.role is Role.OPERAND)
 
 
 @idiom(
@@ -32,17 +33,19 @@ def label(use: Use) -> bool:
 )
 def soft_label(use: Use) -> bool:
     """It is normalised, blended with labels, a softmax itself, or also in the ratio under the logarithm."""
-    if not (use.explicit and "multiply" in use.step.tags):
+    if not (use.explicit and Tag.MULTIPLY in use.step.tags):
         return False
     if not use.meets_score:
         # Responsibilities are the softmax of the very log-densities that they weigh.
-        logits = {value.edges[0].value for value in map(unconverted, use.detached) if _is_softmax(value)}
+        logits = {value.subject.value for value in map(unconverted, use.detached) if _is_softmax(value)}
         return scales_a_term(use) and any(link.operand in logits for link in use.live_links)
     if Trail.NORMALISED in use.trail or (Trail.LINEAR | Trail.DISCOUNTED) in use.trail:
         return True
     if Trail.MOVED in use.trail and not use.meets_itself and all(map(_is_softmax, use.detached)):
         return True
-    ratios = (other.step for other in use.others if not other.step.tags.isdisjoint({"subtract", "divide"}))
+    ratios = (
+        other.step for other in use.others if not other.step.tags.isdisjoint({Tag.SUBTRACT, Tag.DIVIDE})
+    )
     return any(ratio in use.history for ratio in ratios)
 
 
@@ -59,7 +62,7 @@ def _is_softmax(value: Value) -> bool:
 def match_score(use: Use) -> bool:
     """The best of the scores is picked, and the live value is compared with them."""
     users = use.paths.users[use.link.operand]
-    best = any("max" in link.user.tags or operation(link.user) == "argmax" for link in users)
+    best = any(Tag.MAX in link.user.tags or operation(link.user) == "argmax" for link in users)
     return compares(use.step) and best and any(link.step is Step.FLAT for link in users)
 
 
@@ -75,7 +78,7 @@ def bootstrapped_target(use: Use) -> bool:
         return False
     steps = {tag for value in use.broken.region for tag in value.tags}
     if _is_discounted_target(use):
-        return use.relation >= Relation.OTHER_MODEL or ("max" in steps and not use.meets_itself)
+        return use.relation >= Relation.OTHER_MODEL or (Tag.MAX in steps and not use.meets_itself)
     # The reward may be a plain number.
     return steps >= {"max", "multiply", "add"} and use.relation >= Relation.SHARED_VARIABLE
 
@@ -105,9 +108,9 @@ def _is_discounted_target(use: Use) -> bool:
 def _is_discounted(paths: Paths, value: Value) -> bool:
     """Whether a value is data plus a multiple of something live."""
     total = unconverted(value)
-    links = paths.inputs.get(total, []) if "add" in total.tags else []
+    links = paths.inputs.get(total, []) if Tag.ADD in total.tags else []
     live = [link.operand for link in links if paths.could_carry(link)]
-    return len(links) == 2 and len(live) == 1 and "multiply" in live[0].tags
+    return len(links) == 2 and len(live) == 1 and Tag.MULTIPLY in live[0].tags
 
 
 def _is_prediction(use: Use) -> bool:
@@ -130,7 +133,7 @@ def separate_pass(use: Use) -> bool:
     if (use.step.op is Op.PACK or use.paths.is_pass(use.step)) and use.intent.is_rerun(use.broken):
         return True
     if use.relation in (Relation.OTHER_MODEL, Relation.SHARED_VARIABLE):
-        return compares(use.step) or ("multiply" in use.step.tags and use.meets_score)
+        return compares(use.step) or (Tag.MULTIPLY in use.step.tags and use.meets_score)
     return use.relation is Relation.OTHER_INPUTS
 
 

@@ -10,7 +10,7 @@ from tapefix.graph.objects import Instance
 _MODELS = ("Model", "Sequential", "Functional", "load_model", "clone_model", "model_from_json")
 
 
-class Role(enum.Enum):
+class Family(enum.Enum):
     """A family of classes, with the module that holds it."""
 
     MODEL = "models"
@@ -21,19 +21,19 @@ class Role(enum.Enum):
 
 
 @cache
-def role_of(name: str) -> Role | None:
-    """The role of the instances of a library's class, if it is one of Keras's."""
+def family_of(name: str) -> Family | None:
+    """The family of the instances of a library's class, if it is one of Keras's."""
     head, _, last = name.rpartition(".")
     if not name.startswith("keras.") or ".schedules" in head:
         return None
     if last in _MODELS or (head.startswith("keras.applications") and last[0].isupper()):
-        return Role.MODEL
+        return Family.MODEL
     if not last[0].isupper() or last == "Input":
         return None
-    others = (each for each in Role if each is not Role.MODEL)
+    others = (each for each in Family if each is not Family.MODEL)
     return next((each for each in others if f".{each.value}" in head or last.upper() == each.name), None)
 
 
-def role(instance: Instance) -> Role | None:
-    """The role of an object, if it is one of Keras's."""
-    return role_of(instance.library)
+def family(instance: Instance) -> Family | None:
+    """The family of an object, if it is one of Keras's."""
+    return family_of(instance.library)
