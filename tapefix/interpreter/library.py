@@ -62,6 +62,9 @@ def bind(m: Machine, entry: Entry, given: Call) -> tuple[list[Edge], Operand]:
         # From an array the gradient was lost before, or there never was one.
         inert = effect is Effect.CUT and value.kind in _INERT
         edges.append(Edge(value, Effect.LIVE if inert else effect, Role.ARGUMENT, expr, label, name))
+    if len(given.keywords) > 1:  # a step's subject is its first parameter, however the call is written
+        order, start = {name: at for at, name in enumerate(entry.signature.named)}, len(given.positional)
+        edges[start:] = sorted(edges[start:], key=lambda edge: order.get(edge.parameter, len(order)))
     return edges, result
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Container, Iterator
 
+from tapefix.graph.nodes import Operator, operator_of
 from tapefix.graph.values import Kind, Op, Value
 from tapefix.project import scopes
 from tapefix.repair.changes import Wrap
@@ -14,7 +15,6 @@ from tapefix.repair.scene import Scene
 _SILENT_IN_TENSORFLOW = {
     "ValueError": ("math.sqrt", "math.log", "math.acos", "math.asin", "math.pow"),
     "OverflowError": ("math.exp", "math.pow"),
-    "ZeroDivisionError": ("divide",),
     "LinAlgError": ("numpy.linalg.cholesky", "scipy.linalg.cholesky"),
 }
 _SINGULAR = ("linalg.inv", "linalg.solve")
@@ -31,7 +31,9 @@ def adjustments(scene: Scene, retyped: Container[Value]) -> Iterator[tuple[Value
                 template = "({it}, tf.errors.InvalidArgumentError)"
                 guess = "that no matrix is singular" if is_listed else ""
                 yield value, Rewrite([] if is_listed else [Wrap(caught, template)], guess=guess)
-            elif value.function.startswith(_SILENT_IN_TENSORFLOW.get(name, ())):
+            elif value.function.startswith(_SILENT_IN_TENSORFLOW.get(name, ())) or (
+                name == "ZeroDivisionError" and operator_of(value) is Operator.DIVIDE
+            ):
                 yield value, Rewrite(
                     guess=f"that `{name}` is never raised, since TensorFlow gives NaN or infinity"
                 )

@@ -190,3 +190,12 @@ def test_a_printed_list_that_is_also_read_still_feeds_the_next_turn():
     """),
         strict=True,
     )
+
+
+@pytest.mark.parametrize("arguments", ["z, top", "x=z, y=top", "y=top, x=z"])
+def test_the_order_of_keywords_does_not_change_which_operand_is_which(arguments):
+    silent(step(f"""
+        z = model(x)
+        top = np.max(z)
+        loss = top + tf.math.log(tf.reduce_sum(tf.exp(tf.subtract({arguments}))))
+    """))

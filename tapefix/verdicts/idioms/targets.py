@@ -80,7 +80,7 @@ def bootstrapped_target(use: Use) -> bool:
     if _is_discounted_target(use):
         return use.relation >= Relation.OTHER_MODEL or (Tag.MAX in steps and not use.meets_itself)
     # The reward may be a plain number.
-    return steps >= {"max", "multiply", "add"} and use.relation >= Relation.SHARED_VARIABLE
+    return steps >= {Tag.MAX, Tag.MULTIPLY, Tag.ADD} and use.relation >= Relation.SHARED_VARIABLE
 
 
 @idiom(
