@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import random
 import runpy
 import sys
 import warnings
@@ -27,8 +28,12 @@ class Run:
     error: str = ""
 
 
-def run(folder, script=None):
-    """Run `script`, or the folder's main.py or main.ipynb, in this process, with fixed seeds."""
+def run(folder, script=None, seed_tensorflow=True):
+    """Run `script`, or the folder's main.py or main.ipynb, in this process, with fixed seeds.
+
+    Seeding TensorFlow empties its cache of kernels, which doubles the time of a small program. Keras's
+    initializers do without, since they draw from `random`.
+    """
     import keras
     import tensorflow as tf
 
@@ -38,7 +43,8 @@ def run(folder, script=None):
         return [None if x is None else np.asarray(x) for x in dense]
 
     tf.get_logger().setLevel("ERROR")
-    keras.utils.set_random_seed(0)
+    for seed in [keras.utils.set_random_seed] if seed_tensorflow else [random.seed, np.random.seed]:
+        seed(0)
     with _inside(Path(folder)), contextlib.ExitStack() as afterwards:
         afterwards.callback(keras.mixed_precision.set_global_policy, "float32")
         try:

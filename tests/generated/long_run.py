@@ -58,6 +58,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int, nargs="?", default=5000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, help="how many processes; by default one for each core")
     parser.add_argument("--examples", type=int, default=2, help="how many of each kind to make small")
     parser.add_argument(
         "--show", action="append", default=[], help="an outcome to show too, such as `missed`"
@@ -65,7 +66,7 @@ def main():
     options = parser.parse_args()
 
     outcomes, faults = collections.defaultdict(list), collections.defaultdict(list)
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(options.jobs) as pool:
         for recipe, verdict in judged(options.count, options.seed, pool.map):
             outcomes[verdict.outcome].append((recipe, verdict))
             if verdict.fault:

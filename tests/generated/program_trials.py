@@ -1,17 +1,21 @@
 """Give a random program to tapefix, and let TensorFlow judge what comes back."""
 
 import difflib
+import functools
 import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from oracle import agree, run
+import oracle
+from oracle import agree
 from program_recipes import simpler
 from program_text import has_cut, program, reference
 
 import tapefix
+
+run = functools.partial(oracle.run, seed_tensorflow=False)
 
 
 @dataclass(frozen=True)

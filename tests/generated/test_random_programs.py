@@ -2,11 +2,11 @@ import collections
 
 import pytest
 from long_run import judged
-from oracle import agree, run
+from oracle import agree
 from program_recipes import Recipe, Stage
 from program_steps import NUMPY_REDUCTIONS, NUMPY_STEPS, TENSORFLOW_REDUCTIONS, TENSORFLOW_STEPS
 from program_text import program, reference
-from program_trials import minimised, reproduction, trial
+from program_trials import minimised, reproduction, run, trial
 
 import tapefix
 
