@@ -123,8 +123,10 @@ class Translation(cst.CSTTransformer):
             except TypeError:
                 continue
             bound.apply_defaults()
-            self.functions += [Define(each.name, self.of(each.code)) for each in helpers_for(row.form)]
-            return _once_converted(_filled(row.form, bound.arguments, call))
+            if all(_is_honoured(row, name, code) for name, code in bound.arguments.items()):
+                self.functions += [Define(each.name, self.of(each.code)) for each in helpers_for(row.form)]
+                self.functions += _own_functions(row.form)
+                return _once_converted(_filled(row.form, bound.arguments, call))
         return call
 
     def leave_Module(self, original_node: cst.Module, updated_node: cst.Module) -> cst.Module:
@@ -134,6 +136,23 @@ class Translation(cst.CSTTransformer):
         if _computes_with_shapes(updated_node):
             raise NoKerasForm("`keras.ops.shape` gives no tensor to compute with")
         return updated_node
+
+
+def _is_honoured(row: Row, parameter: str, argument: cst.BaseExpression) -> bool:
+    """Whether a form uses an argument, or is written for just that value of it."""
+    default = row.signature.parameters[parameter].default
+    is_default = isinstance(default, cst.CSTNode) and default.deep_equals(argument)
+    return is_default or re.search(rf"(?<![.\w]){parameter}\b", row.form) is not None
+
+
+def _own_functions(code: str) -> list[Define]:
+    """The table's functions that some code calls, each after those that it calls itself."""
+    called = {name: text for name, text in _table()["functions"].items() if f"{name}(" in code}
+    return [
+        each
+        for name, text in called.items()
+        for each in (*_own_functions(text.partition("\n")[2]), Define(name, text))
+    ]
 
 
 def _parsed(template: str) -> cst.Module:
@@ -164,9 +183,11 @@ def _filled(form: str, arguments: dict[str, cst.BaseExpression], old: cst.Call) 
     call = cst.ensure_type(cst.parse_expression(form), cst.Call)
     filled = []
     for each in call.args:
-        value = (
-            arguments.get(each.value.value, each.value) if isinstance(each.value, cst.Name) else each.value
-        )
+        value = each.value
+        if isinstance(value, cst.Name):
+            value = arguments.get(value.value, value)
+        elif isinstance(value, cst.Call):
+            value = _filled(cst.Module([]).code_for_node(value), arguments, value)
         if each.star:
             if not isinstance(value, cst.List) or not m.matches(value, m.List([m.Element()])):
                 return old
