@@ -322,7 +322,7 @@ tf_binom_logpmf: |
 tf_mvn_logpdf: |
   def tf_mvn_logpdf(x, mean, cov):
       """The log-density of a multivariate normal distribution at each row of x."""
-      gap = x - mean
+      gap, cov = x - mean, tf_symmetric(cov)
       distance = tf.reduce_sum(tf.linalg.matvec(tf.linalg.inv(cov), gap) * gap, axis=-1)
       density = -(distance + tf.linalg.logdet(2 * np.pi * cov)) / 2
       return density[0] if tuple(density.shape) == (1,) else density
@@ -395,6 +395,12 @@ tf_cross: |
       if a.shape[-1] == 2 or b.shape[-1] == 2:
           return tf.experimental.numpy.cross(a, b)
       return tf.linalg.cross(a + tf.zeros_like(b), b + tf.zeros_like(a))
+
+tf_symmetric: |
+  def tf_symmetric(a):
+      """a as NumPy reads a symmetric matrix: its lower triangle, mirrored."""
+      lower = tf.linalg.band_part(a, -1, 0)
+      return lower + tf.linalg.matrix_transpose(lower - tf.linalg.band_part(a, 0, 0))
 
 tf_pinv: |
   def tf_pinv(a, rcond=1e-15):

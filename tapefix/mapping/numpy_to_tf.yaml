@@ -1385,9 +1385,10 @@ numpy.linalg.slogdet:
 
 numpy.linalg.cholesky:
   like: numpy.linalg.inv
-  op: tf.linalg.cholesky
   singular: none
   poles: {a: deficient}
+  # tf.linalg.cholesky shares the gradient between both triangles.
+  forms: tf.linalg.cholesky(tf_symmetric({a:tensor}))
   examples: np.linalg.cholesky(S)
 
 scipy.linalg.cholesky:
@@ -1398,9 +1399,9 @@ scipy.linalg.cholesky:
   ignores: check_finite
   forms:
     - when: lower == True
-      to: $op({a})
+      to: tf.linalg.cholesky(tf_symmetric({a:tensor}))
     - when: lower == False
-      to: tf.linalg.matrix_transpose($op(tf.linalg.matrix_transpose({a})))
+      to: tf.linalg.matrix_transpose(tf.linalg.cholesky(tf_symmetric(tf.linalg.matrix_transpose({a}))))
   examples: [scipy.linalg.cholesky(S), "scipy.linalg.cholesky(S, lower=True)"]
 
 numpy.linalg.eigvalsh:
@@ -2605,19 +2606,37 @@ numpy.all:
   examples: [np.all(mask), i.all()]
 
 numpy.allclose:
-  also: .array_equal math.isclose .isnan .isinf .isfinite
+  also: .array_equal math.isclose
   effect: flat
   kind: number
   rank: 0
   dtype: bool
   advice: A test gives a boolean, which has no gradient. Train on the difference itself.
-  examples: ["np.allclose(x, y)", math.isnan(s)]
+  examples: "np.allclose(x, y)"
+
+math.isnan:
+  like: _math
+  op: tf.math.is_nan
+  effect: flat
+  dtype: bool
+  advice: A test gives a boolean, which has no gradient. Use it only to choose between values with `tf.where`.
+  examples: math.isnan(s)
+
+math.isinf:
+  like: math.isnan
+  op: tf.math.is_inf
+  examples: math.isinf(s)
+
+math.isfinite:
+  like: math.isnan
+  op: tf.math.is_finite
+  examples: math.isfinite(s)
 
 numpy.count_nonzero:
   signature: a, axis=None, *, keepdims=False
   effect: flat
   takes: anything
-  kind: array if axis is not None else unknown
+  kind: array
   rank: reduced(a, axis, keepdims)
   dtype: int
   advice: A count has no gradient. For sparsity, penalise `tf.reduce_sum(tf.abs(x))`.

@@ -171,7 +171,7 @@ def direction_for(name, value):
     direction = rng.normal(size=value.shape)
     if value.dtype.kind == "c":
         return direction + 1j * rng.normal(size=value.shape)
-    return direction + direction.T if name == "S" else direction
+    return direction
 
 
 def slope(example, values, name, weights, step):

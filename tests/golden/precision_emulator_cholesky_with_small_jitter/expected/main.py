@@ -9,6 +9,12 @@ def safe_exp(x):
     return tf.where(finite, tf.exp(tf.where(finite, x, 0)), value)
 
 
+def tf_symmetric(a):
+    """a as NumPy reads a symmetric matrix: its lower triangle, mirrored."""
+    lower = tf.linalg.band_part(a, -1, 0)
+    return lower + tf.linalg.matrix_transpose(lower - tf.linalg.band_part(a, 0, 0))
+
+
 class Emulator:
     """Gaussian process over the runs of a deterministic simulator."""
 
@@ -22,7 +28,7 @@ class Emulator:
         lengthscale = tf.cast(safe_exp(self.log_lengthscale), tf.float64)
         variance = tf.cast(tf.exp(self.log_variance), tf.float64)
         kernel = variance * tf.exp(-0.5 * self.squared_distances / lengthscale**2)
-        factor = tf.linalg.cholesky(kernel + 1e-10 * np.eye(len(self.y)))
+        factor = tf.linalg.cholesky(tf_symmetric(kernel + 1e-10 * np.eye(len(self.y))))
         whitened = tf.linalg.solve(factor, self.y[:, None])[:, 0]
         return 0.5 * tf.reduce_sum(whitened**2) + tf.reduce_sum(
             tf.math.log(tf.linalg.diag_part(factor))
