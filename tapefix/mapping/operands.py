@@ -20,6 +20,8 @@ UNKNOWN = Unknown.UNKNOWN
 class Effect(enum.Enum):
     """What a call does to the gradient of one argument."""
 
+    __hash__ = object.__hash__  # `Enum` hashes the name, in Python
+
     LIVE = "live"
     CUT = "cut"
     FLAT = "flat"

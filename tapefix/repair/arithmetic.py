@@ -27,7 +27,8 @@ from tapefix.repair.retyped import (
     tensor,
     widest,
 )
-from tapefix.repair.scene import Scene, place_of
+from tapefix.repair.scene import Scene
+from tapefix.repair.stage import place_of
 
 _TESTS = (Operator.COMPARE, Operator.LOGIC)
 _ARITHMETIC = frozenset({Tag.ADD, Tag.SUBTRACT, Tag.MULTIPLY, Tag.DIVIDE})

@@ -12,8 +12,9 @@ from tapefix.mapping.operands import Effect
 from tapefix.project import scopes
 from tapefix.repair.changes import Replace, Wrap
 from tapefix.repair.retyped import FLOATS, NoRepair, Retyped, Rewrite, tensor
-from tapefix.repair.scene import Scene, grouped, place_of
+from tapefix.repair.scene import Scene
 from tapefix.repair.shapes import names_read, own_nodes, readings, uses_of
+from tapefix.repair.stage import grouped, place_of
 from tapefix.repair.tracing import FIXED_BATCH, UNCOUNTED, is_masked, may_lack_batch_size
 from tapefix.verdicts import sources
 

@@ -9,7 +9,9 @@ from tapefix.mapping.tags import Tag
 from tapefix.project import scopes
 from tapefix.repair.changes import Insert, Replace, Wrap
 from tapefix.repair.retyped import FLOATS, Input, NoRepair, Rewrite, fit, tensor
-from tapefix.repair.scene import Scene, allocation_of, place_of
+from tapefix.repair.scene import Scene
+from tapefix.repair.seeding import allocation_of
+from tapefix.repair.stage import place_of
 from tapefix.verdicts import sources
 
 _MAKERS = {"zeros": "zeros", "empty": "zeros", "ones": "ones"}

@@ -20,7 +20,9 @@ from tapefix.repair.retyped import (
     old_dtype,
     tensor,
 )
-from tapefix.repair.scene import Scene, definition_of, float_argument
+from tapefix.repair.scene import Scene
+from tapefix.repair.seeding import float_argument
+from tapefix.repair.stage import definition_of
 from tapefix.verdicts.steps import operation
 
 _CARRIERS = (Op.HOLD, Op.JOIN, Op.PACK)

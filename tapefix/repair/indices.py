@@ -13,7 +13,7 @@ from tapefix.interpreter.indexing import index_parts, is_basic
 from tapefix.mapping.tags import Tag
 from tapefix.project import scopes
 from tapefix.repair.retyped import Input, NoRepair
-from tapefix.repair.scene import definition_of
+from tapefix.repair.stage import definition_of
 
 _COORDINATES = ("where", "nonzero", "_indices")
 _ORDERS = ("argsort", "argpartition", "permutation", "flatnonzero")

@@ -27,7 +27,8 @@ from tapefix.repair.retyped import (
     tensor,
     widest,
 )
-from tapefix.repair.scene import Scene, definition_of
+from tapefix.repair.scene import Scene
+from tapefix.repair.stage import definition_of
 from tapefix.verdicts.steps import operation
 
 _UNTYPED = (Kind.UNKNOWN, Kind.FOREIGN)

@@ -29,8 +29,9 @@ from tapefix.repair import (
 from tapefix.repair.changes import Change, Wrap
 from tapefix.repair.retyped import NoRepair
 from tapefix.repair.retyping import Retyping
-from tapefix.repair.scene import Scene, Stage, grouped
+from tapefix.repair.scene import Scene
 from tapefix.repair.sharing import Sharing
+from tapefix.repair.stage import Stage, grouped
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.cuts import NOT_MEANT
 from tapefix.verdicts.diagnosis import Diagnosis, Remedy, spelled

@@ -14,7 +14,8 @@ from tapefix.mapping.operands import UNKNOWN, Effect
 from tapefix.mapping.tags import Tag
 from tapefix.repair.magnitudes import is_moderate
 from tapefix.repair.retyped import comes_from_numpy
-from tapefix.repair.scene import Scene, place_of
+from tapefix.repair.scene import Scene
+from tapefix.repair.stage import place_of
 from tapefix.verdicts.steps import STRUCTURE, exponent_of, only_adds, only_moves, operation, unconverted
 
 _DOUBLE = ("float64", "float", "complex128")

@@ -28,7 +28,8 @@ from tapefix.repair.retyped import (
     is_literal,
     is_repeatable,
 )
-from tapefix.repair.scene import Place, Scene, grouped, place_of
+from tapefix.repair.scene import Scene
+from tapefix.repair.stage import Place, grouped, place_of
 
 
 @dataclass

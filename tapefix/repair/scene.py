@@ -4,140 +4,23 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TypeVar
 
 from tapefix.graph.frames import Frame
-from tapefix.graph.nodes import EXTREMES, Converter, Hold, Purpose, converter_of, operator_of, purpose_of
-from tapefix.graph.tapes import Graph
+from tapefix.graph.nodes import Purpose, purpose_of
 from tapefix.graph.values import HOST, TENSORS, Op, Value
-from tapefix.interpreter.indexing import index_parts
-from tapefix.mapping.operands import Effect
-from tapefix.mapping.tags import Tag
-from tapefix.project import Module, scopes
+from tapefix.project import scopes
+from tapefix.repair import seeding
 from tapefix.repair.retyped import NoRepair
-from tapefix.verdicts import sources
+from tapefix.repair.stage import Place, Stage, grouped, place_of
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.judgement import Judgement
-from tapefix.verdicts.paths import MAYBE, RESTORABLE, Link, Paths, Step
+from tapefix.verdicts.paths import MAYBE, Link, Step
 from tapefix.verdicts.steps import gives_number
 
-Place = tuple[ast.AST, Op, object]
-FunctionCode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-_Key = TypeVar("_Key", bound=Hashable)
-_Item = TypeVar("_Item")
 _ABSORBING = (Op.MODEL, Op.GRADIENT, Op.OPAQUE, Op.USE)
 _TYPE_TESTS = ("isinstance", "hasattr", "type", "is_tensor", "executing_eagerly", "functions_run_eagerly")
-
-
-def place_of(value: Value) -> Place:
-    """The piece of code that a value is one evaluation of."""
-    if value.op is Op.ELEMENT:
-        return value.whole.expr or value.node, value.op, None
-    if value.op is Op.STORE:
-        return value.index.expr or value.node, value.op, None  # a statement may have several targets
-    return value.node, value.op, (value.handover, value.name) if isinstance(value, Hold) else value.function
-
-
-def definition_of(frame: Frame) -> ast.AST:
-    """The function, or the module, whose code a frame runs."""
-    return frame.function.definition if frame.function else frame.module.tree
-
-
-def names_bound_in(function: FunctionCode) -> set[str]:
-    """The names that a function, or anything inside it, binds for itself."""
-    nodes = list(ast.walk(function))
-    shared = {name for node in nodes if isinstance(node, (ast.Global, ast.Nonlocal)) for name in node.names}
-    stored = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    defined = scopes.bound_names(function.body) if isinstance(function.body, list) else ()
-    return {*stored, *defined, *(node.arg for node in nodes if isinstance(node, ast.arg))} - shared
-
-
-def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    """Some items under their keys, in order."""
-    groups: dict[_Key, list[_Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
-
-
-class Stage:
-    """The values of all the graphs that have findings, indexed once for every plan."""
-
-    def __init__(self, graphs: Iterable[Graph]) -> None:
-        self.graphs = list(graphs)
-        self._unseen: dict[Module, list[FunctionCode]] = {}
-
-    def _values(self) -> Iterator[Value]:
-        return (value for graph in self.graphs for value in graph.values)
-
-    @cached_property
-    def _users(self) -> dict[Value, list[Value]]:
-        users: dict[Value, list[Value]] = {}
-        for value in self._values():
-            for edge in value.edges:
-                users.setdefault(edge.value, []).append(value)
-        return users
-
-    def users(self, value: Value) -> list[Value]:
-        """The values that are computed from one."""
-        return self._users.get(value, [])
-
-    def descendants(self, value: Value, follows: Callable[[Value], bool]) -> list[Value]:
-        """A value and those that come from it, through the users that are followed."""
-        return list(self.walk(value, follows))
-
-    def walk(self, value: Value, follows: Callable[[Value], bool]) -> Iterator[Value]:
-        """The `descendants`, as they are found."""
-        yield value
-        seen, pending = {value}, [value]
-        while pending:
-            fresh = [user for user in dict.fromkeys(self.users(pending.pop())) if user not in seen]
-            seen.update(fresh)
-            yield from fresh
-            pending += filter(follows, fresh)
-
-    @cached_property
-    def at(self) -> dict[Place, list[Value]]:
-        """Every evaluation of each piece of code."""
-        return grouped(self._values(), place_of)
-
-    @cached_property
-    def calls_of(self) -> dict[str, list[Value]]:
-        """Every call of each library function."""
-        return grouped(
-            (value for value in self._values() if value.op is Op.CALL), lambda value: value.function
-        )
-
-    @cached_property
-    def frames_of(self) -> dict[ast.AST, list[Frame]]:
-        """Every call of each of the project's functions."""
-        return grouped((frame for graph in self.graphs for frame in graph.frames), definition_of)
-
-    @cached_property
-    def frames_from(self) -> dict[ast.AST | None, list[Frame]]:
-        """Every call that each piece of code makes."""
-        return grouped((frame for graph in self.graphs for frame in graph.frames), lambda frame: frame.site)
-
-    def unseen_functions(self, module: Module) -> list[FunctionCode]:
-        """The outermost functions of a module that no frame ran."""
-        if module not in self._unseen:
-            unseen = self._unseen[module] = []
-            pending: list[ast.AST] = [module.tree]
-            while pending:
-                node = pending.pop()
-                if isinstance(node, FunctionCode) and node not in self.frames_of:
-                    unseen.append(node)
-                else:
-                    pending += ast.iter_child_nodes(node)
-        return self._unseen[module]
-
-    @cached_property
-    def asked(self) -> set[Value]:
-        """Everything that a gradient is taken with respect to."""
-        queries = (query for graph in self.graphs for query in graph.queries)
-        return {source.value for query in queries for source in query.sources or ()}
 
 
 class Scene:
@@ -190,13 +73,13 @@ class Scene:
         reach = paths.without(kept)
         carrying = {value for value in paths.nodes if reach[value] > MAYBE}
         stores = {value for value in carrying & paths.restorable if value.op is Op.STORE}
-        allocations = {made for store in stores if (made := allocation_of(store))}
-        path = _following(paths, {broken.value for broken in cuts} | stores | allocations, kept)
+        allocations = {made for store in stores if (made := seeding.allocation_of(store))}
+        path = seeding.following(paths, {broken.value for broken in cuts} | stores | allocations, kept)
         self.seeds |= raising | allocations
-        self.seeds.update(filter(_cuts, path))
-        self.seeds.update(_needless_conversions(judgement, carrying & paths.restorable))
-        self.seeds.update(_eager_only(carrying, raising))
-        self.seeds.update(_filled_at_tensors(paths) if raising else ())
+        self.seeds.update(filter(seeding.is_cut, path))
+        self.seeds.update(seeding.needless_conversions(judgement, carrying & paths.restorable))
+        self.seeds.update(seeding.eager_only(carrying, raising))
+        self.seeds.update(seeding.filled_at_tensors(paths) if raising else ())
         stopped = {broken.value for broken in cuts if broken.kept and broken.lost} & raising
         if stopped and paths.without(kept | stopped)[paths.target] <= MAYBE:
             reason = "it may be meant as a constant, but no other way for the gradient is known"
@@ -217,8 +100,10 @@ class Scene:
         """The cuts that other settings would bring onto the path."""
         users = {user for value in self._carrying for user in self.stage.users(value) if user.context.untaken}
         for user in users:
-            steps = self.stage.descendants(user, lambda step: step.context.untaken and not _cuts(step))
-            yield from (step for step in steps if _cuts(step) and self.is_alternative(step))
+            steps = self.stage.descendants(
+                user, lambda step: step.context.untaken and not seeding.is_cut(step)
+            )
+            yield from (step for step in steps if seeding.is_cut(step) and self.is_alternative(step))
 
     def carries(self, value: Value) -> bool:
         """Whether a value carries a gradient once the repair is made."""
@@ -344,10 +229,6 @@ class Scene:
         return {frame for each in {value.frame for value in self.path | self.seeds} for frame in each.chain()}
 
 
-def _cuts(value: Value) -> bool:
-    return any(edge.effect is Effect.CUT for edge in value.edges)
-
-
 def _outlets(steps: Iterable[Value]) -> set[tuple[Frame, str]]:
     """Where the statements of some steps put their results."""
     own = (value for value in steps if value.op is not Op.JOIN and value.node in value.frame.module.parents)
@@ -363,57 +244,3 @@ def _outlets_of(statement: ast.stmt) -> list[str]:
     if isinstance(statement, (ast.Assign, ast.AugAssign, ast.AnnAssign)):
         return list(scopes.bound_names([statement]))
     return ["return"] if isinstance(statement, ast.Return) else []
-
-
-def _following(paths: Paths, starts: set[Value], kept: set[Value]) -> set[Value]:
-    """Some values, and all that follow from them on the way to the target without passing a kept cut."""
-    path = starts - kept
-    for value in paths.nodes:
-        follows = any(link.step in RESTORABLE and link.operand in path for link in paths.inputs[value])
-        if follows and value in paths.restorable and value not in kept:
-            path.add(value)
-    return path
-
-
-def _needless_conversions(judgement: Judgement, values: set[Value]) -> Iterator[Value]:
-    for value in values:
-        evaluations = judgement.graph.conversions.get(value.node) if value.op is Op.WRAP else None
-        if evaluations and all(map(sources.converts_nothing, evaluations)):
-            yield value
-
-
-def _eager_only(carrying: set[Value], raising: set[Value]) -> Iterator[Value]:
-    """Steps that a traced function would stop at next: loops, `float`, `tf.constant`, `max` and `min`."""
-    loops = {loop for value in raising for loop, _ in value.context.laps}
-    for value in (each for each in carrying if raising and each.context.traced):
-        if value.op is Op.ELEMENT and value.whole.value.kind in TENSORS:
-            statement = value.frame.module.statement_of(value.node)
-            # AutoGraph turns a `for` statement into a loop of the graph, which may work as it is.
-            if not isinstance(statement, ast.For) or statement in loops:
-                yield value
-        is_float = value.op is Op.ENTER and float_argument(value.node)
-        is_constant = converter_of(value) is Converter.CONSTANT
-        if is_float or is_constant or operator_of(value) in EXTREMES:
-            yield value
-
-
-def _filled_at_tensors(paths: Paths) -> Iterator[Value]:
-    """Stores at a traced index, as into one-hot labels, and the arrays that they fill."""
-    for value in paths.inputs:
-        parts = index_parts(value.index.value) if value.op is Op.STORE and value.context.traced else ()
-        if any(part.kind in TENSORS for part in parts):
-            yield from filter(None, (value, allocation_of(value)))
-
-
-def float_argument(code: ast.AST) -> ast.expr | None:
-    """The `x` of `float(x)`."""
-    match code:
-        case ast.Call(ast.Name("float"), [argument], []):
-            return argument
-    return None
-
-
-def allocation_of(store: Value) -> Value | None:
-    """The call such as `np.zeros` that made the array which is stored into, if the same function made it."""
-    made = store.origin
-    return made if made.op is Op.CALL and Tag.ALLOCATES in made.tags and made.frame is store.frame else None

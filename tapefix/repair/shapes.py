@@ -10,7 +10,8 @@ from tapefix.graph.frames import Frame
 from tapefix.graph.values import TENSORS, Op, Value
 from tapefix.repair.changes import Wrap
 from tapefix.repair.retyped import NoRepair, Retyped, Rewrite
-from tapefix.repair.scene import Scene, definition_of, grouped
+from tapefix.repair.scene import Scene
+from tapefix.repair.stage import definition_of, grouped
 
 
 def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:

@@ -15,7 +15,8 @@ from tapefix.project import Module, Project
 from tapefix.repair import twins, unseen_readers
 from tapefix.repair.changes import Change
 from tapefix.repair.retyping import Retyping
-from tapefix.repair.scene import Scene, definition_of, grouped, place_of
+from tapefix.repair.scene import Scene
+from tapefix.repair.stage import definition_of, grouped, place_of
 
 _Pairs = list[tuple[Value, Value]]
 

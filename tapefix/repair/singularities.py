@@ -25,7 +25,8 @@ from tapefix.repair.changes import Change, Define, Replace, Wrap
 from tapefix.repair.discards import Discard, How
 from tapefix.repair.ranges import is_same_data, may_be_log_of_zero, range_of, step_name
 from tapefix.repair.retyped import SYMBOLS, Input, Rewrite
-from tapefix.repair.scene import Place, Scene, place_of
+from tapefix.repair.scene import Scene
+from tapefix.repair.stage import Place, place_of
 from tapefix.verdicts import sources
 
 _OPERATORS = {"divide": "numpy.divide", "power": "numpy.power"}

@@ -11,8 +11,9 @@ from tapefix.graph.values import HOST, TENSORS, Kind, Op, Role, Value
 from tapefix.interpreter.indexing import index_parts
 from tapefix.repair.changes import Change, Replace, Wrap
 from tapefix.repair.retyped import FLOATS, Input, NoRepair, Retyped, Rewrite
-from tapefix.repair.scene import Scene, place_of
+from tapefix.repair.scene import Scene
 from tapefix.repair.shapes import own_nodes
+from tapefix.repair.stage import place_of
 from tapefix.verdicts import sources
 
 FIXED_BATCH = "that every batch has the same size"

@@ -9,7 +9,7 @@ from tapefix.graph.frames import Frame
 from tapefix.graph.objects import Deferred, Function, Package
 from tapefix.project import Module, Project, scopes
 from tapefix.repair.changes import Change, ImportAlso, Replace, Twin
-from tapefix.repair.scene import FunctionCode, Stage, definition_of, names_bound_in
+from tapefix.repair.stage import FunctionCode, Stage, definition_of, names_bound_in
 
 _Edits = list[tuple[Module, Change]]
 

@@ -12,7 +12,8 @@ from tapefix.project import Module, Project, scopes
 from tapefix.project.imports import name_of
 from tapefix.repair.changes import Change, Wrap
 from tapefix.repair.retyped import NoRepair, Retyped
-from tapefix.repair.scene import FunctionCode, Scene, Stage, definition_of, names_bound_in
+from tapefix.repair.scene import Scene
+from tapefix.repair.stage import FunctionCode, Stage, definition_of, names_bound_in
 
 
 def conversions(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Module, Change]]:

@@ -11,7 +11,8 @@ from tapefix.mapping.operands import Effect, Operand
 from tapefix.repair.aliases import is_rebinding
 from tapefix.repair.changes import Change, Replace, Wrap
 from tapefix.repair.retyped import TENSOR_KINDS, Input, NoRepair, Retyped, Rewrite, tensor
-from tapefix.repair.scene import Scene, place_of
+from tapefix.repair.scene import Scene
+from tapefix.repair.stage import place_of
 
 _WIDER = {
     None: "float64",

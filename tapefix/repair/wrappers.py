@@ -9,7 +9,8 @@ from tapefix.graph.nodes import Handover, handover_of
 from tapefix.graph.values import Value
 from tapefix.interpreter import containers
 from tapefix.repair.retyped import NoRepair, Rewrite
-from tapefix.repair.scene import Scene, grouped
+from tapefix.repair.scene import Scene
+from tapefix.repair.stage import grouped
 
 _TRANSPARENT = ("tensorflow.", "tf.", "keras.", "abc.", "typing.", "typing_extensions.", "functools.wraps")
 _COMPILERS = ("numba.", "jax.", "cython.", "torch.jit.", "numpy.frompyfunc")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from tapefix.graph.objects import Instance, Library
 from tapefix.graph.values import Kind, Op, Value
+from tapefix.project import Module
 from tapefix.verdicts.paths import MAYBE, Paths
 
 _ONLY_KERAS_3 = frozenset({"ops", "random", "Variable", "tree"})  # names in `keras`
@@ -62,31 +63,25 @@ def unlisted_variables(paths: Paths) -> Iterator[tuple[Value, str]]:
         if not isinstance(layer, Instance) or layer.cls is None or not layer.library.startswith("keras."):
             continue
         name = next((str(key) for key, held in layer.fields.items() if held.origin is value), "")
-        tree = value.frame.module.tree
-        is_plain = _is_tensorflows(call, tree) and value.trainable and value.changed is None
-        if name and is_plain and _needs_keras_3(tree) and _is_only_computed_with(tree, name):
+        module = value.frame.module
+        is_tensorflows = module.imported(call.func) in ("tensorflow.Variable", "tf.Variable")
+        is_plain = is_tensorflows and value.trainable and value.changed is None
+        if name and is_plain and _needs_keras_3(module) and _is_only_computed_with(module, name):
             yield value, name
 
 
-def _is_tensorflows(call: ast.Call, tree: ast.Module) -> bool:
-    aliases = (alias for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names)
-    names = {"tf", *(alias.asname or alias.name for alias in aliases if alias.name == "tensorflow")}
-    return ast.unparse(call.func) in {f"{name}.Variable" for name in names}
+def _needs_keras_3(module: Module) -> bool:
+    names = {f"keras.{name}" for name in _ONLY_KERAS_3}
+    read = (module.imported(node) for name in _ONLY_KERAS_3 for node in module.references(name))
+    return any(each.removeprefix("tensorflow.") in names for each in (*module.imports.values(), *read))
 
 
-def _needs_keras_3(tree: ast.Module) -> bool:
-    for node in ast.walk(tree):
-        match node:
-            case ast.Attribute(ast.Name("keras"), name) if name in _ONLY_KERAS_3:
-                return True
-            case ast.ImportFrom("keras", names) if any(each.name in _ONLY_KERAS_3 for each in names):
-                return True
-    return False
-
-
-def _is_only_computed_with(tree: ast.Module, name: str) -> bool:
+def _is_only_computed_with(module: Module, name: str) -> bool:
     """Whether an attribute is read in no function but `call`, so that nothing else can train it."""
-    calls = [each for each in ast.walk(tree) if isinstance(each, ast.FunctionDef) and each.name == "call"]
-    inside = {node for each in calls for node in ast.walk(each)}
-    uses = (each for each in ast.walk(tree) if isinstance(each, ast.Attribute) and each.attr == name)
-    return all(each in inside or isinstance(each.ctx, ast.Store) for each in uses)
+    reads = (
+        n for n in module.references(name) if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Load)
+    )
+    return all(
+        any(isinstance(each, ast.FunctionDef) and each.name == "call" for each in module.ancestors(read))
+        for read in reads
+    )

@@ -16,6 +16,8 @@ from tapefix.mapping.tags import Tag
 class Step(enum.Enum):
     """What one edge does to the gradient, for one tape."""
 
+    __hash__ = object.__hash__  # `Enum` hashes the name, in Python
+
     LIVE = enum.auto()
     CUT = enum.auto()
     FLAT = enum.auto()

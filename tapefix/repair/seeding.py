@@ -1,0 +1,75 @@
+"""Where a repair starts: the steps that must be rewritten whatever their operands are."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from tapefix.graph.nodes import EXTREMES, Converter, converter_of, operator_of
+from tapefix.graph.values import TENSORS, Op, Value
+from tapefix.interpreter.indexing import index_parts
+from tapefix.mapping.operands import Effect
+from tapefix.mapping.tags import Tag
+from tapefix.verdicts import sources
+from tapefix.verdicts.judgement import Judgement
+from tapefix.verdicts.paths import RESTORABLE, Paths
+
+
+def is_cut(value: Value) -> bool:
+    """Whether a step takes an operand out of TensorFlow."""
+    return any(edge.effect is Effect.CUT for edge in value.edges)
+
+
+def following(paths: Paths, starts: set[Value], kept: set[Value]) -> set[Value]:
+    """Some values, and all that follow from them on the way to the target without passing a kept cut."""
+    path = starts - kept
+    for value in paths.nodes:
+        follows = any(link.step in RESTORABLE and link.operand in path for link in paths.inputs[value])
+        if follows and value in paths.restorable and value not in kept:
+            path.add(value)
+    return path
+
+
+def needless_conversions(judgement: Judgement, values: set[Value]) -> Iterator[Value]:
+    """The conversions among some values that convert nothing in any of their evaluations."""
+    for value in values:
+        evaluations = judgement.graph.conversions.get(value.node) if value.op is Op.WRAP else None
+        if evaluations and all(map(sources.converts_nothing, evaluations)):
+            yield value
+
+
+def eager_only(carrying: set[Value], raising: set[Value]) -> Iterator[Value]:
+    """Steps that a traced function would stop at next: loops, `float`, `tf.constant`, `max` and `min`."""
+    loops = {loop for value in raising for loop, _ in value.context.laps}
+    for value in (each for each in carrying if raising and each.context.traced):
+        if value.op is Op.ELEMENT and value.whole.value.kind in TENSORS:
+            statement = value.frame.module.statement_of(value.node)
+            # AutoGraph turns a `for` statement into a loop of the graph, which may work as it is.
+            if not isinstance(statement, ast.For) or statement in loops:
+                yield value
+        is_float = value.op is Op.ENTER and float_argument(value.node)
+        is_constant = converter_of(value) is Converter.CONSTANT
+        if is_float or is_constant or operator_of(value) in EXTREMES:
+            yield value
+
+
+def filled_at_tensors(paths: Paths) -> Iterator[Value]:
+    """Stores at a traced index, as into one-hot labels, and the arrays that they fill."""
+    for value in paths.inputs:
+        parts = index_parts(value.index.value) if value.op is Op.STORE and value.context.traced else ()
+        if any(part.kind in TENSORS for part in parts):
+            yield from filter(None, (value, allocation_of(value)))
+
+
+def float_argument(code: ast.AST) -> ast.expr | None:
+    """The `x` of `float(x)`."""
+    match code:
+        case ast.Call(ast.Name("float"), [argument], []):
+            return argument
+    return None
+
+
+def allocation_of(store: Value) -> Value | None:
+    """The call such as `np.zeros` that made the array which is stored into, if the same function made it."""
+    made = store.origin
+    return made if made.op is Op.CALL and Tag.ALLOCATES in made.tags and made.frame is store.frame else None
