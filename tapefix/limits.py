@@ -5,6 +5,23 @@ A *budget* stops work that could have found a cut, so running out of one gives `
 Neither is ever the ground for a finding or for a safe repair.
 """
 
+# The input. What is larger is refused, with a message
+
+FILE_BYTES = 256 * 2**20
+"""Of one file on disk, which is read whole. It leaves room for a notebook's pictures."""
+
+CODE_CHARACTERS = 8 * 2**20
+"""Of Python in one file or notebook. Parsing may take a thousand times as many bytes of memory."""
+
+SYNTAX_DEPTH = 1000
+"""Levels of one syntax tree, which the interpreter descends by recursion."""
+
+MAPPING_BYTES = 2_000_000
+"""Of a team's mapping file: far more than the shipped tables, so that a larger one is the wrong file."""
+
+CONDITION_CHARACTERS = 500
+"""Of one expression in a mapping file, which keeps it shallow enough to compile by recursion."""
+
 # Budgets of the interpreter
 
 STATEMENTS = 200_000
@@ -120,3 +137,14 @@ RETYPED_ITEMS = 16
 
 SLICED_SHAPES = 3
 """Slices of slices of a shape that are followed to a use which needs a tuple, as in `x.shape[1:][:-1]`."""
+
+OPERATIONS_AROUND_FORMULA = 200
+"""Before and after a run's first NaN, that are searched for the formula which has a stable form."""
+
+# Bounds on Black's work. They change only the layout of a repair
+
+FORMATTED_BRACKETS = 150
+"""In a statement that is formatted. Black's time grows with their square: 900 take it 8 seconds."""
+
+STYLE_LINES = 600
+"""At a file's start that show whether it is formatted with Black, which reads a few thousand a second."""

@@ -14,12 +14,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+from tapefix import limits
 from tapefix.mapping import inference
 from tapefix.mapping.operands import UNKNOWN, Effect, Operand
 from tapefix.mapping.signature import Arguments
 
 _Step = Callable[[Arguments], Any]
-_LONGEST = 500
 
 _KINDS = ("tensor", "variable", "array", "number", "sequence", "other", "unknown")
 _DTYPES = (*inference.FLOATS, *inference.COMPLEX, "int", "bool", "float")
@@ -64,8 +64,8 @@ class Expression(NamedTuple):
 @cache
 def compile_expression(text: str, parameters: frozenset[str]) -> Expression:
     """The expression over these parameters. Raises ValueError if it is not in the language."""
-    if len(text) > _LONGEST:
-        raise ValueError(f"an expression is longer than {_LONGEST} characters")
+    if len(text) > limits.CONDITION_CHARACTERS:
+        raise ValueError(f"an expression is longer than {limits.CONDITION_CHARACTERS} characters")
     compiler = _Compiler(parameters)
     try:
         step = compiler.constant(ast.parse(text.strip(), mode="eval").body)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, cast, get_args
 
+from tapefix import limits
 from tapefix.mapping.conditions import Expression, compile_expression
 from tapefix.mapping.forms import Form, parse_form
 from tapefix.mapping.operands import Effect, Operand, OperandKind
@@ -147,7 +148,7 @@ class Entry:
             items = tuple(self.describe(arguments, default | each) for each in spec.get("returns", ()))
             if len(items) > 1:
                 length = len(items)
-            elif type(length) is int and 0 < length <= 64:
+            elif type(length) is int and 0 < length <= limits.ORDERED_ITEMS:
                 items *= length
             else:
                 length = None

@@ -11,6 +11,7 @@ from typing import Any
 
 import yaml
 
+from tapefix import limits
 from tapefix.findings import TapefixError
 from tapefix.mapping.definitions import shipped_helpers
 from tapefix.mapping.entry import PATTERNS, Entry, words
@@ -38,7 +39,6 @@ _FIELDS: dict[str, tuple[type, ...]] = {
 _SPOKEN = {str: "text", list: "a list", dict: "a mapping", bool: "true or false", int: "a number"}
 _RESULT = ("kind", "rank", "dtype", "length")
 _NAME = re.compile(r"\w+(\.\w+)*\.(\w+|\*)|_\w+")
-_LARGEST = 2_000_000
 
 
 class _Loader(yaml.SafeLoader):
@@ -76,8 +76,8 @@ def read_table(path: Path) -> TableFile:
 
 def _document(path: Path) -> object:
     try:
-        if path.stat().st_size > _LARGEST:
-            raise TapefixError(f"{path}: a mapping file may hold at most {_LARGEST:,} bytes")
+        if path.stat().st_size > limits.MAPPING_BYTES:
+            raise TapefixError(f"{path}: a mapping file may hold at most {limits.MAPPING_BYTES:,} bytes")
         return yaml.load(path.read_text(encoding="utf-8-sig"), Loader=_Loader)
     except OSError as error:
         raise TapefixError(f"{path}: the mapping file cannot be read: {error.strerror}") from None

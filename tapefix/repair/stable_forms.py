@@ -9,6 +9,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tapefix import limits
 from tapefix.repair.changes import Change, Define, Delete, Insert, Replace, Wrap
 from tapefix.repair.formulas import Match, Scope, match
 from tapefix.repair.singularities import defines
@@ -108,7 +109,8 @@ class _Planner:
         return [Replace(self.node, template, holes)]
 
     def _formulas(self) -> Iterator[Proposal]:
-        near = [value for value in self.snapshot.values if abs(value.position - self.value.position) < 200]
+        reach, position = limits.OPERATIONS_AROUND_FORMULA, self.value.position
+        near = [value for value in self.snapshot.values if abs(value.position - position) < reach]
         near = [
             value
             for value in near

@@ -11,8 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from tapefix import limits
 from tapefix.sources.lines import split_lines
-from tapefix.sources.unreadable import MAX_CODE_CHARACTERS, MAX_DEPTH, Unreadable
+from tapefix.sources.unreadable import Unreadable
 
 _TOKEN = re.compile(
     r"""\#[^\r\n]* | \\(?:\r\n|.) | \r\n | [\r\n()\[\]{}]
@@ -47,8 +48,8 @@ def scan(text: str, at: int = 0) -> Iterator[Mark]:
 
 def parse(text: str, path: Path, cell: int | None = None) -> ast.Module:
     """The tree of a file or a cell. Raises `Unreadable`, and prints no warning."""
-    if len(text) > MAX_CODE_CHARACTERS:
-        limit = MAX_CODE_CHARACTERS // 2**20
+    if len(text) > limits.CODE_CHARACTERS:
+        limit = limits.CODE_CHARACTERS // 2**20
         raise Unreadable.at(path, f"the code is larger than the limit of {limit} MiB", cell=cell)
     if "\0" in text:
         raise Unreadable.at(path, "this is binary data, not Python: it has null bytes", cell=cell)
@@ -68,7 +69,9 @@ def parse(text: str, path: Path, cell: int | None = None) -> ast.Module:
     except ValueError as error:
         raise Unreadable.at(path, f"this is not valid text: {error}", cell=cell) from None
     if deep_row := _too_deep(tree, text):
-        raise Unreadable.at(path, f"{_TOO_DEEP}: the limit is {MAX_DEPTH:,} levels", deep_row, cell=cell)
+        raise Unreadable.at(
+            path, f"{_TOO_DEEP}: the limit is {limits.SYNTAX_DEPTH:,} levels", deep_row, cell=cell
+        )
     return tree
 
 
@@ -76,7 +79,7 @@ def reparse(text: str, path: Path, old_text: str, old_tree: ast.Module) -> ast.M
     """As `parse`, but sharing the top-level statements that an edit has neither changed nor moved."""
     old, new, body = split_lines(old_text), split_lines(text), old_tree.body
     changed = [row for row, (a, b) in enumerate(zip(old, new, strict=False)) if a != b]
-    if not changed or len(text) > MAX_CODE_CHARACTERS:
+    if not changed or len(text) > limits.CODE_CHARACTERS:
         return parse(text, path)
     # How many statements end by each row after which the text can be cut.
     cuts = {0: 0} | {
@@ -104,7 +107,7 @@ def _too_deep(tree: ast.Module, text: str) -> int | None:
     """A row where the tree passes our limit. Python's own changes with its version and its stack."""
     longest = max(map(len, text.split("\n")))
     level: list[Any] = list(tree.body)
-    for levels_left in range(MAX_DEPTH, 0, -1):
+    for levels_left in range(limits.SYNTAX_DEPTH, 0, -1):
         # Each level takes a character, so a node on too few lines need not be opened. That is nearly all.
         rows = levels_left // (longest + 1)
         level = [

@@ -1,4 +1,4 @@
-"""The error for a file, a folder or a cell that cannot be read, and the limits that raise it."""
+"""The error for a file, a folder or a cell that cannot be read."""
 
 from __future__ import annotations
 
@@ -6,10 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from tapefix.findings import Finding, Position, Span, TapefixError
-
-MAX_FILE_BYTES = 256 * 2**20
-MAX_CODE_CHARACTERS = 8 * 2**20
-MAX_DEPTH = 1000
 
 
 class Unreadable(TapefixError):

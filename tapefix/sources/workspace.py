@@ -10,13 +10,14 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
+from tapefix import limits
 from tapefix.findings import Edit, Remark, Span
 from tapefix.sources.discovery import BACKUP_FOLDER, Listing, Stamp, is_listed, stamp, walk
 from tapefix.sources.encoding import decode, is_notebook
 from tapefix.sources.lines import LINE_END
 from tapefix.sources.patterns import Patterns
 from tapefix.sources.source import Source
-from tapefix.sources.unreadable import MAX_FILE_BYTES, Unreadable
+from tapefix.sources.unreadable import Unreadable
 
 if TYPE_CHECKING:
     from tapefix.config import Config
@@ -268,8 +269,8 @@ def _read_file(path: Path) -> tuple[bytes, os.stat_result]:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise OSError("it is not a regular file")
-        if status.st_size > MAX_FILE_BYTES:
-            raise OSError(f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+        if status.st_size > limits.FILE_BYTES:
+            raise OSError(f"it is larger than the limit of {limits.FILE_BYTES // 2**20} MiB")
         data = os.read(descriptor, status.st_size + 1)
         while len(data) != status.st_size and (more := os.read(descriptor, 2**20)):
             data += more

@@ -7,13 +7,12 @@ from typing import Any
 
 import libcst as cst
 
+from tapefix import limits
 from tapefix.sources.lines import LINE_END
 from tapefix.transforms.alignment import realigned
 from tapefix.transforms.draft import Beside, Draft, Transformer, descendants
 from tapefix.transforms.style import IndentWithTabs, Style
 
-# Black's time grows with the square of a statement's brackets: 900 take it 8 seconds.
-_MOST_BRACKETS = 150
 _SKIP = re.compile(r"#.*\bfmt:\s*skip")
 _HEADED = (cst.If, cst.For, cst.While, cst.With, cst.FunctionDef, cst.ExceptHandler)
 _AROUND_A_HEAD = {"leading_lines": (), "orelse": None, "decorators": (), "lines_after_decorators": ()}
@@ -50,7 +49,7 @@ class FormatLines(Transformer):
         head = realigned(_head(old), _head(node)) if old else _head(node)
         text = _code(head)
         is_free = "\f" not in indent and not _SKIP.search(text) and not self._style.is_switched_off(start)
-        if is_free and sum(map(text.count, "([{")) <= _MOST_BRACKETS:
+        if is_free and sum(map(text.count, "([{")) <= limits.FORMATTED_BRACKETS:
             head = self._formatted(head, indent, old and _head(old), old_indent)
         return self.inherit(original_node, _with_head(node, head))
 

@@ -14,11 +14,10 @@ from black.const import DEFAULT_LINE_LENGTH
 from black.files import find_pyproject_toml, parse_pyproject_toml
 from black.mode import Mode, Preview, TargetVersion
 
+from tapefix import limits
 from tapefix.sources import Source
 from tapefix.sources.lines import LINE_END, split_lines
 
-# Black reads a few thousand lines a second, so a longer file is judged by how it begins.
-_SAMPLE_LINES = 600
 _SWITCH = re.compile(r"#\s*(?:fmt:\s*(off|on)|yapf:\s*(disable|enable))\b")
 _MODERN = re.compile(r"""[ (=\[]f["']|__future__ import annotations|^ +\*+\w.*,\r?$""", re.MULTILINE)
 
@@ -64,10 +63,12 @@ class Style:
     def _sample_lines(self) -> int | None:
         """The last line of a statement near the sample's end, where the file can be cut and still parse."""
         block = self._source.tree.body
-        while statement := next((each for each in block if (each.end_lineno or 0) > _SAMPLE_LINES), None):
+        while statement := next(
+            (each for each in block if (each.end_lineno or 0) > limits.STYLE_LINES), None
+        ):
             if not isinstance(statement, ast.ClassDef | ast.FunctionDef | ast.With | ast.For | ast.If):
                 return statement.end_lineno
-            if (statement.body[-1].end_lineno or 0) <= _SAMPLE_LINES:
+            if (statement.body[-1].end_lineno or 0) <= limits.STYLE_LINES:
                 return statement.body[-1].end_lineno
             block = statement.body
         return None

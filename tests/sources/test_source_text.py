@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tapefix.findings import Position, TapefixError
+from tapefix.limits import CODE_CHARACTERS
 from tapefix.sources import Source, Unreadable
-from tapefix.sources.unreadable import MAX_CODE_CHARACTERS
 
 PATH = Path("/project/train.py")
 
@@ -112,7 +112,7 @@ UNREADABLE = {
     "long chain": (b"a" + b"+a" * 30_000, "nested too deeply", 1),
     "just too deep": (b"a\nb = c" + b"[0]" * 1010, "limit is 1,000 levels", 2),
     "too deep on short lines": (b"(a" + b"\n.b" * 1010 + b")", "limit is 1,000 levels", 1),
-    "too large": (b"#" * (MAX_CODE_CHARACTERS + 1), "limit of 8 MiB", 1),
+    "too large": (b"#" * (CODE_CHARACTERS + 1), "limit of 8 MiB", 1),
 }
 
 

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from tapefix.config import Config
+from tapefix.limits import FILE_BYTES
 from tapefix.sources import Source, Unreadable, Workspace, project_root
-from tapefix.sources.unreadable import MAX_FILE_BYTES
 
 
 def listed(folder, config=None, workspace=None):
@@ -103,7 +103,7 @@ def test_links_are_listed_once_and_loops_fail_clearly(write_files):
 def test_a_pipe_and_a_huge_file_are_refused_without_reading(tmp_path):
     os.mkfifo(tmp_path / "pipe.py")
     with open(tmp_path / "huge.py", "wb") as file:
-        file.truncate(MAX_FILE_BYTES + 1)
+        file.truncate(FILE_BYTES + 1)
     for name, reason in [("pipe.py", "not a regular file"), ("huge.py", "limit of 256 MiB")]:
         with pytest.raises(Unreadable, match=reason):
             Workspace().source(tmp_path / name)

@@ -16,6 +16,7 @@ from tapefix.verdicts.paths import MAYBE
 from tapefix.verdicts.steps import Step, only_moves, unconverted
 
 _SUMS = frozenset({Tag.ADD, Tag.SUBTRACT})
+_LARGEST_EPSILON = 1e-3  # Keras's own largest, that of batch normalisation
 
 
 @idiom(
@@ -71,7 +72,7 @@ def _without_epsilon(value: Value) -> Value:
     if Tag.ADD in inner.tags and len(inner.edges) == 2:
         epsilon = inner.other.value
         if epsilon.kind is Kind.NUMBER and not (
-            isinstance(epsilon.const, (int, float)) and epsilon.const > 1e-3
+            isinstance(epsilon.const, (int, float)) and epsilon.const > _LARGEST_EPSILON
         ):
             return inner.subject.value
     return value
