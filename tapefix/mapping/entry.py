@@ -130,7 +130,7 @@ class Entry:
         result = self.describe(arguments)
         if arguments.strays or ("out" in operands and operands["out"].const is not None):
             return Operand(result.kind, items=tuple(Operand(item.kind) for item in result.items))
-        if self.fields.get("promotes") and not _settled(result, arguments):
+        if self.fields.get("promotes") and not _settled(arguments):
             return result._replace(
                 dtype=None, items=tuple(item._replace(dtype=None) for item in result.items)
             )
@@ -162,7 +162,7 @@ class Entry:
         )
 
 
-def _settled(result: Operand, arguments: Arguments) -> bool:
+def _settled(arguments: Arguments) -> bool:
     """Whether a library with promotion rules of its own can only give the dtype that TensorFlow would."""
     if "dtype" in arguments.given and arguments.operands["dtype"].const is not None:
         return True

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from lsprotocol import types
 from pygls.workspace import PositionCodec
 
-from tapefix.sources.lines import split_lines
+from tapefix.sources.lines import common_ends, split_lines
 
 # An edit may not end inside a CRLF, and reads badly in a preview if it ends inside a word.
 _TOKEN = re.compile(r"\r\n|\w+|.", re.DOTALL)
@@ -43,18 +43,12 @@ def position_at(lines: Sequence[str], line: int, column: int, codec: PositionCod
 def _compare(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[bool, range, range]]:
     """Runs of lines in both texts, each with whether they are equal."""
     # Typing changes one spot; trimming the rest keeps difflib's quadratic time away from it.
-    head = _shared_start(old, new)
-    tail = _shared_start(old[head:][::-1], new[head:][::-1])
+    head, tail = common_ends(old, new)
     yield True, range(head), range(head)
     matcher = difflib.SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
     for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         yield tag == "equal", range(head + old_start, head + old_end), range(head + new_start, head + new_end)
     yield True, range(len(old) - tail, len(old)), range(len(new) - tail, len(new))
-
-
-def _shared_start(one: Sequence[str], other: Sequence[str]) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 def surviving_lines(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
@@ -81,8 +75,7 @@ def text_edits(old: str, new: str, codec: PositionCodec) -> list[types.TextEdit]
         for rows, new_rows in blocks:
             before = _TOKEN.findall("".join(lines[rows.start : rows.stop]))
             after = _TOKEN.findall("".join(new_lines[new_rows.start : new_rows.stop]))
-            head = _shared_start(before, after)
-            tail = _shared_start(before[head:][::-1], after[head:][::-1])
+            head, tail = common_ends(before, after)
             if head == len(before) == len(after):
                 continue
             start, end = (_after(lines, rows.start, before[:n], codec) for n in (head, len(before) - tail))

@@ -46,32 +46,30 @@ def scan(text: str, at: int = 0) -> Iterator[Mark]:
             depth = max(depth + (first in "([{") - (first in ")]}"), 0)
 
 
-def parse(text: str, path: Path, cell: int | None = None) -> ast.Module:
-    """The tree of a file or a cell. Raises `Unreadable`, and prints no warning."""
+def parse(text: str, path: Path) -> ast.Module:
+    """The tree of some text. Raises `Unreadable`, and prints no warning."""
     if len(text) > limits.CODE_CHARACTERS:
         limit = limits.CODE_CHARACTERS // 2**20
-        raise Unreadable.at(path, f"the code is larger than the limit of {limit} MiB", cell=cell)
+        raise Unreadable.at(path, f"the code is larger than the limit of {limit} MiB")
     if "\0" in text:
-        raise Unreadable.at(path, "this is binary data, not Python: it has null bytes", cell=cell)
+        raise Unreadable.at(path, "this is binary data, not Python: it has null bytes")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tree = ast.parse(text)
     except SyntaxError as error:
         row = min(max(error.lineno or 1, 1), max(len(split_lines(text)), 1))
-        raise Unreadable.at(path, _explain(error), row, max(error.offset or 1, 1), cell) from None
+        raise Unreadable.at(path, _explain(error), row, max(error.offset or 1, 1)) from None
     except RecursionError:
-        raise Unreadable.at(path, _TOO_DEEP, cell=cell) from None
+        raise Unreadable.at(path, _TOO_DEEP) from None
     except MemoryError:
         # The parser raises this too when its own stack is full, and before Python 3.12 does not say so.
         reason = _TOO_DEEP if _has_memory_for(text) else "there is not enough memory to parse the code"
-        raise Unreadable.at(path, reason, cell=cell) from None
+        raise Unreadable.at(path, reason) from None
     except ValueError as error:
-        raise Unreadable.at(path, f"this is not valid text: {error}", cell=cell) from None
+        raise Unreadable.at(path, f"this is not valid text: {error}") from None
     if deep_row := _too_deep(tree, text):
-        raise Unreadable.at(
-            path, f"{_TOO_DEEP}: the limit is {limits.SYNTAX_DEPTH:,} levels", deep_row, cell=cell
-        )
+        raise Unreadable.at(path, f"{_TOO_DEEP}: the limit is {limits.SYNTAX_DEPTH:,} levels", deep_row)
     return tree
 
 

@@ -14,7 +14,7 @@ from libcst.metadata import MetadataWrapper, PositionProvider
 
 from tapefix.findings import Edit
 from tapefix.sources import Source
-from tapefix.sources.lines import LINE_END, split_lines
+from tapefix.sources.lines import LINE_END, common_ends, split_lines
 from tapefix.sources.parsing import scan
 from tapefix.transforms.refusal import CannotRender
 
@@ -113,13 +113,13 @@ def _offsets(code: str, text: str) -> Sequence[int]:
 def _differences(old: str, new: str) -> Iterator[tuple[int, int, str]]:
     """What to put in place of stretches of `old`: one for each logical line, without the words that stay."""
     before, after = _logical_lines(old), _logical_lines(new)
-    head, tail = _common_ends(before, after)
+    head, tail = common_ends(before, after)
     start = len("".join(before[:head]))
     before, after = before[head : len(before) - tail], after[head : len(after) - tail]
     for _, i, j, k, m in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
         for was, now in _paired(before[i:j], after[k:m]):
             words = _WORD.findall(now)
-            first, last = _common_ends(_WORD.findall(was), words)
+            first, last = common_ends(_WORD.findall(was), words)
             while last and (kept := words[first:-last]).count("(") > kept.count(")"):
                 last -= 1
             left, right = len("".join(words[:first])), len("".join(words[len(words) - last :]))
@@ -143,12 +143,3 @@ def _paired(before: list[str], after: list[str]) -> list[tuple[str, str]]:
     pairs = product(range(len(old)), range(len(new)))
     i, j = max(pairs, key=lambda at: len(old[at[0]] & new[at[1]]) / len(old[at[0]] | new[at[1]]))
     return [*_paired(before[:i], after[:j]), (before[i], after[j]), *_paired(before[i + 1 :], after[j + 1 :])]
-
-
-def _common_ends(first: list[str], second: list[str]) -> tuple[int, int]:
-    def common(one: list[str], other: list[str]) -> int:
-        pairs = enumerate(zip(one, other, strict=False))
-        return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
-
-    head = common(first, second)
-    return head, common(first[head:][::-1], second[head:][::-1])
