@@ -8,9 +8,8 @@ from dataclasses import replace
 
 from tapefix.findings import Finding, Related
 from tapefix.graph.frames import Frame
-from tapefix.graph.tapes import Trace
+from tapefix.graph.tapes import Request, Trace
 from tapefix.graph.values import Op
-from tapefix.libraries.keras_training import FITS
 from tapefix.rules.keras_watch import MESSAGE as KERAS_WATCH
 from tapefix.verdicts import sources
 from tapefix.verdicts.breaks import Harm
@@ -94,13 +93,12 @@ def _consequence(diagnosis: Diagnosis) -> str:
 
 def _loss_of_sources(diagnosis: Diagnosis, asker: str) -> str:
     query, paths, source = diagnosis.judgement.query, diagnosis.judgement.paths, diagnosis.source
-    described = not query.asker or (query.tape.implicit and not query.sources_name.startswith("["))
-    names = query.sources_name if described and " " in query.sources_name else f"`{query.sources_name}`"
+    names = query.sources_phrase
     nothing = "zeros" if query.gives_zeros else "None"
     if source is not None and source.expr is not None:
         return f"{asker} gives {nothing} for {sources.named(diagnosis.judgement, source)}"
     live = paths.live[paths.target]
-    if live <= MAYBE and query.tape.implicit and query.asker in FITS:
+    if live <= MAYBE and query.request is Request.FIT:
         return f'{asker} raises "No gradients provided for any variable"'
     if live > MAYBE and diagnosis.broken is not None and not diagnosis.broken.lost & ~live:
         return f"{asker} gives {nothing} for {names} when this branch is taken"

@@ -246,13 +246,13 @@ class TypeTest(Value):
 
 
 class Option(Value):
-    """An option of the command line. It may be anything, and `offered` is its choices or its default."""
+    """An option of the command line. It may be anything, and `choices` is its choices or its default."""
 
-    __slots__ = ("offered",)
+    __slots__ = ("choices",)
 
-    def __init__(self, site: Site, node: ast.AST, offered: Value | None) -> None:
+    def __init__(self, site: Site, node: ast.AST, choices: Value | None) -> None:
         super().__init__(site, Kind.UNKNOWN, Op.GIVEN, node)
-        self.offered: Final = offered
+        self.choices: Final = choices
 
 
 def operator_of(value: Value) -> Operator | None:

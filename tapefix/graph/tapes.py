@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import enum
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -69,26 +70,38 @@ class Settings:
     numpy_behaviour: bool = False
 
 
-class Source(NamedTuple):
+class GradientSource(NamedTuple):
     """One thing that a gradient is taken with respect to, and the code that names it."""
 
     value: Value
     expr: ast.expr | None
 
 
+class Request(enum.Enum):
+    """The way in which a gradient is asked for."""
+
+    GRADIENT = enum.auto()  # the tape's method of that name
+    FIT = enum.auto()  # Keras's own training step
+    OTHER = enum.auto()
+
+
 @dataclass(eq=False)
 class Query:
-    """One request for a gradient. With `sources` None, none was found and everything is a source."""
+    """One request for a gradient. With `sources` None, none was found and everything is a source.
+
+    `asker` and `target_name` are code and `sources_phrase` is prose, all three only for messages.
+    """
 
     tape: Tape
     target: Value
-    sources: list[Source] | None
+    sources: list[GradientSource] | None
     node: ast.AST
     frame: Frame
     asker: str
     target_name: str
-    sources_name: str
+    sources_phrase: str
     target_expr: ast.expr | None = None
+    request: Request = Request.OTHER
     seed: Value | None = None  # `output_gradients`
     gives_zeros: bool = False  # `unconnected_gradients`
     selected: bool = False  # only some of `sources` are, and it is not known which

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 
 from tapefix.graph.nodes import ContainerType
 from tapefix.graph.objects import Argument, Call, Component, Dictionary, Instance, Recorder, Sequence
-from tapefix.graph.tapes import Tape
+from tapefix.graph.tapes import Request, Tape
 from tapefix.graph.values import RESHAPES, SUMS, Edge, Kind, Op, Value
 from tapefix.interpreter import attributes, calls, containers, functions, unresolved
 from tapefix.interpreter.branches import truth
@@ -17,7 +17,7 @@ from tapefix.libraries import keras_metrics, keras_models, keras_names, keras_pa
 from tapefix.libraries.keras_state import Done, KerasState
 from tapefix.project import scopes
 
-FITS = ("fit", "fit_generator", "train_on_batch")
+_FITS = ("fit", "fit_generator", "train_on_batch")
 
 
 def compile_model(m: Machine, model: Instance, call: Call) -> Value:
@@ -143,9 +143,9 @@ def train_step(m: Machine, model: Instance, call: Call) -> Value:
     tape, loss = tapes.record(m, node, forward)
     sources = keras_models.weights(m, model, "trainable_variables", node)
     called = scopes.last_name(node.func) if isinstance(node, ast.Call) else ""
-    asker = called if called in FITS else "fit"
+    asker = called if called in _FITS else "fit"
     query = tapes.ask(m, tape, Argument(loss), Argument(sources), node, asker)
-    query.sources_name = "the model's weights"
+    query.request, query.sources_phrase = Request.FIT, "the model's weights"
     _update(m, model, node)
     return _measure(m, model, measured[0])
 
@@ -234,7 +234,7 @@ def check_loss(m: Machine, loss: Value, node: ast.AST, name: str) -> None:
 
     tape, result = tapes.record(m, node, forward)
     query = tapes.ask(m, tape, Argument(result), Argument(sources), node, "")
-    query.target_name, query.sources_name = name, "its inputs"
+    query.target_name, query.sources_phrase = name, "its inputs"
 
 
 def minimize(m: Machine, optimizer: Value, call: Call) -> Value:
@@ -276,7 +276,7 @@ def _value_and_gradient(m: Machine, call: Call) -> Value | None:
     query = tapes.ask(
         m, tape, Argument(value, call.positional[0].expr), Argument(sources), node, "value_and_gradient"
     )
-    query.sources_name = "its arguments"
+    query.sources_phrase = "its arguments"
     gradients = tapes.gradients(m, query, sources if listed or len(points) > 1 else points[0])
     return m.sequence(node, [value, gradients], True, ContainerType.TUPLE)
 

@@ -20,7 +20,7 @@ def _spellings(name: Value | None) -> list[str]:
     if name is None or isinstance(name.const, str):
         return [name.const] if name and isinstance(name.const, str) else []
     options = [edge.value for edge in name.edges if name.op is Op.JOIN]
-    options += [name.offered] if isinstance(name, Option) and name.offered else []
+    options += [name.choices] if isinstance(name, Option) and name.choices else []
     leaves = (leaf for option in options for leaf in containers.leaves(option))
     return [spelling for leaf in leaves for spelling in _spellings(leaf)]
 
@@ -110,8 +110,8 @@ def _parser(m: Machine, call: Call) -> Value:
             (each for each in flags if each.startswith("--")), flags and flags[0]
         )
         if isinstance(name, str):
-            offered = later.value(None, "choices") or later.value(None, "default")
-            options[name.lstrip("-").replace("-", "_")] = Option(m, later.node, offered)
+            choices = later.value(None, "choices") or later.value(None, "default")
+            options[name.lstrip("-").replace("-", "_")] = Option(m, later.node, choices)
         return m.given(later.node)
 
     def parse_args(later: Call) -> Value:

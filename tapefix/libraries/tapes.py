@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from tapefix import limits
 from tapefix.graph.objects import Argument, Call, Dictionary, Native, Recorder, Sequence, dotted
-from tapefix.graph.tapes import Query, Source, Tape, Watch
+from tapefix.graph.tapes import GradientSource, Query, Request, Tape, Watch
 from tapefix.graph.values import Edge, Kind, Op, Value, now
 from tapefix.interpreter import containers, hooks
 from tapefix.interpreter.hooks import handles
@@ -107,7 +107,7 @@ def watch(m: Machine, tape: Tape, given: Argument | None, node: ast.AST) -> Valu
     return m.constant(node, None)
 
 
-def _sources(given: Argument) -> Iterator[Source]:
+def _sources(given: Argument) -> Iterator[GradientSource]:
     value, expr = given
     if isinstance(value, Sequence) and isinstance(expr, (ast.List, ast.Tuple)):
         values, exact = value.items
@@ -115,7 +115,7 @@ def _sources(given: Argument) -> Iterator[Source]:
             for item, code in zip(values, expr.elts, strict=True):
                 yield from _sources(Argument(item, code))
             return
-    yield from (Source(leaf, expr) for leaf in containers.leaves(value))
+    yield from (GradientSource(leaf, expr) for leaf in containers.leaves(value))
 
 
 def ask(
@@ -131,7 +131,7 @@ def ask(
         m.frame,
         asker,
         code(target.expr) if target.expr else "",
-        code(sources.expr) if sources and sources.expr else "",
+        f"`{code(sources.expr)}`" if sources and sources.expr else "its sources",
         target.expr,
     )
     query.selected = sources is not None and isinstance(sources.value, Sequence) and sources.value.selected
@@ -148,6 +148,7 @@ def _gradient(m: Machine, tape: Tape, call: Call, name: str) -> Value:
         return m.given(call.node)
     asker = m.frame.module.code(call.node.func) if isinstance(call.node, ast.Call) else name
     query = ask(m, tape, target, sources, call.node, asker)
+    query.request = Request.GRADIENT if name == "gradient" else Request.OTHER
     unconnected = call.value(3, "unconnected_gradients") if name == "gradient" else None
     query.gives_zeros = unconnected is not None and (
         unconnected.const == "zero" or dotted(unconnected).endswith(".ZERO")

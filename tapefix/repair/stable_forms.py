@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tapefix import limits
+from tapefix.project import Module
 from tapefix.repair.changes import Change, Define, Delete, Insert, Replace, Wrap
 from tapefix.repair.formulas import Match, Scope, match
 from tapefix.repair.singularities import defines
@@ -67,7 +68,7 @@ def propose(run: Run, snapshot: Snapshot, origin: Origin) -> Proposal | None:
     source = span and run.source(span)
     if node is None or not source or origin.cause is Cause.DIVERGENCE:
         return None
-    proposal = next(_Planner(run, snapshot, origin, node, Scope(source.tree, node)).proposals(), None)
+    proposal = next(_Planner(run, snapshot, origin, node, Module(source)).proposals(), None)
     if proposal is None:
         return None
     templates = " ".join(each.template for each in proposal.changes if isinstance(each, Replace))
@@ -76,13 +77,12 @@ def propose(run: Run, snapshot: Snapshot, origin: Origin) -> Proposal | None:
 
 class _Planner:
     def __init__(
-        self, run: Run, snapshot: Snapshot, origin: Origin, node: ast.expr | ast.AugAssign, scope: Scope
+        self, run: Run, snapshot: Snapshot, origin: Origin, node: ast.expr | ast.AugAssign, module: Module
     ) -> None:
-        self.run, self.snapshot, self.origin, self.node, self.scope = run, snapshot, origin, node, scope
+        self.run, self.snapshot, self.origin, self.node = run, snapshot, origin, node
+        self.scope = Scope(module.tree, node)
         self.value, self.operands = origin.value, origin.spot.operands
-        is_tensorflow = isinstance(node, ast.Call) and ast.unparse(node.func).startswith(
-            ("tf.", "tensorflow.")
-        )
+        is_tensorflow = isinstance(node, ast.Call) and module.imported(node.func).startswith("tensorflow.")
         self.guess = "" if is_tensorflow else "this line is given nothing but TensorFlow's tensors"
 
     def proposals(self) -> Iterator[Proposal]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from tapefix.graph.frames import Frame
-from tapefix.graph.tapes import Query, Watch
+from tapefix.graph.tapes import Query, Request, Watch
 from tapefix.graph.values import Op, Value
 from tapefix.project import Module, scopes
 from tapefix.repair.changes import Change, Delete, Insert, Replace
@@ -138,7 +138,7 @@ def reattach(diagnosis: Diagnosis) -> Edits:
         raise NoRepair("the copy is made somewhere else than in the call")
     if copy is None or whole.expr is None or whole.value.origin not in judgement.paths.inputs:
         raise NoRepair("the target does not come from what was copied")
-    plain = len(call.args) == 2 and not call.keywords and judgement.query.asker.endswith("gradient")
+    plain = len(call.args) == 2 and not call.keywords and judgement.query.request is Request.GRADIENT
     if plain and isinstance(copy, ast.Subscript):
         holes = {"ask": call.func, "target": call.args[0], "whole": whole.expr, "index": copy.slice}
         gradient = "{ask}({target}, {whole})"

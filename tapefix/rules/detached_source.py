@@ -32,7 +32,7 @@ from functools import partial
 
 from tapefix.graph.nodes import Conversion, name_of
 from tapefix.graph.objects import Instance
-from tapefix.graph.tapes import Source
+from tapefix.graph.tapes import GradientSource
 from tapefix.graph.values import HOST, Kind, Op, Value
 from tapefix.mapping.tags import Tag
 from tapefix.project.scopes import last_name
@@ -61,7 +61,7 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
             yield diagnosis
 
 
-def _diagnose(judgement: Judgement, source: Source) -> Diagnosis | None:
+def _diagnose(judgement: Judgement, source: GradientSource) -> Diagnosis | None:
     value, name, target = source.value.origin, sources.named(judgement, source), target_of(judgement)
     diagnose = partial(at_source, judgement, source, "detached-source")
     if sources.was_variable(judgement, source) and not sources.watches_of(judgement.query, value):
@@ -147,7 +147,7 @@ def _copied(value: Value) -> list[Value]:
     return [operand] if operand.kind is not Kind.UNKNOWN or surely_new else []
 
 
-def _is_rebound(judgement: Judgement, source: Source) -> bool:
+def _is_rebound(judgement: Judgement, source: GradientSource) -> bool:
     """Whether a source's name was watched, and then bound to something computed from its old value."""
     value, query = source.value.origin, judgement.query
     if not isinstance(source.expr, ast.Name) or sources.watches_of(query, value):

@@ -31,7 +31,7 @@ import ast
 from collections.abc import Iterator
 
 from tapefix.graph.objects import Instance
-from tapefix.graph.tapes import Source
+from tapefix.graph.tapes import GradientSource
 from tapefix.graph.values import HOST, Kind, Op, Value
 from tapefix.mapping.tags import Tag
 from tapefix.verdicts import sources
@@ -59,7 +59,7 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
             yield from _check_watches(judgement, source)
 
 
-def _check_watches(judgement: Judgement, source: Source) -> Iterator[Diagnosis]:
+def _check_watches(judgement: Judgement, source: GradientSource) -> Iterator[Diagnosis]:
     value, name = source.value.origin, sources.named(judgement, source)
     watches = sources.watches_of(judgement.query, value)
     if not watches and not _may_be_watched(judgement):
@@ -94,7 +94,7 @@ def _check_watches(judgement: Judgement, source: Source) -> Iterator[Diagnosis]:
         yield diagnosis
 
 
-def _needs_watching(judgement: Judgement, source: Source) -> bool:
+def _needs_watching(judgement: Judgement, source: GradientSource) -> bool:
     value, tape = source.value.origin, judgement.query.tape
     if value.kind is Kind.VARIABLE:
         return value.op is not Op.JOIN and not (value.trainable and tape.watches_variables)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from tapefix.findings import Related, Severity
 from tapefix.graph.frames import Frame
 from tapefix.graph.nodes import Converter, converter_of
-from tapefix.graph.tapes import Source
+from tapefix.graph.tapes import GradientSource
 from tapefix.graph.values import Op, Value
 from tapefix.verdicts.breaks import Break, Harm
 from tapefix.verdicts.judgement import Judgement
@@ -51,7 +51,7 @@ class Diagnosis:
     outcome: str = ""
     remedy: Remedy = Remedy.NONE
     values: list[Value] = field(default_factory=list)
-    source: Source | None = None
+    source: GradientSource | None = None
     broken: Break | None = None
     notes: list[Related] = field(default_factory=list)
     alike: list[Diagnosis] = field(default_factory=list)
@@ -109,7 +109,13 @@ def at_break(
 
 
 def at_source(
-    judgement: Judgement, source: Source, code: str, message: str, *, help: str, remedy: Remedy = Remedy.NONE
+    judgement: Judgement,
+    source: GradientSource,
+    code: str,
+    message: str,
+    *,
+    help: str,
+    remedy: Remedy = Remedy.NONE,
 ) -> Diagnosis:
     """A diagnosis of a source that gets None, which is placed on the `gradient` call."""
     query = judgement.query

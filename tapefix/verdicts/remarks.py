@@ -33,7 +33,7 @@ def hidden_cuts(judgement: Judgement) -> Iterator[Remark]:
     paths = judgement.paths
     if _is_disconnected(judgement):
         query = judgement.query
-        message = f"{target_of(judgement)} does not seem to depend on `{query.sources_name}` at all"
+        message = f"{target_of(judgement)} does not seem to depend on {query.sources_phrase} at all"
         message += "; `tapefix run` can tell for sure"
         if any(source.op is Op.MODEL for source in paths.sources):
             message += (

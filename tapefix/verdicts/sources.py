@@ -9,7 +9,7 @@ from itertools import islice
 from tapefix import limits
 from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.objects import Instance
-from tapefix.graph.tapes import Query, Source, Watch
+from tapefix.graph.tapes import GradientSource, Query, Watch
 from tapefix.graph.values import Kind, Op, Value
 from tapefix.libraries.keras_models import TRAINABLE
 from tapefix.mapping.operands import Effect
@@ -21,12 +21,12 @@ from tapefix.verdicts.steps import UNSEEN_BY_TAPE, only_moves
 _MAY_USE_WEIGHTS = (Op.MODEL, Op.OPAQUE, Op.REPEAT)
 
 
-def named(judgement: Judgement, source: Source) -> str:
+def named(judgement: Judgement, source: GradientSource) -> str:
     """A source as a message names it."""
     return f"`{judgement.query.frame.module.code(source.expr)}`" if source.expr else "a source"
 
 
-def distinct(judgement: Judgement) -> Iterator[Source]:
+def distinct(judgement: Judgement) -> Iterator[GradientSource]:
     """The sources that the user wrote, one for each piece of code and kind of value."""
     if judgement.query.tape.implicit or judgement.query.tape.escaped:
         return
@@ -99,7 +99,7 @@ def feeds_target(judgement: Judgement, value: Value) -> bool:
     return any(each in seen for each in stand_ins(value.origin, seen))
 
 
-def was_variable(judgement: Judgement, source: Source) -> bool:
+def was_variable(judgement: Judgement, source: GradientSource) -> bool:
     """Whether a source is what an update made of the variable that its name held a step before."""
     value = source.value.origin
     if value.kind is not Kind.TENSOR or judgement.paths.recorded(value):

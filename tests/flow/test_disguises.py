@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import tapefix
 from tapefix import driver
 from tapefix.config import Config
 
@@ -117,3 +118,17 @@ def test_the_findings_are_the_same(write_files, files, disguise):
     plain = findings(write_files(files), files)
     assert plain
     assert findings(write_files(disguise(files)), files) == plain
+
+
+@pytest.mark.parametrize(("method", "alias"), [("gradient", "ask"), ("jacobian", "full_gradient")])
+def test_an_alias_of_a_tapes_method_gets_the_same_repair(method, alias):
+    def repaired(name, binding=""):
+        return tapefix.fix_text(
+            "import tensorflow as tf\n\nx = tf.ones((4, 2))\nwith tf.GradientTape() as tape:\n"
+            f"    tape.watch(x)\n    u = x * x\n{binding}slope = {name}(u, x[:, 0])\n",
+            unsafe=True,
+        ).splitlines()[-1]
+
+    plain = repaired(f"tape.{method}")
+    assert ("(u, x)" in plain) == (method == "gradient")
+    assert repaired(alias, f"{alias} = tape.{method}\n") == plain.replace(f"tape.{method}", alias)

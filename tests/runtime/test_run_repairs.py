@@ -71,7 +71,8 @@ def test_write_leaves_alone_an_unsafe_repair_and_a_file_saved_during_the_run(wri
     root += "t.gradient(y, w)\n"
     main = "import kept, saved, guessed\n\nopen('saved.py', 'a').write('# later\\n')\n"
     safe, unsafe = root.format("tf.sqrt(w)"), root.format("w / w")
-    folder = write_files({"main.py": main, "kept.py": safe, "saved.py": safe, "guessed.py": unsafe})
+    aliased = safe.replace("as tf", "as flow").replace("tf.", "flow.")
+    folder = write_files({"main.py": main, "kept.py": aliased, "saved.py": safe, "guessed.py": unsafe})
     done = run(folder, "--write", "--output-format", "sarif", "-o", "out.sarif", "main.py")
     assert done.returncode == 1
     assert "1 can be repaired with `tapefix run --write --unsafe-fixes`." in done.stderr
