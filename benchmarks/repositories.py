@@ -10,12 +10,14 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,9 +55,11 @@ def get(url: str, commit: str, folder: Path) -> bool:
 
 def check(folder: Path, timeout: float) -> Result:
     """Check a folder: the CPU time of all of tapefix's processes, and the peak memory of the largest."""
-    command = [Path(sys.executable).with_name("tapefix"), "--output-format=concise", "."]
-    with tempfile.TemporaryFile("w+", encoding="utf-8") as out, tempfile.TemporaryFile("w+") as err:
-        process = subprocess.Popen(command, cwd=folder, stdout=out, stderr=err, start_new_session=True)
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+", encoding="utf-8") as err:
+        report = Path(scratch, "report.txt")
+        report.touch()
+        command = [Path(sys.executable).with_name("tapefix"), "--output-format=concise", "-o", report, "."]
+        process = subprocess.Popen(command, cwd=folder, stderr=err, start_new_session=True)
         timer = threading.Timer(timeout, os.killpg, (process.pid, signal.SIGKILL))
         timer.start()
         try:
@@ -63,12 +67,16 @@ def check(folder: Path, timeout: float) -> Result:
         finally:
             timer.cancel()
         process.returncode = os.waitstatus_to_exitcode(status)
-        out.seek(0)
         err.seek(0)
-        seconds, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-        return Result(
-            process.returncode, seconds, megabytes, out.read().splitlines(), err.read().splitlines()
-        )
+        findings, summary = report.read_text(encoding="utf-8").splitlines(), err.read().splitlines()
+    seconds, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return Result(process.returncode, seconds, megabytes, findings, summary)
+
+
+def counted(pattern: str, results: Iterable[Result]) -> int:
+    """The sum of a count that the summaries give, where `N` stands in the pattern."""
+    text = "\n".join(line for result in results for line in result.summary).replace(",", "")
+    return sum(map(int, re.findall(pattern.replace("N", r"(\d+)"), text)))
 
 
 def check_all(folders: dict[str, Path], timeout: float) -> list[str]:
@@ -85,12 +93,16 @@ def check_all(folders: dict[str, Path], timeout: float) -> list[str]:
             continue
         results[name] = result
         heading = f"{name}: {result.seconds:.2f} s, {result.megabytes:.0f} MB"
-        print(heading, *result.findings, *result.summary[:2], sep="\n    ", flush=True)
+        print(heading, *result.findings, *result.summary[:3], sep="\n    ", flush=True)
     if results:
         seconds = [result.seconds for result in results.values()]
         print(
             f"{sum(len(each.findings) for each in results.values())} findings in {len(results)} repositories"
         )
+        checked, missed = (
+            counted(each, results.values()) for each in ("in N tape", "N tapes? w.* not checked")
+        )
+        print(f"Tapes: {checked} checked, {missed} not checked")
         median, most, total = statistics.median(seconds), max(seconds), sum(seconds)
         print(f"CPU time: {median:.2f} s at the median, {most:.2f} s at most, {total:.1f} s in all")
         print(f"Memory: {max(each.megabytes for each in results.values()):.0f} MB at most")
