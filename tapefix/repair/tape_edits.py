@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from tapefix.graph.frames import Frame
-from tapefix.graph.tapes import Query, Request, Watch
+from tapefix.graph.tapes import GradientSource, Query, Request, Watch
 from tapefix.graph.values import Op, Value
 from tapefix.project import Module, scopes
 from tapefix.repair.changes import Change, Delete, Insert, Replace
@@ -58,9 +58,14 @@ def statement_in(block: list[ast.stmt], frame: Frame, value: Value) -> ast.stmt 
 
 
 def watch(diagnosis: Diagnosis) -> Edits:
-    """Watch a source as soon as it exists."""
-    query, source = diagnosis.judgement.query, diagnosis.source
-    assert source is not None
+    """Watch each source as soon as it exists."""
+    assert diagnosis.source is not None
+    every = (diagnosis.source, *diagnosis.further_sources)
+    return [edit for source in every for edit in _watch(diagnosis, source)]
+
+
+def _watch(diagnosis: Diagnosis, source: GradientSource) -> Edits:
+    query = diagnosis.judgement.query
     block, frame = block_of(query)
     code = source.expr
     if query.frame.scope is not frame.scope or not is_repeatable(code):

@@ -29,6 +29,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tapefix.graph.objects import Instance
 from tapefix.graph.tapes import GradientSource
@@ -45,6 +46,36 @@ _CODE = "unwatched-source"
 
 def check(judgement: Judgement) -> Iterator[Diagnosis]:
     """Sources that the target is computed from while the tape does not follow them."""
+    found = list(_check_each(judgement))
+    forgotten = {
+        each.source: each
+        for each in found
+        if each.source and each.remedy is Remedy.WATCH
+        if not sources.watches_of(judgement.query, each.source.value.origin)
+    }
+    if len(forgotten) > 1:
+        found = [_together(judgement, forgotten), *(each for each in found if each.source not in forgotten)]
+    yield from found
+
+
+def _together(judgement: Judgement, forgotten: dict[GradientSource, Diagnosis]) -> Diagnosis:
+    """One finding for all the sources that one `watch` would have covered."""
+    first, *rest = forgotten
+    *names, last = dict.fromkeys(sources.named(judgement, source) for source in forgotten)
+    if not names:
+        return forgotten[first]
+    listed = f"{', '.join(names)} and {last}"
+    return replace(
+        forgotten[first],
+        message=f"{listed} are not watched, so {target_of(judgement)} has no gradient by them",
+        help=f"Call `watch` on {listed} inside the block, before they are used.",
+        outcome=f"gives {'zeros' if judgement.query.gives_zeros else 'None'} for {listed}",
+        further_sources=rest,
+        notes=[each for diagnosis in forgotten.values() for each in diagnosis.notes],
+    )
+
+
+def _check_each(judgement: Judgement) -> Iterator[Diagnosis]:
     for source in sources.distinct(judgement):
         value, name = source.value.origin, sources.named(judgement, source)
         if not (sources.feeds_target(judgement, value) or isinstance(value.const, float)):

@@ -37,7 +37,7 @@ class Diagnosis:
     """What a rule has to say of one place. `harm` tells how much the repair of its query owes it.
 
     `outcome` is what the `gradient` call does, where `harm` does not tell. `alike` are the diagnoses of
-    the same cause by other queries.
+    the same cause by other queries, and `further_sources` those that share the fault of `source`.
     """
 
     code: str
@@ -52,6 +52,7 @@ class Diagnosis:
     remedy: Remedy = Remedy.NONE
     values: list[Value] = field(default_factory=list)
     source: GradientSource | None = None
+    further_sources: list[GradientSource] = field(default_factory=list)
     broken: Break | None = None
     notes: list[Related] = field(default_factory=list)
     alike: list[Diagnosis] = field(default_factory=list)

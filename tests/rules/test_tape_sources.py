@@ -1,6 +1,6 @@
 """Sources that are unwatched, detached or integer, and the many that only look so."""
 
-from expectations import finds, script, silent, step
+from expectations import finds, report, script, silent, step
 
 
 def test_input_never_watched():
@@ -872,3 +872,18 @@ def test_watch_after_a_frozen_model():
             tape.watch(x)
         tape.gradient(score, x)  # unwatched-source warning
         """))
+
+
+def test_two_forgotten_sources_are_one_finding_with_one_repair():
+    program = """
+import tensorflow as tf
+
+a, b = tf.constant(1.0), tf.constant(2.0)
+with tf.GradientTape() as tape:
+    u = a * b
+tape.gradient(u, [a, b])
+"""
+    (finding,) = report(program, repairs=True).findings
+    assert finding.message.startswith("`a` and `b` are not watched")
+    added = "".join(edit.content for edit in finding.fix.edits)
+    assert "tape.watch(a)" in added and "tape.watch(b)" in added
