@@ -37,6 +37,7 @@ There is no finding, except under `--strict`, where the value fits an idiom. `--
 | `baseline` | is a baseline or an advantage | `log_p * (returns - values.numpy())` |
 | `weight` | weighs a term of the loss | `variance.numpy() ** 0.5 * nll` |
 | `sensitivity` | is the derivative in a surrogate loss | `tf.reduce_sum(u * adjoint(u.numpy()))` |
+| `direction` | is a unit vector that multiplies its own matrix | `w @ unit(w.numpy().T @ u)` |
 | `sampled-action` | was drawn from the policy | `policy.log_prob(policy.sample().numpy())` |
 | `perturbation` | is a gradient that moves an input | `model(x + 0.1 * slope.numpy())` |
 | `separate-pass` | comes from a forward pass of its own | `student * teacher(x).numpy()` |

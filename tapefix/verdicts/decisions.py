@@ -31,8 +31,9 @@ def weigh(paths: Paths, found: list[Break], trained: Collection[Value]) -> list[
     """Decide the cuts of a query. Gives the further detaches that lie behind them, and that must stay."""
     intent = cuts.weigh(paths, found, trained)
     further = []
-    if paths.basis < Basis.UNDEFINED and any(map(_is_error, found)):
-        further = _after_repair(intent, found, trained)
+    raises = any(tracing.raises(broken.value) for broken in found)
+    if paths.basis < Basis.UNDEFINED and (raises or any(map(_is_error, found))):
+        further = _after_repair(intent, found, trained, raises)
     for broken in (*found, *further):
         # Traced code raises at such a detach, so it cannot be left with a warning.
         if (
@@ -48,13 +49,17 @@ def _is_error(broken: Break) -> bool:
     return broken.harm > Harm.PARTIAL and not broken.kept
 
 
-def _after_repair(intent: Intent, found: list[Break], trained: Collection[Value]) -> list[Break]:
+def _after_repair(
+    intent: Intent, found: list[Break], trained: Collection[Value], raises: bool
+) -> list[Break]:
+    """Traced code that `raises` is judged again in any case, for the sake of each `float()` in it."""
     paths, left = intent.paths, found
     own = {broken.value: broken for broken in found}
     settled = {broken.value for broken in found if broken.kept}
     mended: set[Value] = set()
     further = []
-    while batch := _next_batch(intent, [broken for broken in left if broken.value not in settled]):
+    while (batch := _next_batch(intent, [each for each in left if each.value not in settled])) or raises:
+        raises = False
         for broken in batch:
             if (first := own.get(broken.value)) is not None:
                 first.held, first.guess = broken.held, broken.guess
@@ -126,7 +131,11 @@ def _release_mere_numbers(intent: Intent, left: list[Break]) -> None:
         )
         # A value that is also used as it is has been converted to be a constant factor.
         weighs = intent.is_also_live(broken) and all(map(scales_a_term, uses))
-        broken.kept = firm or weighs or any(link.operand in decided for link in broken.meetings)
+        # What never was an array has no other reason to become a number.
+        of_tensor = intent.paths.arrays.isdisjoint(link.operand for link in broken.links)
+        is_shown = of_tensor and broken.harm is Harm.MEANT
+        broken.kept = firm or weighs or is_shown or any(link.operand in decided for link in broken.meetings)
+        broken.guess = cuts.NOT_MEANT if of_tensor and not broken.kept else broken.guess
         broken.harm = Harm.MEANT if broken.value.context.traced else broken.harm
 
 

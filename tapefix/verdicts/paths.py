@@ -46,14 +46,15 @@ class Paths:
 
     `live` holds the sources whose gradient arrives, `reach` those whose gradient would if every cut
     were repaired, and `depends` those that affect the value at all. The paths may be those of a
-    program in which the cuts at `mended` are repaired, and the steps in `moved` are recorded.
+    program in which the cuts at `mended` are repaired, and the steps in `moved` are recorded. Once
+    any repair is supposed, even of no cut, `float()` in traced code cuts as it was written to.
     """
 
     def __init__(
         self,
         query: Query,
         surest: Basis = Basis.NAMED,
-        mended: frozenset[Value] = frozenset(),
+        mended: frozenset[Value] | None = None,
         moved: frozenset[Value] = frozenset(),
         former_arrays: frozenset[Value] = frozenset(),
     ) -> None:
@@ -79,9 +80,10 @@ class Paths:
         self.live = self.spread(lambda link: link.step is Step.LIVE)
         self.reach = self.without(())
 
-    def supposing(self, mended: Iterable[Value] = (), moved: Iterable[Value] = ()) -> Paths:
+    def supposing(self, mended: Iterable[Value] | None = None, moved: Iterable[Value] = ()) -> Paths:
         """The paths after a further repair."""
-        return Paths(self.query, self.basis, self.mended.union(mended), self.moved.union(moved), self.arrays)
+        every = self.mended if mended is None else frozenset((*(self.mended or ()), *mended))
+        return Paths(self.query, self.basis, every, self.moved.union(moved), self.arrays)
 
     def recorded(self, value: Value) -> bool:
         """Whether the tape was recording when a value was computed."""
@@ -105,7 +107,7 @@ class Paths:
             for edge in value.edges:
                 if (step := step_of(value, edge, recorded)) is None:
                     continue
-                if self.mended and step in RESTORABLE:
+                if self.mended is not None and step in RESTORABLE:
                     step = self._after_repair(value, edge.value, step)
                 link = Link(edge.value, value, step, edge)
                 links.append(link)
@@ -116,7 +118,7 @@ class Paths:
 
     def _after_repair(self, value: Value, operand: Value, step: Step) -> Step:
         """What a step does once the arrays on the way are tensors. Only `float()` of one is a new cut."""
-        if value in self.mended:
+        if value in (self.mended or ()):
             return Step.LIVE
         if gives_number(value):
             return Step.CUT

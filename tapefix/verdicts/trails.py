@@ -31,6 +31,7 @@ class Trail(enum.Flag):
     UNSEEN = enum.auto()  # it went through a call that could not be followed
     ACTED = enum.auto()  # ... and that was an environment's `step`
     NORMALISED = enum.auto()  # it was divided by its own sum, as probabilities are
+    UNIT = enum.auto()  # it was divided by its own norm, or is a matrix's eigenvector or singular vector
     STALE = enum.auto()  # it left TensorFlow, or an earlier step's tape recorded it
 
 
@@ -68,6 +69,8 @@ def _onwards(paths: Paths, broken: Break, value: Value, trail: Trail) -> Trail:
         trail |= Trail.SCALED
     if Tag.DIVIDE in tags and len(value.edges) == 2 and _is_own_sum(broken, value.other.value):
         trail |= Trail.NORMALISED
+    if name in ("eig", "eigh", "svd") or (Tag.DIVIDE in tags and _is_own_norm(broken, value.edges[-1].value)):
+        trail |= Trail.UNIT
     if Tag.SUBTRACT in tags and data:
         trail |= Trail.CENTRED
     if value.op is Op.OPAQUE and value is not broken.value:
@@ -86,6 +89,10 @@ def _is_own_sum(broken: Break, divisor: Value) -> bool:
     while divisor in broken.region and (only_moves(divisor) or Tag.ADD in divisor.tags):
         divisor = broken.region[divisor][0].operand
     return divisor in broken.region and Tag.SUM in divisor.tags
+
+
+def _is_own_norm(broken: Break, divisor: Value) -> bool:
+    return divisor in broken.region and operation(divisor) == "norm"
 
 
 def _added(paths: Paths, broken: Break, value: Value, data: list[Value], trail: Trail) -> Trail:
@@ -116,8 +123,10 @@ def _is_news(paths: Paths, broken: Break, value: Value) -> bool:
     steps = (
         step for step in paths.nearby([value], lambda link: link.user.node in inside) if step.node in inside
     )
-    lost = (link.edge.expr for step in steps for link in broken.region.get(step, ()) if link.edge.expr)
-    return any(code in inside and ast.unparse(code) != place and _is_operand(code) for code in lost)
+    links = (link for step in steps for link in broken.region.get(step, ()))
+    lost = [link.edge.expr for link in links if link.edge.expr and link.edge.expr in inside]
+    # If the place holds the lost value already, the statement is one more step of a computation.
+    return any(map(_is_operand, lost)) and place not in map(ast.unparse, lost)
 
 
 def _is_operand(code: ast.expr) -> bool:

@@ -68,3 +68,33 @@ def test_a_threshold_that_is_both_a_term_and_an_anchor_is_the_authors_to_decide(
         loss = level + np.mean(np.maximum(losses - level, 0))
         """)
     assert {each.fix.applicability for each in report(program, repairs=True).findings} == {"unsafe"}
+
+
+def test_floats_in_traced_code_stay_constant_factors():
+    text, left = repaired("""
+import numpy as np
+import tensorflow as tf
+
+v = tf.Variable([0.5, -1.0])
+
+@tf.function
+def train():
+    with tf.GradientTape() as tape:
+        data, prior = tf.reduce_sum(v**2), np.abs(v).sum()
+        loss = data + float(data) / float(prior) * prior
+    return tape.gradient(loss, v)
+
+train()
+""")
+    assert "data + tf.stop_gradient(data) / tf.stop_gradient(prior) * prior" in text
+    assert not left
+
+
+def test_a_value_that_is_updated_from_itself_is_no_running_average():
+    _, left = repaired(step("""
+        z = model(x)
+        h = z.numpy()
+        h = np.abs(h * y) + h
+        loss = np.trace(h * tf.tanh(z))
+        """))
+    assert [each.code for each in left] == ["partial-gradient"]

@@ -19,6 +19,7 @@ OF_A_USE = (
     factors.baseline,
     targets.bootstrapped_target,
     factors.sensitivity,
+    factors.direction,
     inputs.sampled_action,
     inputs.perturbation,
     targets.separate_pass,

@@ -152,6 +152,28 @@ def sensitivity(use: Use) -> bool:
     return solved or any(is_term(use.paths, link) for link in meetings)
 
 
+@idiom(
+    "direction",
+    "it is a unit vector that is held fixed, as in power iteration",
+    "z = model(x)\nv = z.numpy().T @ y[:, 0]\nv /= np.linalg.norm(v)\n"
+    "loss = tf.reduce_sum(tf.linalg.matvec(z, v))",
+)
+def direction(use: Use) -> bool:
+    """It multiplies the very value that it is computed from. A length has no slope along its direction."""
+
+    def multiplies(step: Value) -> bool:
+        return Tag.MULTIPLY in step.tags or operation(step) in (*PRODUCTS, "matmul", "matvec", "einsum")
+
+    if not (use.detaches_one_tensor and Trail.UNIT in use.trail and multiplies(use.step)):
+        return False
+    factors = use.paths.nearby(
+        (link.operand for link in use.live_links),
+        lambda link: use.paths.carries(link) and (multiplies(link.user) or only_moves(link.user)),
+    )
+    numbers = use.intent.numbers
+    return not {numbers[value] for value in use.detached}.isdisjoint(numbers[value] for value in factors)
+
+
 def _unmoved(value: Value) -> list[Value]:
     """A value, and those that it is a mere reshaping, conversion or shift of."""
     found = [value]
