@@ -132,6 +132,7 @@ class Purpose(enum.Enum):
     TYPE = enum.auto()
     DTYPE = enum.auto()
     SIZE = enum.auto()
+    SHAPE = enum.auto()  # `len` or `.shape` in traced code, where a size may be open
 
 
 class Inspection(Value):

@@ -44,10 +44,18 @@ from tapefix.interpreter import (
 from tapefix.interpreter.branches import join
 from tapefix.interpreter.hooks import handles
 from tapefix.interpreter.machine import Machine
+from tapefix.libraries import tensors
 from tapefix.mapping.operands import Effect
 
 
-@handles("builtins.len", "builtins.id", "random.randint", "random.randrange")
+@handles("builtins.len")
+def _length(m: Machine, call: Call) -> Value:
+    if given := call.get(0):
+        tensors.note_counted(m, given, call.node)
+    return Count(m, call.node)
+
+
+@handles("builtins.id", "random.randint", "random.randrange")
 def _count(m: Machine, call: Call) -> Value:
     return Count(m, call.node)
 

@@ -35,7 +35,8 @@ def _function(m: Machine, call: Call) -> Value:
     def run(function: Value, given: Call) -> Value:
         if m.settings.eager:
             return calls.call(m, function, given)
-        with m.tracing(given.node, signature=call.const(1, "input_signature") is not None):
+        relaxes = call.const(None, "reduce_retracing", "experimental_relax_shapes") not in (None, False)
+        with m.tracing(given.node, signature=relaxes or call.const(1, "input_signature") is not None):
             positional = [
                 Argument(keras_layers.enter(m, each, given.node, None)) for each in given.positional
             ]

@@ -28,6 +28,7 @@ def read(m: Machine, given: Argument, name: str, node: ast.AST) -> Value | None:
     if value.kind is Kind.CONSTANT:
         return m.given(node)
     if name == "shape":
+        note_counted(m, given, node)
         return shape_of(m, value, node)
     if name == "get_shape":
         return Native(m, node, lambda call: shape_of(m, value, call.node))
@@ -56,6 +57,12 @@ def read(m: Machine, given: Argument, name: str, node: ast.AST) -> Value | None:
     if value.kind in TENSORS and name in ("name", "device", "trainable", "set_shape", "ref"):
         return m.given(node)
     return keras_models.unknown_attribute(m, given, name, node) if value.kind is Kind.UNKNOWN else None
+
+
+def note_counted(m: Machine, given: Argument, node: ast.AST) -> None:
+    """Note whose shape or length traced code asks for, since a repair may have to read it when it runs."""
+    if m.context.traced and given.value.kind is not Kind.OBJECT:
+        m.add(Inspection(m, Purpose.SHAPE, node, (Edge(given.value, Effect.SHAPE, expr=given.expr),)))
 
 
 def shape_of(m: Machine, value: Value, node: ast.AST) -> Value:

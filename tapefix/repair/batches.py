@@ -7,17 +7,24 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from tapefix.graph.frames import Frame
-from tapefix.graph.values import TENSORS, Value
+from tapefix.graph.values import HOST, TENSORS, Kind, Op, Value
 from tapefix.mapping.operands import Effect
 from tapefix.project import scopes
 from tapefix.repair.changes import Replace, Wrap
-from tapefix.repair.retyped import FLOATS, NoRepair, Retyped, Rewrite, tensor
+from tapefix.repair.retyped import FLOATS, NoRepair, Retyped, Rewrite, is_repeatable, tensor
 from tapefix.repair.scene import Scene
-from tapefix.repair.shapes import names_read, own_nodes, readings, uses_of
+from tapefix.repair.shapes import own_nodes, readings, uses_of
 from tapefix.repair.stage import grouped, place_of
-from tapefix.repair.tracing import FIXED_BATCH, UNCOUNTED, is_masked, may_lack_batch_size
+from tapefix.repair.tracing import (
+    FIXED_BATCH,
+    UNCOUNTED,
+    is_drawn_from_dataset,
+    is_masked,
+    may_lack_batch_size,
+)
 from tapefix.verdicts import sources
 
+_PYTHONS = (*HOST, Kind.SEQUENCE)
 _MAKERS = {
     "zeros": "zeros",
     "empty": "zeros",
@@ -29,33 +36,43 @@ _MAKERS = {
 
 
 class _Count(NamedTuple):
-    """Code that asks for the batch size of `tensor`, with its templates for an open and a fixed size."""
+    """Code that asks for the batch size of `tensor`, with its templates for an open and a fixed size.
+
+    `question` is the `len(...)`, `.size` or `.shape` in it, of which the graph has the evaluations.
+    """
 
     code: ast.expr
-    tensor: ast.Name
+    question: ast.expr
+    tensor: ast.expr
     open: str
     fixed: str
     uses: list[ast.expr]
+
+    def subjects(self, scene: Scene) -> list[Value]:
+        """The values that are counted in traced code."""
+        asked = scene.stage.at.get((self.question, Op.USE, ""), ())
+        return [each.subject.value for each in asked if each.context.traced]
 
 
 def _counts(frame: Frame) -> Iterator[_Count]:
     for code in own_nodes(frame):
         match code, frame.module.parents.get(code):
-            case (
-                ast.Call(ast.Name("len"), [ast.Name() as x])
-                | ast.Subscript(ast.Attribute(ast.Name() as x, "shape"), ast.Constant(0))
-            ) as count, _:
-                yield _Count(count, x, "tf.shape({x})[0]", "{x}.shape[0]", uses_of(frame, count))
-            case ast.Attribute(ast.Name() as x, "size") as size, _:
-                yield _Count(size, x, "tf.size({x})", "{x}.shape.num_elements()", uses_of(frame, size))
-            case ast.Attribute(ast.Name() as x, "shape") as shape, ast.Assign([ast.Tuple([ast.Name(n), *_])]):
-                yield _Count(shape, x, "(tf.shape({x})[0], *{x}.shape[1:])", "{x}.shape", readings(frame, n))
-            case ast.Attribute(ast.Name() as x, "shape") as shape, ast.keyword() | ast.Call(ast.Attribute()):
+            case ast.Call(ast.Name("len"), [x]) as count, _:
+                yield _Count(count, count, x, "tf.shape({x})[0]", "{x}.shape[0]", uses_of(frame, count))
+            case ast.Subscript(ast.Attribute(x, "shape") as shape, ast.Constant(0)) as rows, _:
+                yield _Count(rows, shape, x, "tf.shape({x})[0]", "{x}.shape[0]", uses_of(frame, rows))
+            case ast.Attribute(x, "size") as size, _:
+                yield _Count(size, size, x, "tf.size({x})", "{x}.shape.num_elements()", uses_of(frame, size))
+            case ast.Attribute(x, "shape") as shape, ast.Assign([ast.Tuple([ast.Name(n), *_])]):
+                sizes = (
+                    "(tf.shape({x})[0], *{x}.shape[1:])" if is_repeatable(x) else "tf.unstack(tf.shape({x}))"
+                )
+                yield _Count(shape, shape, x, sizes, "{x}.shape", readings(frame, n))
+            case ast.Attribute(x, "shape") as shape, ast.keyword() | ast.Call(ast.Attribute()):
                 call = next(each for each in frame.module.ancestors(shape) if isinstance(each, ast.Call))
-                if _role(frame, shape) == "shape" or frame.module.imported(call.func).startswith(
-                    ("np.", "numpy.")
-                ):
-                    yield _Count(shape, x, "tf.shape({x})", "{x}.shape", [shape])
+                is_numpys = frame.module.imported(call.func).startswith(("np.", "numpy."))
+                if is_numpys or _role(frame, shape) == "shape":
+                    yield _Count(shape, shape, x, "tf.shape({x})", "{x}.shape", [shape])
 
 
 def _holder(frame: Frame, use: ast.expr) -> ast.AST:
@@ -83,21 +100,21 @@ def arrays(scene: Scene) -> Iterator[Value]:
     """The calls such as `np.ones(y.shape)` and `np.arange(len(y))`, which TensorFlow must now make."""
     rewritten = {value.frame for value in scene.seeds}
     calls = (call for name in _MAKERS for call in scene.stage.calls_of.get(f"numpy.{name}", ()))
-    return filter(
-        _is_sized_by_batch, (call for call in calls if call in scene.feeding or call.frame in rewritten)
-    )
+    wanted = (call for call in calls if call in scene.feeding or call.frame in rewritten)
+    return (call for call in wanted if _is_sized_by_batch(scene, call))
 
 
-def _is_sized_by_batch(call: Value) -> bool:
+def _is_sized_by_batch(scene: Scene, call: Value) -> bool:
     library, _, name = call.function.partition(".")
-    if library != "numpy" or name not in _MAKERS or not may_lack_batch_size(call):
+    if library != "numpy" or name not in _MAKERS or not call.context.traced:
         return False
     frame = call.frame
     for count in _counts(frame):
-        bound = frame.scope.names.get(count.tensor.id)
         sizes = {_holder(frame, use) for use in count.uses if _role(frame, use) == "shape"}
-        if call.node in sizes and bound and _comes_from_tensor(bound):
-            return True
+        for counted in count.subjects(scene) if call.node in sizes else ():
+            is_open = may_lack_batch_size(call) and _comes_from_tensor(counted)
+            if is_open or is_drawn_from_dataset(counted) or is_masked(counted):
+                return True
     return False
 
 
@@ -110,7 +127,9 @@ def _comes_from_tensor(value: Value) -> bool:
 def array(scene: Scene, call: Value) -> Rewrite | None:
     """The TensorFlow form of one of `arrays`."""
     evaluations = scene.stage.at[place_of(call)] if call.function.rpartition(".")[2] in _MAKERS else []
-    if not isinstance(call.node, ast.Call) or not any(map(_is_sized_by_batch, evaluations)):
+    if not isinstance(call.node, ast.Call) or not any(
+        _is_sized_by_batch(scene, each) for each in evaluations
+    ):
         return None
     maker, size = _MAKERS[call.function.rpartition(".")[2]], call.subject.value
     shape = "[{n}]" if size.rank == 0 and maker in ("zeros", "ones") else "{n}"
@@ -124,27 +143,18 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
     for frame, values in grouped(traced, lambda each: each.frame).items():
         if not any(value in after or value in scene.seeds for value in values):
             continue
-        read = [pair for pair in names_read(frame, values) if pair[1] in after or pair[1].kind in TENSORS]
-        masked = {name for name, value in read if value in after and is_masked(value)}
-        tensors = {name for name, _ in read} if any(map(may_lack_batch_size, values)) else masked
         dtypes = [after[value].now.dtype for value in values if value in after and scene.carries(value)]
         dtype = next((each for each in reversed(dtypes) if each in FLOATS), "float32")
-        if masked and any(map(_counts_a_part, own_nodes(frame))):
-            raise NoRepair(UNCOUNTED)
-        for count in _counts(frame):
-            if count.tensor.id in tensors and count.uses:
+        for count in (each for each in _counts(frame) if each.uses):
+            counted = count.subjects(scene)
+            masked = any(is_masked(each) for each in counted if each in after or each.kind not in _PYTHONS)
+            of_tensor = any(each in after or each.kind in TENSORS for each in counted)
+            is_open = of_tensor and any(map(may_lack_batch_size, values))
+            if masked or is_open or any(map(is_drawn_from_dataset, counted)):
                 rewrite = _read_when_run(frame, count, f"tf.{dtype}")
-                if rewrite.guess and count.tensor.id in masked:
+                if rewrite.guess and masked:
                     raise NoRepair(UNCOUNTED)
                 yield values[0], rewrite
-
-
-def _counts_a_part(code: ast.AST) -> bool:
-    """Whether code is `len` of an item or an attribute, which `_counts` does not follow."""
-    match code:
-        case ast.Call(ast.Name("len"), [ast.Subscript() | ast.Attribute()]):
-            return True
-    return False
 
 
 def _read_when_run(frame: Frame, count: _Count, dtype: str) -> Rewrite:

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from tapefix.graph.nodes import EXTREMES, Converter, converter_of, operator_of
-from tapefix.graph.values import TENSORS, Op, Value
+from tapefix.graph.values import TENSORS, Kind, Op, Value
 from tapefix.interpreter.indexing import index_parts
 from tapefix.mapping.operands import Effect
 from tapefix.mapping.tags import Tag
@@ -48,8 +48,10 @@ def eager_only(carrying: set[Value], raising: set[Value]) -> Iterator[Value]:
             if not isinstance(statement, ast.For) or statement in loops:
                 yield value
         is_float = value.op is Op.ENTER and float_argument(value.node)
+        # `tf.convert_to_tensor` gives a Python float any dtype, but refuses to cast a tensor.
+        casts = value.op is Op.WRAP and value.kind is Kind.TENSOR and value.dtype != value.subject.value.dtype
         is_constant = converter_of(value) is Converter.CONSTANT
-        if is_float or is_constant or operator_of(value) in EXTREMES:
+        if is_float or is_constant or (casts and value.subject.value.dtype) or operator_of(value) in EXTREMES:
             yield value
 
 

@@ -22,7 +22,7 @@ def read(scene: Scene, value: Value, whole: Input, index: Input) -> Rewrite:
     if not whole.is_tensor and not (traced and index.changed):
         return Rewrite()  # an array takes an eager tensor as an index
     result = tensor(value, whole.now.dtype, whole.strays)
-    if whole.was.kind in TENSOR_KINDS or isinstance(node.ctx, ast.Store):
+    if isinstance(node.ctx, ast.Store) or (whole.was.kind in TENSOR_KINDS and not _gathers(index, traced)):
         return Rewrite(result=result if whole.changed else None)
     parts = parts_of(index)
     if whole.is_tensor and all(part.form in BASIC for part in parts):
@@ -35,6 +35,11 @@ def read(scene: Scene, value: Value, whole: Input, index: Input) -> Rewrite:
         [Replace(node, template or _as_numpy_would(whole, index, traced), holes), ITEMS_AT],
         tensor(value, whole.now.dtype),
     )
+
+
+def _gathers(index: Input, traced: bool) -> bool:
+    """Whether a traced index is rewritten and has a list of integers, which no tensor takes."""
+    return traced and index.changed and any(part.form is Form.INTEGERS for part in parts_of(index))
 
 
 def _along_one_axis(whole: Input, parts: list[Part]) -> str | None:

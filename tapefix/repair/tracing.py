@@ -9,15 +9,19 @@ from tapefix.graph.frames import Frame
 from tapefix.graph.nodes import Purpose, purpose_of
 from tapefix.graph.values import HOST, TENSORS, Kind, Op, Role, Value
 from tapefix.interpreter.indexing import index_parts
+from tapefix.mapping.operands import Effect
 from tapefix.repair.changes import Change, Replace, Wrap
 from tapefix.repair.retyped import FLOATS, Input, NoRepair, Retyped, Rewrite
 from tapefix.repair.scene import Scene
 from tapefix.repair.shapes import own_nodes
 from tapefix.repair.stage import place_of
 from tapefix.verdicts import sources
+from tapefix.verdicts.steps import operation
 
 FIXED_BATCH = "that every batch has the same size"
 _BRANCHES = "`fit` cannot branch on a tensor's value, so it needs `tf.where`"
+_PICKING = ("boolean_mask", "unique", "unique_with_counts", "dynamic_partition", "nonzero", "segment_sum")
+_OF_TENSORS = (Op.ELEMENT, Op.INDEX, Op.OPERATOR, Op.MODEL)
 UNCOUNTED = "under `tf.function` the rows that a mask has picked cannot be counted"
 
 
@@ -27,11 +31,34 @@ def may_lack_batch_size(value: Value) -> bool:
     return trace is not None and (trace.by_keras or trace.signature)
 
 
+def _rows_from(value: Value) -> Iterator[Value]:
+    """The traced steps that may decide how many rows a value has."""
+    steps = sources.history(
+        value, lambda each: each.context.traced and each.rank != 0, (Effect.LIVE, Effect.CUT, Effect.INDEX)
+    )
+    return (step for step in steps if step.context.traced and step.rank != 0)
+
+
 def is_masked(value: Value) -> bool:
     """Whether a traced value's rows may have been picked by a mask, so that its shape begins with None."""
-    steps = sources.history(value, through=lambda each: each.context.traced and each.rank != 0)
-    indices = (step.index.value for step in steps if step.op is Op.INDEX and step.context.traced)
-    return any(part.dtype == "bool" for index in indices for part in index_parts(index))
+    return any(map(_picks_rows, _rows_from(value)))
+
+
+def _picks_rows(step: Value) -> bool:
+    if step.op is Op.INDEX:
+        return any(part.dtype == "bool" for part in index_parts(step.index.value))
+    name = operation(step) if step.op in (Op.CALL, Op.OPAQUE) else ""
+    return name in _PICKING or (name == "where" and len(step.edges) == 1)
+
+
+def is_drawn_from_dataset(value: Value) -> bool:
+    """Whether a value comes of a traced loop over what may be a dataset, whose last batch may be short."""
+    wholes = (step.whole.value for step in _rows_from(value) if _is_item_of_a_loop(step))
+    return any(whole.kind in (Kind.UNKNOWN, Kind.FOREIGN) and whole.op not in _OF_TENSORS for whole in wholes)
+
+
+def _is_item_of_a_loop(step: Value) -> bool:
+    return step.op is Op.ELEMENT and isinstance(step.frame.module.statement_of(step.node), ast.For)
 
 
 def has_signature(value: Value) -> bool:
@@ -40,13 +67,10 @@ def has_signature(value: Value) -> bool:
 
 
 def counts_a_batch(scene: Scene, use: Value) -> bool:
-    """Whether a use is `.size` of a tensor whose shape may be open. May raise `NoRepair`."""
+    """Whether a use asks for a size that may be open, which is for `batches` to rewrite."""
     uses = scene.stage.at[place_of(use)] if purpose_of(use) is Purpose.SIZE else ()
-    named = isinstance(use.node, ast.Attribute) and isinstance(use.node.value, ast.Name)
-    masked = any(is_masked(each.subject.value) for each in uses)
-    if masked and not named:
-        raise NoRepair(UNCOUNTED)
-    return masked or any(map(may_lack_batch_size, uses))
+    is_open = any(is_masked(each.subject.value) or is_drawn_from_dataset(each.subject.value) for each in uses)
+    return is_open or any(map(may_lack_batch_size, uses)) or purpose_of(use) is Purpose.SHAPE
 
 
 def iteration(value: Value, whole: Input) -> list[Change]:
@@ -80,6 +104,7 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
         ):
             raise NoRepair(UNCOUNTED, value)
         if value.op is Op.JOIN and value in after:
+            _require_recorded_branch(scene, value, after)
             yield value, _branches(value, after)
         elif value.op is Op.ELEMENT and value.whole.expr and may_lack_batch_size(value):
             unstacked = value in scene.seeds or value.whole.value in after
@@ -106,6 +131,15 @@ def _casts(scene: Scene, frame: Frame) -> Iterator[tuple[Value, Rewrite]]:
 
 def _is_bystander_cast(scene: Scene, cast: Value) -> bool:
     return cast.kind in TENSORS and not scene.carries(cast)
+
+
+def _require_recorded_branch(scene: Scene, join: Value, after: Mapping[Value, Retyped]) -> None:
+    """AutoGraph makes an op of a branch on a tensor, so that it no longer just hands a value on."""
+    if join.context.recording or not (scene.carries(join) and isinstance(join.node, (ast.If, ast.IfExp))):
+        return
+    tests = (each for each in scene.values if each.node is join.node.test)
+    if any(each in after or each.kind in TENSORS for each in tests):
+        raise NoRepair("under `tf.function` a branch on a tensor must be inside the tape's block", join)
 
 
 def _branches(join: Value, after: Mapping[Value, Retyped]) -> Rewrite:

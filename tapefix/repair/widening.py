@@ -6,13 +6,15 @@ import ast
 import re
 from dataclasses import replace
 
-from tapefix.graph.values import Kind, Op, Role, Value
+from tapefix.graph.values import TENSORS, Kind, Op, Role, Value
 from tapefix.mapping.operands import Effect, Operand
 from tapefix.repair.aliases import is_rebinding
 from tapefix.repair.changes import Change, Replace, Wrap
 from tapefix.repair.retyped import TENSOR_KINDS, Input, NoRepair, Retyped, Rewrite, tensor
 from tapefix.repair.scene import Scene
 from tapefix.repair.stage import place_of
+from tapefix.verdicts import sources
+from tapefix.verdicts.steps import gives_number
 
 _WIDER = {
     None: "float64",
@@ -140,9 +142,19 @@ def result(scene: Scene, value: Value, step: Rewrite) -> None:
     elif now.dtype == "float64" and value.kind is Kind.TENSOR and value.op in _COMPUTING:
         # TensorFlow made float32 of Python's floats, and what follows relies on that.
         old = scene.narrowed.get(place, value.dtype)
-        if old in ("float16", "bfloat16", "float32") and scene.wide and not scene.doubts_float32:
+        is_narrow = old in ("float16", "bfloat16", "float32") and not _is_python_arithmetic(value)
+        if old and is_narrow and scene.wide and not scene.doubts_float32:
             step.changes.append(_cast(node, old))
             step.result = tensor(value, old)
+
+
+def _is_python_arithmetic(step: Value) -> bool:
+    """Whether a traced step is a float32 tensor only because AutoGraph would make one of `float(x)`."""
+    steps = sources.history(step, through=lambda each: each.op in (Op.OPERATOR, Op.HOLD, Op.JOIN))
+    starts = [
+        each for each in steps if each.op not in (Op.OPERATOR, Op.HOLD, Op.JOIN) and each.kind in TENSORS
+    ]
+    return bool(starts) and all(map(gives_number, starts))
 
 
 def _unconverted(change: Change) -> Change:
