@@ -11,6 +11,7 @@ from tapefix.verdicts.steps import only_moves, operation
 
 _LARGEST_OFFSET = 300
 _FACTORS = 1e-6, 1e4
+_LARGEST_GAIN = 50
 _SMALLEST = 1e-30
 _NEAR_ONE = 1e-4
 _COUNT = 10  # stands for a length or a counter, which float32 holds exactly whatever it is
@@ -50,6 +51,14 @@ def is_moderate(data: Value, scales: bool) -> bool:
     if data.const is not UNKNOWN:
         return _is_moderate_constant(data.const, scales)
     return _size(data, {}) <= (_FACTORS[1] if scales else _LARGEST_OFFSET)
+
+
+def magnifies(product: Value, factor: Value) -> bool:
+    """Whether a factor or a divisor of known size makes a rounding error large enough to be seen."""
+    size = abs(factor.const) if isinstance(factor.const, (int, float)) else _size(factor, {})
+    if operation(product) == "divide" and factor is product.other.value:
+        return size < 1 / _LARGEST_GAIN
+    return _LARGEST_GAIN < size < math.inf
 
 
 def _is_moderate_constant(number: object, scales: bool) -> bool:

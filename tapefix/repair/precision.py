@@ -12,7 +12,7 @@ from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.values import TENSORS, Edge, Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN, Effect
 from tapefix.mapping.tags import Tag
-from tapefix.repair.magnitudes import is_moderate
+from tapefix.repair.magnitudes import is_moderate, magnifies
 from tapefix.repair.retyped import comes_from_numpy
 from tapefix.repair.scene import Scene
 from tapefix.repair.stage import place_of
@@ -24,6 +24,7 @@ _NO_FLOAT64 = ("float32", "complex64", "bool", *_HALF)
 _ALWAYS_DOUBLE = ("scipy.stats.", "scipy.spatial.")  # with a few exceptions, which do not matter
 _SCALING = frozenset({"multiply", "divide", "dot", "matmul", "einsum", "inner", "outer", "tensordot"})
 _SQUASHING = frozenset({"sigmoid", "expit", "softplus", "softmax"})
+_SUMMING = frozenset({"dot", "matmul", "einsum", "inner", "tensordot", "trace", "log", "log2", "log10"})
 _STEEP_AT_ZERO = frozenset({"log", "log2", "log10", "sqrt", "divide"})
 _SELECTING = frozenset({"abs", "absolute", "fabs", "max", "min", "amax", "amin", "where", "sort", "median"})
 #: Steps whose result is about as exact as their operands, and stays within their range.
@@ -41,6 +42,7 @@ class _State(enum.Flag):
     EXACT = 0  # its elements are those of a float32 tensor
     ROUNDED = enum.auto()  # ... in its last digits
     CANCELLED = enum.auto()  # ... and more, where it is near zero
+    SUMMED = enum.auto()  # ... by an amount that its terms decide, however small it is itself
     SCALED = enum.auto()  # it may be near the end of float32's range
     CHANGED = enum.auto()
 
@@ -137,13 +139,16 @@ class _Steps:
         """What computing a step in float32 would do to its result."""
         name = operation(value).removeprefix("reduce_")
         before = reduce(or_, operands.values())
-        extreme = [each for each in self._data(value) if not is_moderate(each, name in _SCALING)]
+        data = self._data(value)
+        extreme = [each for each in data if not is_moderate(each, name in _SCALING)]
         if not self.computes(value):
             return before | _State.CHANGED if extreme and value.op is Op.STORE else before
         inexact = [each for each, state in operands.items() if _State.ROUNDED in state]
         state = before | _State.ROUNDED
         if (name == "subtract" and inexact) or name in _SQUASHING:
             state |= _State.CANCELLED
+        if name in _SUMMING or value.tags & {Tag.SUM, Tag.ADD, Tag.SUBTRACT}:
+            state |= _State.SUMMED
         if extreme and name in _SCALING and _State.SCALED not in before:
             state |= _State.EXACT if all(map(_is_setting, extreme)) else _State.SCALED
         elif extreme and not (name == "subtract" and not inexact and all(map(_is_output, operands))):
@@ -159,7 +164,8 @@ class _Steps:
             any(self._is_half(_moved_from(each)) for each in operands)
             or (_State.SCALED in before and not linear)
             or (name in _STEEP_AT_ZERO and last & (_State.CANCELLED | _State.SCALED))
-            or (name == "subtract" and len(inexact) > 1)
+            or (name == "subtract" and inexact and (len(inexact) > 1 or any(map(_is_offset, data))))
+            or (_State.SUMMED in before and name in _SCALING and any(magnifies(value, each) for each in data))
             or (laps and name != "add" and any(each.context.laps != laps for each in inexact))
         )
         return _State.CHANGED if changed else state
@@ -225,6 +231,11 @@ def _is_mild(step: Value, name: str) -> bool:
         exponent = exponent_of(step)
         return isinstance(exponent, (int, float)) and abs(exponent) <= _HIGHEST_MILD_POWER
     return name in _MILD or only_adds(step)
+
+
+def _is_offset(data: Value) -> bool:
+    """Whether data is a number that a result may lie close to, as in `1 - cos(x)`."""
+    return isinstance(data.const, (int, float)) and data.const != 0
 
 
 def _is_setting(data: Value) -> bool:

@@ -8,8 +8,8 @@ svm = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
 
 
 def hinge(y, scores):
-    margins = y * tf.squeeze(scores)
-    return tf.reduce_sum(tf.maximum(0.0, 1 - margins)) / len(y)
+    margins = y * tf.cast(tf.squeeze(scores), tf.float64)
+    return tf.reduce_sum(tf.maximum(1 - margins, 0)) / len(y)
 
 
 with tf.GradientTape() as tape:
