@@ -546,6 +546,13 @@ numpy.log:
   singular: none
   poles: {x: 0}
   domain: {x: [0, .inf]}
+  signature: x, out=None, *, where=True
+  effects: {where: index}
+  forms:
+    - when: not where.given
+      to: $op({x})
+    - when: out.kind in (array, tensor)
+      to: tf.where({where:bool}, $op(tf.where({where:bool}, {x:tensor}, 1)), {out:cast})
   examples: np.log(p)
 
 numpy.negative:
@@ -829,6 +836,13 @@ numpy.divide:
   singular: none
   poles: {x2: 0}
   guard: safe_divide
+  signature: x1, x2, out=None, *, where=True
+  effects: {where: index}
+  forms:
+    - when: not where.given
+      to: "{x1} / {x2}"
+    - when: out.kind in (array, tensor)
+      to: tf.where({where:bool}, {x1} / tf.where({where:bool}, {x2:tensor}, 1), {out:cast})
   examples: ["np.divide(x, big)", "np.divide(2, x)"]
 
 numpy.power:
@@ -2016,7 +2030,7 @@ numpy.take:
   singular: none
   # tf.gather refuses negative indices.
   forms:
-    - when: (indices >= 0 or min(indices) >= 0) and (axis is not None or a.rank == 1)
+    - when: (indices.clear or indices >= 0 or min(indices) >= 0) and (axis is not None or a.rank == 1)
       to: tf.gather({a}, {indices}, axis={axis?})
     - when: axis is None and a.rank == 1
       to: tf_take({a:tensor}, {indices})

@@ -40,6 +40,11 @@ def writes_to_out(call: Value) -> bool:
     return out.value is first.value and isinstance(call.frame.module.parents.get(call.node), ast.Expr)
 
 
+def is_new_array(given: Edge) -> bool:
+    """Whether an argument is made where it is written, as `np.zeros_like(a)` is, so has no other holder."""
+    return Tag.ALLOCATES in given.value.tags and given.value.node is given.expr
+
+
 def is_rebinding(value: Value) -> bool:
     """Whether a value is what another name shows after `a += b`."""
     return Tag.REBINDS in value.tags
@@ -75,7 +80,11 @@ def require_copies_unchanged(scene: Scene, retyped: Container[Value]) -> None:
     """Raise `NoRepair` if something is written into what is now a copy of an array that is still read."""
     for change in scene.values:
         out = change.argument("out") if change.op is Op.CALL and not writes_to_out(change) else None
-        if out is not None and any(each in retyped for each in _sharing_memory(scene, change, out.value)):
+        if (
+            out is not None
+            and not is_new_array(out)
+            and any(each in retyped for each in _sharing_memory(scene, change, out.value))
+        ):
             raise NoRepair("`out=` writes into an array that would be a tensor", change)
         if changes_in_place(change) and change not in retyped and change.subject.value not in retyped:
             tensors = (

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
 
 from tapefix.graph.nodes import ContainerType, Handover, Purpose, container_of, handover_of, purpose_of
-from tapefix.graph.values import Kind, Op, Role, Value
+from tapefix.graph.values import Op, Role, Value
 from tapefix.interpreter.library import is_numeric
 from tapefix.mapping import Entry
 from tapefix.mapping.operands import Effect, Operand
@@ -16,6 +17,8 @@ from tapefix.repair.retyped import HOST_KINDS, Input, NoRepair, Retyped, Rewrite
 from tapefix.repair.scene import Scene
 
 _PYTHON_TYPES = {"int": "int", "bool": "bool"}
+_REARRANGES = (Tag.RESHAPES, Tag.GATHERS, Tag.SAMPLES, Tag.MUTATES)
+_PLAIN_OPTIONS = frozenset({"x2", "b", "axis", "keepdims", "dtype", "ord", "ddof"})
 
 
 def _old_type(was: Operand, now: Operand, hole: str, certain: bool, exact: bool) -> str:
@@ -201,6 +204,15 @@ def call(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
     return Rewrite(changes)
 
 
+def reads_any_array(entry: Entry, parameters: Sequence[str]) -> bool:
+    """Whether a call is known to read a tensor as an array, and not to index it or call its methods.
+
+    The tests try each such entry's examples on tensors. Other options may take other ways through NumPy.
+    """
+    computes = is_numeric(entry) and bool(entry.forms) and entry.tags.isdisjoint(_REARRANGES)
+    return computes and _PLAIN_OPTIONS.issuperset(parameters[1:])
+
+
 def _takes_tensor(value: Value, given: Input, exact: bool) -> bool:
     """Whether a library call gives for a tensor just what it gave for the array or the number."""
     entry: Entry | None = value.entry
@@ -208,16 +220,8 @@ def _takes_tensor(value: Value, given: Input, exact: bool) -> bool:
         return False
     if entry.name in ("builtins.float", "builtins.int") or entry.name.startswith("math."):
         return True
-    # A sampler checks its parameters by their dtype, and takes a shape only as integers.
-    if (
-        not entry.listed
-        or value.kind is Kind.CONSTANT
-        or Tag.SAMPLES in entry.tags
-        or Tag.MUTATES in entry.tags
-    ):
-        return False
-    # The flips only index their argument, and so give a tensor back, as does `copy.deepcopy`.
-    if not is_numeric(entry) or entry.name.endswith(("flip", "flipud", "fliplr", "copy")):
+    # `copy.deepcopy` goes by this entry too, and would give a tensor back.
+    if entry.name == "numpy.copy" or not reads_any_array(entry, [edge.parameter for edge in value.edges]):
         return False
     same = given.was.dtype == given.now.dtype or (given.was.dtype is None and bool(value.rank))
     if given.edge.effect is Effect.SHAPE:

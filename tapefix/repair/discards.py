@@ -77,6 +77,7 @@ def discards(scene: Scene, start: Value) -> Iterator[Discard]:
             arms = [edge.value for edge in user.edges if edge.parameter in ("x", "y")]
             is_in_both = step_name(user) == "where" and all(start in elementwise(each) for each in arms)
             how = None if is_in_both and not skips_nan(user) else _how(user, arm, start)
+            how = How.NAN_TEST if _is_tested_item(scene, user) else how
             # A sum that is infinite is seldom meant, but as the logarithm of a product that is 0.
             if how and (how is How.SATURATION or not any(Tag.SUM in step.tags for step in route)):
                 yield Discard(how, user, arm, route)
@@ -90,6 +91,12 @@ def discards(scene: Scene, start: Value) -> Iterator[Discard]:
             if passes and user not in seen:
                 seen.add(user)
                 pending.append((user, (*route, user)))
+
+
+def _is_tested_item(scene: Scene, item: Value) -> bool:
+    """Whether Python goes through an array's items and tests them for NaN, so as to leave some out."""
+    tests = scene.stage.descendants(item, is_same_data) if item.op in (Op.ELEMENT, Op.INDEX) else []
+    return any(step_name(test) in _FINDS_NAN for test in tests)
 
 
 def uses(scene: Scene, value: Value) -> Iterator[tuple[Value, Edge]]:

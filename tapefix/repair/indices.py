@@ -94,10 +94,11 @@ def is_vector(part: Part, traced: bool) -> bool:
 
 def is_never_negative(part: Part) -> bool:
     """Whether an index surely counts from the front, as `tf.gather` and scattering need."""
-    return _counts_up(part.value, 0) or (isinstance(part.code, ast.Name) and _only_grows(part, part.code.id))
+    return counts_up(part.value) or (isinstance(part.code, ast.Name) and _only_grows(part, part.code.id))
 
 
-def _counts_up(value: Value, depth: int) -> bool:
+def counts_up(value: Value, depth: int = 0) -> bool:
+    """Whether the steps that made an index show that it is not negative."""
     if isinstance(value.const, int):
         return value.const >= 0
     if value.op is Op.GIVEN:
@@ -114,7 +115,7 @@ def _counts_up(value: Value, depth: int) -> bool:
     return (
         depth < limits.INDEX_STEPS
         and (moves or counts)
-        and all(_counts_up(each, depth + 1) for each in operands)
+        and all(counts_up(each, depth + 1) for each in operands)
     )
 
 

@@ -11,10 +11,12 @@ from tapefix.graph.objects import Class, Instance, Library
 from tapefix.graph.values import Kind, Op, Value
 from tapefix.interpreter.functions import underlying
 from tapefix.mapping import Declined, Entry, Table, Translation, names, translate
-from tapefix.mapping.operands import UNKNOWN, Operand
+from tapefix.mapping.operands import UNKNOWN, Effect, Operand
 from tapefix.mapping.tags import Tag
-from tapefix.repair import discards, handed_in, singularities
+from tapefix.repair import discards, handed_in, repetition, singularities
+from tapefix.repair.aliases import is_new_array
 from tapefix.repair.changes import Change, Define, Replace, Wrap
+from tapefix.repair.indices import counts_up
 from tapefix.repair.ranges import step_name
 from tapefix.repair.retyped import (
     FLOATS,
@@ -69,7 +71,8 @@ def translated(
     if "keepdims" in holes and inputs["keepdims"].now.dtype != "bool":  # NumPy takes any truth value
         casts.append(Wrap(holes["keepdims"], "bool({it})"))
     casts += [Wrap(code, "list({it})") for name, code in holes.items() if _is_iterator(inputs[name])]
-    return Rewrite([*_helpers(form), *casts, change], Retyped(form.result), guess)
+    changes = [change] if casts else repetition.with_one_cast(value, change)
+    return Rewrite([*_helpers(form), *casts, *changes], Retyped(form.result), guess)
 
 
 def _helpers(form: Translation) -> list[Change]:
@@ -79,7 +82,7 @@ def _helpers(form: Translation) -> list[Change]:
 def _form(entry: Entry, inputs: dict[str, Input], singular: Container[str]) -> tuple[Translation, str]:
     """The plainest form that still reads every setting; or else one for the values seen. And its guesses."""
     operands = {
-        name: _operand(given)._replace(clear=entry.signature.parameter_of(name) not in singular)
+        name: _operand(given)._replace(clear=_is_clear(given, entry.signature.parameter_of(name) in singular))
         for name, given in inputs.items()
     }
     seen = {n: operands[n]._replace(const=each.was.const) for n, each in inputs.items() if _is_setting(each)}
@@ -100,6 +103,11 @@ def _form(entry: Entry, inputs: dict[str, Input], singular: Container[str]) -> t
     unsure = [name for name, each in inputs.items() if not takes_complex and _may_be_complex(each)]
     guesses += [f"that `{spelled[name]}` holds real numbers" for name in unsure]
     return form, " and ".join(filter(None, guesses))
+
+
+def _is_clear(given: Input, may_be_singular: bool) -> bool:
+    """Whether an operand stays clear of the call's singular points, or an index of the negative numbers."""
+    return counts_up(given.edge.value) if given.edge.effect is Effect.INDEX else not may_be_singular
 
 
 def _may_be_complex(given: Input) -> bool:
@@ -144,6 +152,8 @@ def host_call(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> 
     if not any(given.is_tensor or given.now.items for given in named.values()) and not scene.on_path(value):
         return Rewrite()
     _require_known_uses(scene, value)
+    if "out" in named and named["out"].now.const is not None and not is_new_array(named["out"].edge):
+        raise NoRepair("`out=` has no TensorFlow form")
     if isinstance(node, ast.Subscript):
         return _joined(table, value, inputs[0])
     if entry.name == "numpy.sum" and _is_iterator(inputs[0]):

@@ -13,9 +13,9 @@ from tapefix.repair import (
     aliases,
     batches,
     conversions,
+    exponentials,
     handlers,
     keras_dialect,
-    logistic,
     lookalikes,
     moves,
     precision,
@@ -51,6 +51,7 @@ _ADJUSTMENTS = (
     shapes.adjustments,
     batches.adjustments,
     handlers.adjustments,
+    unseen_readers.of_objects,
     lookalikes.adjustments,
     wrappers.adjustments,
 )
@@ -101,7 +102,8 @@ def plan(diagnoses: list[Diagnosis], project: Project, table: Table) -> list[Pla
     graphs = list({diagnosis.judgement.graph: None for diagnosis in diagnoses})
     stage = Stage(graphs)
     plans, repairable = [], []
-    for group in by_query.values():
+    for queries in grouped(by_query.values(), _unit_of).values():
+        group = [diagnosis for each in queries for diagnosis in each]
         blocker = next((each for each in group if each.remedy is Remedy.NONE), None)
         others = [each for each in group if each.remedy is not Remedy.NONE]
         if blocker is None:
@@ -111,6 +113,12 @@ def plan(diagnoses: list[Diagnosis], project: Project, table: Table) -> list[Pla
     for group in (*_connected(repairable), *tidying.values()):
         plans.append(_attempt(Plan(group), stage, project, table))
     return plans
+
+
+def _unit_of(query: list[Diagnosis]) -> object:
+    """What is repaired whole or not at all: a query, or all that raises in one traced function."""
+    raising = (each.broken.value for each in query if each.broken and each.harm is Harm.RAISES)
+    return next((step.context.trace.node for step in raising if step.context.trace), query[0].judgement)
 
 
 def _connected(groups: list[list[Diagnosis]]) -> Iterable[list[Diagnosis]]:
@@ -220,7 +228,7 @@ def _restore(result: Plan, scene: Scene, project: Project, table: Table) -> kera
         result.changes += [(value.frame.module, change) for change in changes]
         result.guesses += [rewrite.guess] if rewrite.guess else []
         result.guesses += [frame.guess for frame in value.frame.chain() if frame.guess and changes]
-    result.changes = logistic.as_sigmoids(result.changes)
+    result.changes = exponentials.as_stable_ops(result.changes)
     result.changes += unseen_readers.conversions(scene, final.after)
     return keras_dialect.array_casts(final.after)
 

@@ -237,7 +237,7 @@ def _only_divides(scene: Scene, value: Value) -> bool:
 
     def is_fatal(user: Value, edge: Edge) -> bool:
         if step_name(user) == "log" or (step_name(user) == "divide" and edge is user.other):
-            return not any(discards.discards(scene, user))
+            return user.argument("where") is None and not any(discards.discards(scene, user))
         passes = step_name(user) in _KEEP_ZERO or (is_same_data(user) and user.op is not Op.INDEX)
         return passes and user.id - value.id < limits.VALUES_TO_DIVISION and _only_divides(scene, user)
 
@@ -296,6 +296,8 @@ def _note_discards(scene: Scene, step: Value, entry: Entry, survey: dict[Place, 
         at_pole, outside = not _avoids(edge.value, points), bounds.low < low or bounds.high > high
         if not (at_pole or outside) or (edge.value.kind is Kind.NUMBER and not scene.carries(edge.value)):
             continue
+        if (mask := step.argument("where")) and discards.is_tested(edge.value, mask):
+            continue  # its form computes nothing where the mask is false
         found = [
             each
             for each in discards.discards(scene, step)
@@ -332,8 +334,9 @@ def _is_meant(scene: Scene, step: Value, operand: Value, poles: Sequence[float],
     """Whether a discard is of the kind that programs rely on after this step."""
     is_tested = discard.mask is not None and discards.is_tested(operand, discard.mask)
     if math.inf in poles:
-        # Ahead of the cut, an exponential that is itself the divisor is a positive scale of the model's.
-        is_scale = step in scene.revived and not any(Tag.ADD in each.tags for each in discard.route)
+        # Ahead of the cut or of a variable, an exponential that is itself the divisor is a positive scale.
+        is_learnt = step in scene.revived or _unmoved(operand).kind is Kind.VARIABLE
+        is_scale = is_learnt and not any(Tag.ADD in each.tags for each in discard.route)
         hides = discard.how in (How.CLAMP, How.NAN_TEST) or (discard.how is How.DIVISION and not is_scale)
         return is_tested or hides
     if step_name(step) in ("divide", "power") and poles:

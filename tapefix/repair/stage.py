@@ -9,8 +9,9 @@ from typing import TypeVar
 
 from tapefix.graph.frames import Frame
 from tapefix.graph.nodes import Hold
+from tapefix.graph.objects import Instance
 from tapefix.graph.tapes import Graph
-from tapefix.graph.values import Op, Value
+from tapefix.graph.values import Op, Role, Value
 from tapefix.project import Module, scopes
 
 Place = tuple[ast.AST, Op, object]
@@ -120,6 +121,18 @@ class Stage:
                 else:
                     pending += ast.iter_child_nodes(node)
         return self._unseen[module]
+
+    @cached_property
+    def handed_objects(self) -> list[tuple[Value, Instance]]:
+        """The calls that were not followed and are not TensorFlow's, each with an object that it gets."""
+        found = []
+        for call in (value for value in self._values() if value.op in (Op.OPAQUE, Op.CALL)):
+            if call.entry is None or call.entry.host:
+                operands = [edge.value for edge in call.edges if edge.role in (Role.OPERAND, Role.ARGUMENT)]
+                for each in operands:
+                    operands += (edge.value for edge in each.edges) if each.op is Op.PACK else ()
+                found += [(call, each) for each in operands if isinstance(each, Instance)]
+        return found
 
     @cached_property
     def asked(self) -> set[Value]:

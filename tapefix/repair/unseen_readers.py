@@ -11,9 +11,10 @@ from tapefix.graph.values import HOST, Kind, Value
 from tapefix.project import Module, Project, scopes
 from tapefix.project.imports import name_of
 from tapefix.repair.changes import Change, Wrap
-from tapefix.repair.retyped import NoRepair, Retyped
+from tapefix.repair.retyped import NoRepair, Retyped, Rewrite
 from tapefix.repair.scene import Scene
 from tapefix.repair.stage import FunctionCode, Stage, definition_of, names_bound_in
+from tapefix.verdicts.diagnosis import spelled
 
 
 def conversions(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Module, Change]]:
@@ -37,6 +38,14 @@ def conversions(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
                 for node in ast.walk(method):
                     if isinstance(node, ast.Attribute) and ast.unparse(node) in spellings:
                         yield from _read(held.frame.module, node, held)
+
+
+def of_objects(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+    """The guess that a library which is handed a whole object does not mind the tensor that is now in it."""
+    for user, instance in scene.stage.handed_objects:
+        name = next((key for key, held in instance.fields.items() if held in after and held.kind in HOST), "")
+        if name:
+            yield user, Rewrite(guess=f"that {spelled(user)} takes an object whose `{name}` is a tensor")
 
 
 def is_found_by_name(stage: Stage, project: Project, function: Function) -> bool:

@@ -157,7 +157,10 @@ class Example:
     def operands(self, givens, withheld=frozenset(), clear=False):
         """What the analysis would tell the table about each argument."""
         pairs = zip(self.parameters, self.arguments, strict=True)
-        return {name: _describe(node, givens, withheld)._replace(clear=clear) for name, node in pairs}
+        operands = {name: _describe(node, givens, withheld) for name, node in pairs}
+        # The examples' indices may be negative, so are never called clear.
+        data = (name for name in operands if clear and self.entry.effect(name, operands) is not Effect.INDEX)
+        return operands | {name: operands[name]._replace(clear=True) for name in data}
 
 
 def _single_variations(sides):

@@ -36,6 +36,7 @@ from mapping_runs import (
 from tapefix.mapping import Declined, Effect, translate
 from tapefix.mapping.inference import constant_operand
 from tapefix.mapping.tags import Tag
+from tapefix.repair.bystanders import reads_any_array
 
 KINDS = [("tensor", "float32"), ("tensor", "float64"), ("array", "float32"), ("array", "float64")]
 KINDS += [("list", "float64"), ("variable", "float32"), ("array", "int"), ("tensor", "int")]
@@ -224,3 +225,16 @@ def test_a_star_import_binds_the_exported_names(module):
     missing = TABLE.exports(module) - bound
     assert len(TABLE.exports(module) & bound) > 10
     assert NUMPY_1 or missing <= gone
+
+
+def test_the_calls_that_a_repair_leaves_a_tensor_to_read_it_as_an_array():
+    examples = (ranks[:3][-1] for entry in entries_of(NUMPY_FILE) for ranks in examples_of(entry))
+    functions = (each for each in examples if not each.name.startswith("numpy.ndarray."))
+    tried = [each for each in functions if reads_any_array(each.entry, each.parameters)]
+    for example in tried:
+        arrays = {name: example.value(name) for name in example.samples}
+        wanted = evaluate(example.text, arrays)
+        got = evaluate(example.text, {name: tf.constant(value) for name, value in arrays.items()})
+        assert type(got) is type(wanted), example
+        np.testing.assert_equal(got, wanted, err_msg=repr(example))
+    assert len(tried) > 100

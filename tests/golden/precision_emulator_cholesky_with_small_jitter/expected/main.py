@@ -2,13 +2,6 @@ import numpy as np
 import tensorflow as tf
 
 
-def safe_exp(x):
-    """The exponential, with a gradient of zero where it overflows."""
-    value = tf.stop_gradient(tf.exp(x))
-    finite = tf.math.is_finite(value)
-    return tf.where(finite, tf.exp(tf.where(finite, x, 0)), value)
-
-
 def tf_symmetric(a):
     """a as NumPy reads a symmetric matrix: its lower triangle, mirrored."""
     lower = tf.linalg.band_part(a, -1, 0)
@@ -25,7 +18,7 @@ class Emulator:
         self.log_variance = tf.Variable(0.0)
 
     def negative_log_evidence(self):
-        lengthscale = tf.cast(safe_exp(self.log_lengthscale), tf.float64)
+        lengthscale = tf.cast(tf.exp(self.log_lengthscale), tf.float64)
         variance = tf.cast(tf.exp(self.log_variance), tf.float64)
         kernel = variance * tf.exp(-0.5 * self.squared_distances / lengthscale**2)
         factor = tf.linalg.cholesky(tf_symmetric(kernel + 1e-10 * np.eye(len(self.y))))

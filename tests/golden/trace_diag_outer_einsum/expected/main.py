@@ -8,12 +8,8 @@ factor = tf.Variable([0.3, -0.7, 0.2])
 
 
 def score_matching(precision):
-    quadratic = tf.einsum(
-        "ni,ij,nj->n",
-        tf.cast(samples, precision.dtype),
-        precision,
-        tf.cast(samples, precision.dtype),
-    )
+    samples_tensor = tf.cast(samples, precision.dtype)
+    quadratic = tf.einsum("ni,ij,nj->n", samples_tensor, precision, samples_tensor)
     diagonal = tf.linalg.diag_part(precision)
     return (
         0.5 * tf.reduce_mean(quadratic)

@@ -2,12 +2,6 @@ import numpy as np
 import tensorflow as tf
 from tensorflow import keras
 
-
-def tf_take(x, indices, axis=0):
-    """tf.gather for indices that may be negative."""
-    return tf.gather(x, tf.cast(indices, tf.int32) % tf.shape(x)[axis], axis=axis)
-
-
 keras.utils.set_random_seed(51)
 embed = keras.Sequential([keras.Input((10,)), keras.layers.Dense(8, activation="tanh"), keras.layers.Dense(4)])
 utterances = np.random.randn(12, 10).astype("float32")
@@ -18,7 +12,7 @@ impostors = np.random.choice(30, size=12, replace=False)
 with tf.GradientTape() as tape:
     anchor = embed(utterances)
     positive = embed(same_speaker)
-    negative = tf_take(embed(other_speakers), impostors, axis=0)
+    negative = tf.gather(embed(other_speakers), impostors, axis=0)
     near = tf.reduce_sum(tf.square(anchor - positive), axis=1)
     far = tf.reduce_sum(tf.square(anchor - negative), axis=1)
     loss = tf.reduce_mean(tf.nn.relu(near - far + 2.0))

@@ -1,4 +1,7 @@
-"""`1 / (1 + np.exp(-x))` as `tf.sigmoid(x)`, which needs no guard against overflow."""
+"""Exponentials that one op can take in, which then needs no guard against overflow.
+
+`1 / (1 + np.exp(-x))` is `tf.sigmoid(x)`, and `np.log(np.sum(np.exp(x)))` is `tf.reduce_logsumexp(x)`.
+"""
 
 from __future__ import annotations
 
@@ -11,10 +14,26 @@ from tapefix.repair.retyped import SYMBOLS
 _Changes = list[tuple[Module, Change]]
 
 
-def as_sigmoids(changes: _Changes) -> _Changes:
-    """A plan's changes, with one for each logistic function in the place of that for its exponential."""
+def as_stable_ops(changes: _Changes) -> _Changes:
+    """A plan's changes, with one for each such op in the place of those for its parts."""
     edited = [each.node for _, each in changes if isinstance(each, (Replace, Wrap))]
-    return [(module, _sigmoid(module, each, edited) or each) for module, each in changes]
+    alone = {
+        each.node: each for _, each in changes if isinstance(each, Replace) and edited.count(each.node) == 1
+    }
+    swaps: dict[int, Change | None] = {}
+    for log in (
+        each for _, each in changes if isinstance(each, Replace) and each.template == "tf.math.log({x})"
+    ):
+        total = alone.get(log.holes["x"])
+        power = (
+            alone.get(total.holes["a"]) if total and total.template.startswith("tf.reduce_sum({a}") else None
+        )
+        if total and power and power.template in ("tf.exp({x})", "safe_exp({x})"):
+            template = total.template.replace("reduce_sum", "reduce_logsumexp")
+            swaps[id(log)] = Replace(log.node, template, {**total.holes, "a": power.holes["x"]})
+            swaps[id(total)] = swaps[id(power)] = None
+    swapped = ((module, swaps.get(id(each), each)) for module, each in changes)
+    return [(module, _sigmoid(module, each, edited) or each) for module, each in swapped if each]
 
 
 def _sigmoid(module: Module, change: Change, edited: list[ast.expr | ast.stmt]) -> Replace | None:
