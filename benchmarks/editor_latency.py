@@ -2,8 +2,8 @@
 
     python benchmarks/editor_latency.py CORPUS [--edits 1000] [--debounce 150]
 
-CORPUS is opened as the editor's folder, with a 1,000-line training file as an unsaved buffer in it;
-nothing is written. Each edit is timed from sending the change to receiving the diagnostics of that
+A copy of CORPUS is opened as the editor's folder, with a 1,000-line training file whose models are in
+two other files. Each edit is timed from sending the change to receiving the diagnostics of that
 version, less the debounce. With `--debounce 0` the garbage collection that runs during the wait is
 timed too. The peer is `ast.parse` of the same text, which any checker must pay.
 """
@@ -15,9 +15,11 @@ import ast
 import asyncio
 import gc
 import random
+import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,8 +36,9 @@ import numpy as np
 import tensorflow as tf
 from tensorflow import keras
 """
+ADDED = "    labels = labels[: len(labels)]\n"
 # Each copy is a whole experiment, with a tape that reaches a layer, a model and two helpers.
-EXPERIMENT = '''
+BLOCK = """
 
 class Block{n}(keras.layers.Layer):
     def __init__(self, width, rate=0.1):
@@ -48,13 +51,14 @@ class Block{n}(keras.layers.Layer):
     def call(self, x, training=False):
         h = self.dropout(self.hidden(x), training=training)
         return self.norm(x + self.project(h))
-
+"""
+NETWORK = """
 
 class Network{n}(keras.Model):
     def __init__(self, width, depth, classes):
         super().__init__()
         self.stem = keras.layers.Dense(width)
-        self.blocks = [Block{n}(width) for _ in range(depth)]
+        self.blocks = [blocks.Block{n}(width) for _ in range(depth)]
         self.head = keras.layers.Dense(classes)
 
     def call(self, x, training=False):
@@ -62,7 +66,8 @@ class Network{n}(keras.Model):
         for block in self.blocks:
             h = block(h, training=training)
         return self.head(h), h
-
+"""
+EXPERIMENT = '''
 
 def smooth_labels{n}(labels, classes, amount=0.1):
     hot = np.eye(classes, dtype="float32")[labels]
@@ -87,7 +92,7 @@ class Trainer{n}:
     """Fits one network and keeps its history."""
 
     def __init__(self, classes):
-        self.network = Network{n}(64, 3, classes)
+        self.network = networks.Network{n}(64, 3, classes)
         self.optimizer = keras.optimizers.Adam(1e-3)
         self.history = []
 
@@ -121,28 +126,42 @@ def experiment{n}():
 '''
 
 
-def training_file() -> list[str]:
-    copies = -(-LINES // EXPERIMENT.count("\n"))
-    text = HEAD + "".join(EXPERIMENT.format(n=n) for n in range(copies))
-    main = "".join(f"    experiment{n}()\n" for n in range(copies))
-    return f'{text}\n\nif __name__ == "__main__":\n{main}'.splitlines(keepends=True)
+def write_experiments(folder: Path) -> list[str]:
+    """Write the models, and give the lines of the training file."""
+    numbers = range(-(-LINES // EXPERIMENT.count("\n")))
+    blocks, networks, experiments = (
+        "".join(part.format(n=n) for n in numbers) for part in (BLOCK, NETWORK, EXPERIMENT)
+    )
+    (folder / "blocks.py").write_text(HEAD + blocks)
+    (folder / "networks.py").write_text(f"{HEAD}import blocks\n{networks}")
+    main = "".join(f"    experiment{n}()\n" for n in numbers)
+    text = f'{HEAD}import networks\n{experiments}\n\nif __name__ == "__main__":\n{main}'
+    return text.splitlines(keepends=True)
 
 
-def edits(lines: list[str]) -> Iterator[tuple[int, str]]:
-    """Rows with their new text. One in four makes or mends a cut; all parse, so none is answered for free."""
+def edits(lines: list[str]) -> Iterator[tuple[int, int, str]]:
+    """The rows that are replaced, and their new text. All parse, so none is answered for free.
+
+    Half of them add or remove a line, a quarter make or mend a cut, and the rest change a number.
+    """
     chance = random.Random(0)
-    losses = [row for row, line in enumerate(lines) if '"fit": ' in line]
-    numbers = [row for row, line in enumerate(lines) if "amount=" in line or "Adam(" in line]
+
+    def pick(word: str) -> int:
+        return chance.choice([row for row, line in enumerate(lines) if word in line])
+
     while True:
-        if chance.random() < 0.25:
-            row = chance.choice(losses)
+        draw = chance.random()
+        if draw < 0.5:
+            row = pick("def objective") + 1
+            yield (row, row + 1, "") if lines[row] == ADDED else (row, row, ADDED)
+        elif draw < 0.75:
+            row = pick('"fit": ')
             old, new = (CUT, LIVE) if CUT in lines[row] else (LIVE, CUT)
-            yield row, lines[row].replace(old, new)
+            yield row, row + 1, lines[row].replace(old, new)
         else:
-            row = chance.choice(numbers)
-            name = "amount=" if "amount=" in lines[row] else "Adam("
+            row = pick(name := chance.choice(("amount=", "Adam(")))
             head, rest = lines[row].split(name)
-            yield row, f"{head}{name}{chance.random():.6f}{rest[rest.index(')'):]}"
+            yield row, row + 1, f"{head}{name}{chance.random():.6f}{rest[rest.index(')'):]}"
 
 
 def resident_mb(pid: int) -> float:
@@ -156,6 +175,7 @@ def percentile(values: list[float], share: int) -> float:
 async def measure(corpus: Path, count: int, debounce: int) -> bool:
     # This process's own collections would be timed with the peer.
     gc.disable()
+    lines = write_experiments(corpus)
     client = LanguageClient("benchmark", "0")
     answers: asyncio.Queue[types.PublishDiagnosticsParams] = asyncio.Queue()
     client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda params: answers.put_nowait(params))
@@ -170,7 +190,7 @@ async def measure(corpus: Path, count: int, debounce: int) -> bool:
             types.InitializeParams(capabilities, root_uri=corpus.as_uri(), initialization_options=options)
         )
         client.initialized(types.InitializedParams())
-        uri, lines = (corpus / "train_experiments.py").as_uri(), training_file()
+        uri = (corpus / "train_experiments.py").as_uri()
 
         async def answered(version: int, started: float) -> float:
             while (answer := await asyncio.wait_for(answers.get(), 120)).version != version:
@@ -187,10 +207,10 @@ async def measure(corpus: Path, count: int, debounce: int) -> bool:
         first = await answered(0, started)
 
         latencies, parses, memory = [], [], {}
-        for version, (row, text) in zip(range(1, count + 1), edits(lines), strict=False):
-            lines[row] = text
-            whole_line = types.Range(types.Position(row, 0), types.Position(row + 1, 0))
-            change = types.TextDocumentContentChangePartial(whole_line, text)
+        for version, (start, stop, text) in zip(range(1, count + 1), edits(lines), strict=False):
+            lines[start:stop] = text.splitlines(keepends=True)
+            rows = types.Range(types.Position(start, 0), types.Position(stop, 0))
+            change = types.TextDocumentContentChangePartial(rows, text)
             document = types.VersionedTextDocumentIdentifier(version, uri)
             started = time.perf_counter()
             client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
@@ -230,7 +250,9 @@ def main() -> None:
         parser.error(f"{arguments.corpus} is not a folder")
     if arguments.edits < 10 or arguments.debounce < 0:
         parser.error("--edits must be at least 10, and --debounce at least 0")
-    met = asyncio.run(measure(arguments.corpus.resolve(), arguments.edits, arguments.debounce))
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = shutil.copytree(arguments.corpus, Path(scratch, "project").resolve())
+        met = asyncio.run(measure(copy, arguments.edits, arguments.debounce))
     print(f"target       {TARGET_MS} ms, memory within 5% of its first reading: {'met' if met else 'MISSED'}")
     sys.exit(not met)
 
