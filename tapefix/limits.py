@@ -41,6 +41,9 @@ ALTERNATIVES = 48
 NESTING = 5
 """Of containers, which may hold themselves. Deeper than this, all that one holds is taken together."""
 
+SEPARATE_OPTIONS = 6
+"""Of a value that may be an object. Beyond that, its data of one kind and its like containers are joined."""
+
 RECURSIVE_CALLS = 3
 """Of one function inside itself, and one less outside a tape. By then a cut that is fed back shows."""
 
@@ -88,6 +91,11 @@ OWNERS = 4
 
 REPAIR_ROUNDS = 6
 """Of repairing and checking again in one `--write`. What is then left is reported as any finding is."""
+
+# Shortcuts, which change no answer
+
+UNABRIDGED_VALUES = 10_000
+"""Past this size a graph keeps only what the verdicts need. If it has a finding it is made again, whole."""
 
 # Widenings of the verdicts, which keep judging linear in the graph
 

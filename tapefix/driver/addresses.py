@@ -27,6 +27,11 @@ def around(module: Module, nodes: Iterable[ast.AST]) -> list[Address]:
     return list(dict.fromkeys(found))
 
 
+def closure_in(address: Address) -> int | None:
+    """The place of the outermost function that a definition is inside, if there is one."""
+    return next((at for at, outer in enumerate(address[:-1]) if not isinstance(outer, ast.ClassDef)), None)
+
+
 def using(module: Module, name: str) -> list[Address]:
     """The functions that mention a name."""
     found = around(module, module.references(name))
@@ -48,8 +53,7 @@ def value_at(m: Machine, module: Module, address: Address) -> Value:
         return attributes.bind(m, method, classes.bare_instance(m, outer), outer, definition)
     scope = m.scope_of(module)
     if len(address) > 1:
-        calls = m.calls_of.get(address[-2])
-        scope = calls[-1].scope if calls else Scope(module, scope)
+        scope = m.closures.get(address[-2]) or Scope(module, scope)
     if not isinstance(definition, ast.ClassDef):
         return _callable(m, definition, scope, None)
     bound = scope.names.get(definition.name)

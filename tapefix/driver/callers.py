@@ -70,22 +70,18 @@ def subclasses(project: Project, module: Module, base: ast.AST) -> list[tuple[Mo
     return found[1:]
 
 
-def suppliers(m: Machine, tapes: list[Tape]) -> Iterator[Callee]:
+def suppliers(m: Machine, tapes: list[Tape]) -> Iterator[tuple[Tape, Callee]]:
     """The functions and classes on the way to some tapes that were handed code which a tape then ran."""
     called = _with_owners(m.called_under_tape)
-    makers: dict[Value | None, Frame] = {}
-    for frame in m.graph.frames:
-        if frame.name == "__init__":
-            makers.setdefault(frame.receiver, frame)
     for tape in tapes:
         users: dict[Value | None, Class] = {}  # for each object, the class whose method leads to the tape
         for frame in tape.frame.chain():
             if frame.function and frame.function.cls:
                 users.setdefault(frame.receiver, frame.function.cls)
-            held = (makers[each] for each in frame.arguments if each in makers)
-            for each in (frame, *held):
+            held = (each.initialiser for each in frame.arguments if isinstance(each, Instance))
+            for each in (frame, *filter(None, held)):
                 if _hands_down(each, called) and (callee := _callee(each, users.get(each.receiver))):
-                    yield callee
+                    yield tape, callee
 
 
 def _hands_down(frame: Frame, called: set[Value]) -> bool:

@@ -50,7 +50,7 @@ class Check:
             tuple(sorted(enabled, key=lambda finding: (finding.span.order, finding.code))),
             len(self.files),
             tapes,
-            _in_order(note for each in ours for note in each.notes),
+            _in_order(note for each in ours for note in each.coverage.notes),
             _in_order(remark for each in ours for remark in each.left_alone),
             unchecked_tapes=unchecked,
         )

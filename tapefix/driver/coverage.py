@@ -6,10 +6,11 @@ import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tapefix.findings import Span
+from tapefix.findings import Remark, Span
 from tapefix.graph.tapes import Tape
 from tapefix.graph.values import Op, Value
 from tapefix.mapping.tags import Tag
+from tapefix.verdicts import remarks
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.paths import MAYBE, Paths
 from tapefix.verdicts.steps import RESTORABLE
@@ -20,15 +21,25 @@ class Coverage:
     """The places of all `tapes`, of those that were `followed` at least once, and of those with a gap.
 
     A gap is a budget that ran out, or a script in which every path crosses a call that was not followed.
+    `notes` are the calls that may hide a cut.
     """
 
     tapes: set[Span] = field(default_factory=set)
     followed: set[Span] = field(default_factory=set)
     gaps: set[Span] = field(default_factory=set)
+    notes: list[Remark] = field(default_factory=list)
+
+    def update(self, other: Coverage) -> None:
+        """Take in what was seen elsewhere."""
+        self.tapes |= other.tapes
+        self.followed |= other.followed
+        self.gaps |= other.gaps
+        self.notes += other.notes
 
     def add(self, judgement: Judgement, has_finding: bool) -> None:
         """Take note of one query."""
         query = judgement.query
+        self.notes += () if has_finding else remarks.hidden_cuts(judgement)
         if has_finding or not _is_hidden(judgement.paths):
             self.followed.add(place_of(query.tape))
         elif not any(isinstance(frame.site, ast.FunctionDef) for frame in query.frame.chain()):
@@ -44,9 +55,7 @@ def count(coverages: Iterable[Coverage]) -> tuple[int, int]:
     """How many tapes there are, and how many of them were not checked."""
     total = Coverage()
     for each in coverages:
-        total.tapes |= each.tapes
-        total.followed |= each.followed
-        total.gaps |= each.gaps
+        total.update(each)
     return len(total.tapes), len(total.tapes - (total.followed - total.gaps))
 
 

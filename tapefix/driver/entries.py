@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,17 +13,17 @@ from tapefix import limits
 from tapefix.driver import addresses, callers
 from tapefix.driver.addresses import Address
 from tapefix.driver.callers import Callee
+from tapefix.driver.runs import Run, Runs
 from tapefix.graph.frames import Frame, Scope
 from tapefix.graph.objects import Argument, Class, Instance
 from tapefix.graph.tapes import Graph, Settings
-from tapefix.graph.values import Context, Value
+from tapefix.graph.values import Context, Value, now
 from tapefix.interpreter import attributes, classes, functions, statements
 from tapefix.interpreter.control import OutOfBudget
 from tapefix.interpreter.machine import Machine
 from tapefix.libraries import keras_names, keras_parts, keras_training, settings, sites, tapes
 from tapefix.mapping import Table
 from tapefix.project import Module, Project, scopes
-from tapefix.project.index import Run
 
 
 class _Program(NamedTuple):
@@ -34,17 +35,28 @@ class _Program(NamedTuple):
 
 
 class Explorer:
-    """Interprets a module, and whatever else it takes to reach its tapes."""
+    """Interprets a module, and whatever else it takes to reach its tapes.
 
-    def __init__(self, project: Project, table: Table, module: Module, summarises: bool) -> None:
+    `known` has the entry points that were run for other files, and gets those that are run here. `made` and
+    `borrowed` are the runs that the graph holds, and those that it leaves out as they had no finding.
+    """
+
+    def __init__(self, project: Project, table: Table, module: Module, known: Runs, abridges: bool) -> None:
         self.module = module
         self.project = project
-        self.m = Machine(project, table, module)
-        self.m.summaries = {} if summarises else None
+        self.m = Machine(project, table, module, abridges)
+        self.made: list[Run] = []
+        self.borrowed: dict[Run, None] = {}
+        self._known = known
+        self._elsewhere = Settings()
         self._programs: dict[Module, _Program] = {}
-        self._bare: set[ast.AST] = set()
+        self._started: set[ast.AST] = set()
+        self._entered: dict[ast.AST, set[tuple[ast.AST, ...]]] = {}
+        self._opened: dict[ast.AST, bool] = {}
+        self._suppliers: list[Callee] = []
         self._widened: set[Callee] = set()
         self._wanted: set[ast.AST] = set()
+        self._closures: list[Address] = []
 
     def tapes(self, losses: list[str]) -> Graph:
         """The graph of every tape in the module, and of the functions in it named as losses."""
@@ -55,28 +67,30 @@ class Explorer:
             return m.graph
         self._wanted.update(definition for address in places for definition in address)
         self._wanted.update(scopes.functions_in(module.tree) if parts else ())
+        self._closures = [address for address in places if addresses.closure_in(address) is not None]
         self._run_script(module)
         if any(places) or parts:
             self._run_users()
         for address in filter(None, places):
             if isinstance(address[-1], ast.ClassDef):
                 continue
-            if all(isinstance(each, ast.ClassDef) for each in address[:-1]):
+            if addresses.closure_in(address) is None:
                 self._run_callers(Callee.of(module, address[0].name, address[-1].name))
             self._reach(module, address, limits.CALLERS_FOR_CONTEXT)
             if len(address) == 2 and isinstance(address[0], ast.ClassDef):
                 for home, child in callers.subclasses(self.project, module, address[0]):
-                    self._attempt(home, child, partial(self._run_inherited, home, child, address[1]))
-        self._run_suppliers()
+                    self._run(home, child, partial(self._run_inherited, home, child, address[1]))
+        # The list grows, so this goes on to whoever hands down code for a tape to run, however far up.
+        for callee in self._suppliers:
+            self._run_callers(callee)
         self._run_passed_over()
         for part in dict.fromkeys(parts):
             for home, each in ((module, part), *callers.subclasses(self.project, module, part)):
-                self._attempt(home, each, partial(self._check_part, home, each))
+                self._run(home, each, partial(self._check_part, home, each))
         for name in losses:
-            self._attempt(
-                module, module.bindings[name.partition(".")[0]][0], partial(self._check_named_loss, name)
-            )
-        tapes.ask_unasked(m)
+            place = module.bindings[name.partition(".")[0]][0]
+            self._run(module, place, partial(self._check_named_loss, name))
+        tapes.ask_unasked(m, {place for place, asked in self._opened.items() if asked})
         if m.graph.escapes or m.graph.conversions:
             homes = {module.path, *(tape.frame.module.path for tape in m.graph.tapes)}
             m.graph.other_floats = settings.changes_floats(self.project, homes, set(self.project.touched))
@@ -85,10 +99,13 @@ class Explorer:
     def _attempt(
         self, module: Module, place: ast.AST, run: Callable[[], object], finish: bool = True
     ) -> None:
-        """Run one entry point within its budget; with `finish`, also train the models that it compiled."""
+        """Run some code within its budget; with `finish`, also train the models that it compiled."""
         m = self.m
         m.scopes, m.settings, m.states = self._programs.get(module) or self._programs[self.module]
         entry = m.frame = Frame(module, m.scope_of(module))
+        if module not in self._programs or module is self.module:
+            m.settings.eager |= self._elsewhere.eager
+            m.settings.numpy_behaviour |= self._elsewhere.numpy_behaviour
         m.journal, m.visits, m.steps, m.guess = None, {}, limits.STATEMENTS, ""
         try:
             run()
@@ -101,75 +118,120 @@ class Explorer:
                 m.graph.exhausted.append((place, entry))
             m.context = Context()
             # What was cut short is started again, from nearer the tape.
-            unfinished = m.graph.frames[-1].chain() if m.graph.frames else ()
-            m.entered -= {frame.function.definition for frame in unfinished if frame.function}
+            for frame in m.latest.chain():
+                m.calls_of.pop(frame.function.definition if frame.function else place, None)
+
+    @contextmanager
+    def _running(self) -> Iterator[Run]:
+        """Note what comes of one entry point."""
+        m, project = self.m, self.project
+        run, before = Run(project.touched, project.asked, now()), len(m.graph.tapes)
+        yield run
+        for definition, frames in m.calls_of.items():
+            owners = {each.receiver.cls for each in frames if isinstance(each.receiver, Instance)}
+            run.entered[definition] = {
+                tuple(base.node for base in cls.order or [cls]) for cls in owners if cls
+            }
+        opened = m.graph.tapes[before:]
+        run.tapes = {tape.node: False for tape in opened} | {tape.node: True for tape in opened if tape.asked}
+        for tape, callee in callers.suppliers(m, opened):
+            run.suppliers.setdefault(tape.frame.module, {})[callee] = None
+        run.has_numpy_behaviour = m.settings.numpy_behaviour
+        m.end_entry()
+        self.made.append(run)
+        self._take(run)
+
+    def _take(self, run: Run) -> None:
+        for definition, lineages in run.entered.items():
+            self._entered.setdefault(definition, set()).update(lineages)
+        for place, asked in run.tapes.items():
+            self._opened[place] = asked or self._opened.get(place, False)
+        self._suppliers += run.suppliers.get(self.module, ())
+
+    def _run(self, module: Module, place: ast.AST, code: Callable[[], object]) -> Run:
+        home = module if self._has_globals(module) else self.module
+        if self._known.get(home.tree) in self.borrowed:
+            self._interpret_script(home)
+        with self._running() as run:
+            self._attempt(module, place, code)
+        return run
+
+    def _has_globals(self, module: Module) -> bool:
+        """Whether a module has been run as a script, here or in a run that serves instead."""
+        return module in self._programs or self._known.get(module.tree) in self.borrowed
 
     def _run_script(self, module: Module) -> None:
         """Run a module from top to bottom, as `python module.py` would."""
-        if module in self._programs or self._is_beside(module, module.tree):
-            return
-        project, start = self.project, len(self.m.graph.frames)
+        if self._is_new(module, module.tree):
+            self._interpret_script(module)
+
+    def _interpret_script(self, module: Module) -> None:
+        project = self.project
         before, project.touched = project.touched, {module.path: module.source}
-        eager = settings.runs_eagerly(self.project, module.path)
-        self._programs[module] = _Program({module.path: Scope(module, running=True)}, Settings(eager), {})
-        for statement in module.tree.body:
-            # Each statement has its own budget, and one that raises does not hide the rest.
-            self._attempt(module, statement, partial(statements.run_block, self.m, [statement]), finish=False)
-        for statement in module.tree.body[-1:]:
-            self._attempt(module, statement, lambda: None)
-        self._note_run(module.tree, start)
+        switches = Settings(settings.runs_eagerly(project, module.path))
+        self._programs[module] = _Program({module.path: Scope(module, running=True)}, switches, {})
+        with self._running() as self._known[module.tree]:
+            for statement in module.tree.body:
+                # Each statement has its own budget, and one that raises does not hide the rest.
+                self._attempt(module, statement, partial(statements.run_block, self.m, [statement]), False)
+            for statement in module.tree.body[-1:]:
+                self._attempt(module, statement, lambda: None)
         before.update(project.touched)
         project.touched = before
 
-    def _note_run(self, entry: ast.AST, start: int) -> None:
-        frames = self.m.graph.frames[start:]
-        entered: set[ast.AST] = {frame.function.definition for frame in frames if frame.function}
-        self.project.runs[entry] = Run(entered, self.project.touched)
+    def _is_new(self, module: Module, entry: ast.AST) -> bool:
+        """Whether an entry point has to be run. Its run for another file may serve, if that had no finding.
 
-    def _is_beside(self, module: Module, entry: ast.AST) -> bool:
-        """Whether an entry point was run for another file, and never came to the code checked here."""
-        run = self.project.runs.get(entry) if module is not self.module else None
-        if run is None or not self._wanted.isdisjoint(run.entered):
+        It serves in any case if it never came to the code that is checked here.
+        """
+        if entry in self._started:
             return False
+        self._started.add(entry)
+        run = self._known.get(entry)
+        if run is None or (module is self.module and entry is not module.tree):
+            return True
+        if module is self.module or not self._wanted.isdisjoint(run.entered):
+            # A closure that the run made and did not call is run next, and needs the run's values.
+            left = (
+                each for each in self._closures if each[-2] in run.entered and each[-1] not in run.entered
+            )
+            if run.coverage is None or any(left) or not self.m.abridge():
+                return True
+            self.borrowed[run] = None
         self.project.touched.update(run.touched)
-        self.m.entered |= run.entered
-        return True
+        self.project.asked.update(run.asked)
+        self._take(run)
+        return False
 
     def _run_users(self) -> None:
         """Run each script that may use the module, since each may bring another model or loss."""
-        project, own = self.project, self._programs[self.module].settings
+        project = self.project
         for script in filter(None, map(project.module, project.scripts_using(self.module.path))):
             self._run_script(script)
         # What no script was seen to run may run under the settings of any.
         users = project.imports.users(self.module.path)
-        own.eager |= any(path in users for path in settings.stopping_tracing(project, self.module.path))
-        own.numpy_behaviour = any(each.settings.numpy_behaviour for each in self._programs.values())
+        eager = any(path in users for path in settings.stopping_tracing(project, self.module.path))
+        behaviour = any(run.has_numpy_behaviour for run in (*self.made, *self.borrowed))
+        self._elsewhere = Settings(eager, numpy_behaviour=behaviour)
 
     def _run_bare(self, module: Module, address: Address) -> None:
         m, definition = self.m, address[-1]
-        self._bare.add(definition)
-        if self._is_beside(module, definition):
-            return
-        start = len(m.graph.frames)
-        self._attempt(
-            module,
-            definition,
-            lambda: functions.call_bare(m, addresses.value_at(m, module, address), definition),
-        )
-        self._note_run(definition, start)
-        m.entered.add(definition)
+        if self._is_new(module, definition):
+            self._known[definition] = self._run(
+                module,
+                definition,
+                lambda: functions.call_bare(m, addresses.value_at(m, module, address), definition),
+            )
 
     def _reach(self, module: Module, address: Address, hops: int) -> None:
         """Have a function interpreted, through one of its callers if it has any."""
         if not address:
             self._run_script(module)
             return
-        definition, entered = address[-1], self.m.entered
-        if definition in entered or definition in self._bare:
+        definition, entered = address[-1], self._entered
+        if definition in entered or definition in self._started:
             return
-        closure = next(
-            (i for i, outer in enumerate(address[:-1]) if not isinstance(outer, ast.ClassDef)), None
-        )
+        closure = addresses.closure_in(address)
         if closure is not None:
             self._reach(module, address[: closure + 1], hops)
         callee = Callee.of(module, address[0].name, address[-1].name)
@@ -189,24 +251,11 @@ class Explorer:
                 if not (home is callee.module and caller[-1].name == callee.name):
                     self._reach(home, caller, limits.CALLERS_FOR_CONTEXT - 1)
 
-    def _run_suppliers(self) -> None:
-        """Go on to the callers of each function that hands down code for a tape to run, however far up."""
-        opened, done = self.m.graph.tapes, 0
-        while done < len(opened):
-            fresh, done = [tape for tape in opened[done:] if tape.frame.module is self.module], len(opened)
-            for callee in dict.fromkeys(callers.suppliers(self.m, fresh)):
-                self._run_callers(callee)
-
-    def _classes_running(self, method: ast.AST) -> Iterator[Class]:
-        """The class of each object that a method has been run on."""
-        receivers = (frame.receiver for frame in self.m.calls_of.get(method, ()))
-        return (each.cls for each in receivers if isinstance(each, Instance) and each.cls)
-
     def _run_inherited(self, module: Module, child: ast.ClassDef, method: ast.AST) -> None:
         """Run a base class's tape on a subclass that was not seen to, as that may bring the loss."""
         m, name = self.m, getattr(method, "name", "")
         cls = addresses.value_at(m, module, (child,))
-        if not isinstance(cls, Class) or any(each.node is child for each in self._classes_running(method)):
+        if not isinstance(cls, Class) or any(each[0] is child for each in self._entered.get(method, ())):
             return
         function = functions.underlying(classes.member(m, cls, name))
         if function is not None and function.node is method:
@@ -217,11 +266,9 @@ class Explorer:
     def _run_passed_over(self) -> None:
         """Run bare each function that, with the arguments of its callers, never came to its tape."""
         module = self.module
-        opened = {tape.node for tape in self.m.graph.tapes}
-        for address in addresses.around(
-            module, (call for call in module.calls("GradientTape") if call not in opened)
-        ):
-            if address and not isinstance(address[-1], ast.ClassDef) and address[-1] not in self._bare:
+        unopened = (call for call in module.calls("GradientTape") if call not in self._opened)
+        for address in addresses.around(module, unopened):
+            if address and not isinstance(address[-1], ast.ClassDef):
                 self._run_bare(module, address)
 
     def _check_part(self, module: Module, definition: ast.FunctionDef | ast.ClassDef) -> None:
@@ -242,9 +289,8 @@ class Explorer:
 
     def _has_run(self, part: Value, method: ast.AST) -> bool:
         if not isinstance(part, Class):
-            return method in self.m.entered
-        lineages = (classes.lineage(self.m, cls) for cls in self._classes_running(method))
-        return any(base.node is part.node for lineage in lineages for base in lineage)
+            return method in self._entered
+        return any(part.node in lineage for lineage in self._entered.get(method, ()))
 
     def _check_named_loss(self, name: str) -> None:
         value = addresses.named(self.m, self.module, name)

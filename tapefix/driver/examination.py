@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import bisect
 import gc
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tapefix import rules
+from tapefix.config import Config
 from tapefix.driver.coverage import Coverage, place_of
 from tapefix.driver.entries import Explorer
+from tapefix.driver.runs import Run, Runs
 from tapefix.findings import Finding, Remark
+from tapefix.graph.tapes import Graph, Tape
 from tapefix.graph.values import Value, now
 from tapefix.mapping import Table
 from tapefix.project import Project
@@ -20,6 +24,7 @@ from tapefix.verdicts.diagnosis import Diagnosis
 from tapefix.verdicts.judgement import judge
 
 _WORTH_COLLECTING = 100_000  # values
+_EXHAUSTED = "this code takes more steps to follow than the limit allows, so it was not checked to its end"
 
 
 @dataclass
@@ -33,7 +38,6 @@ class Examination:
     path: Path
     diagnoses: list[Diagnosis] = field(default_factory=list)
     coverage: Coverage = field(default_factory=Coverage)
-    notes: list[Remark] = field(default_factory=list)
     left_alone: list[Remark] = field(default_factory=list)
     problems: list[Finding] = field(default_factory=list)
     touched: set[Path] = field(default_factory=set)
@@ -45,50 +49,62 @@ def _is_ignored(value: Value) -> bool:
     return "tapefix" in source.text and is_suppressed(source, source.span(value.node), None)
 
 
-def examine(project: Project, table: Table, path: Path, expects_findings: bool = False) -> Examination:
-    """Check every tape that a file opens or has opened. A finding's graph has no summaries."""
-    if not expects_findings:
-        result = screen(project, table, path)
-        if not any(each.judgement.graph.is_summarised for each in result.diagnoses):
+def examine(
+    project: Project, table: Table, path: Path, runs: Runs, expects_findings: bool = False
+) -> Examination:
+    """Check every tape that a file opens or has opened. The graph is whole if there is a finding."""
+    if not (expects_findings or project.config.verbose):
+        result = screen(project, table, path, runs)
+        if not any(each.judgement.graph.is_abridged for each in result.diagnoses):
             return result
-    return _examine(project, table, path, summarises=False)
+    return _examine(project, table, path, runs, abridges=False)
 
 
-def screen(project: Project, table: Table, path: Path) -> Examination:
+def screen(project: Project, table: Table, path: Path, runs: Runs) -> Examination:
     """An examination that tells whether there is a finding, but that no repair may rest on."""
     start = now()
-    result = _examine(project, table, path, summarises=True)
+    result = _examine(project, table, path, runs, abridges=True)
     if now() - start > _WORTH_COLLECTING:
         gc.collect(1)  # a graph is full of cycles, and the collector is otherwise kept quiet
     return result
 
 
-def _examine(project: Project, table: Table, path: Path, summarises: bool) -> Examination:
-    config, result = project.config, Examination(path)
+def _examine(project: Project, table: Table, path: Path, runs: Runs, abridges: bool) -> Examination:
+    result = Examination(path)
     project.touched, project.asked = {}, set()
-    module = project.module(path)
-    if module is not None:
-        graph = Explorer(project, table, module, summarises).tapes(
-            [name for file, name in config.losses if file == path]
-        )
-        for judgement in (judgements := judge(graph, config.strict, _is_ignored)):
-            found = [diagnosis for check in rules.checks() for diagnosis in check(judgement)]
-            result.diagnoses += found
-            result.coverage.add(judgement, bool(found))
-            result.notes += () if found else remarks.hidden_cuts(judgement)
-        result.left_alone += remarks.left_alone(graph, judgements) if config.verbose else ()
-        result.coverage.tapes = set(map(place_of, graph.tapes))
-        for node, frame in graph.exhausted:
-            result.coverage.gaps.add(frame.module.source.span(node))
-            message = (
-                "this code takes more steps to follow than the limit allows, so it was not checked to its end"
-            )
-            result.problems.append(
-                Finding("analysis-limit", "warning", message, frame.module.source.span(node))
-            )
+    if (module := project.module(path)) is not None:
+        explorer = Explorer(project, table, module, runs, abridges)
+        graph = explorer.tapes([name for file, name in project.config.losses if file == path])
+        _judge(graph, explorer.made, project.config, result)
+        for run in explorer.borrowed:
+            result.coverage.update(run.coverage or Coverage())
     for source in project.touched.values():
         result.problems += map(
             Unreadable.finding, [source] if isinstance(source, Unreadable) else source.problems
         )
     result.touched, result.asked = set(project.touched), project.asked
     return result
+
+
+def _judge(graph: Graph, runs: list[Run], config: Config, result: Examination) -> None:
+    """Put a graph's diagnoses into an examination, and give each run that has none its coverage."""
+    coverages, troubled = {run: Coverage() for run in runs}, set(runs if graph.exhausted else ())
+
+    def run_of(tape: Tape) -> Run:
+        return runs[bisect.bisect(runs, tape.opened, key=lambda run: run.started) - 1]
+
+    for judgement in (judgements := judge(graph, config.strict, _is_ignored)):
+        found = [diagnosis for check in rules.checks() for diagnosis in check(judgement)]
+        result.diagnoses += found
+        coverages[run := run_of(judgement.query.tape)].add(judgement, bool(found))
+        troubled.update([run] if found else ())
+    for tape in graph.tapes:
+        coverages[run_of(tape)].tapes.add(place_of(tape))
+    for run, coverage in coverages.items():
+        result.coverage.update(coverage)
+        run.coverage = None if run in troubled else coverage
+    result.left_alone += remarks.left_alone(graph, judgements) if config.verbose else ()
+    for node, frame in graph.exhausted:
+        span = frame.module.source.span(node)
+        result.coverage.gaps.add(span)
+        result.problems.append(Finding("analysis-limit", "warning", _EXHAUSTED, span))

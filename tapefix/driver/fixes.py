@@ -8,6 +8,7 @@ from dataclasses import replace
 from tapefix.driver import proving
 from tapefix.driver.examination import Examination, examine
 from tapefix.driver.placing import cause_of
+from tapefix.driver.runs import Runs
 from tapefix.findings import Finding, Fix, TapefixError
 from tapefix.mapping import load_table
 from tapefix.project import Project
@@ -38,7 +39,8 @@ class Fixes:
     def _analyse(self, edited: list[Source]) -> list[Diagnosis]:
         old = self._project
         project = Project(old.root, old.workspace.with_sources(edited), old.config, old.lone)
-        again = (examine(project, self._table, each.path) for each in self._examinations)
+        runs: Runs = {}
+        again = (examine(project, self._table, each.path, runs) for each in self._examinations)
         return [diagnosis for each in again for diagnosis in each.diagnoses]
 
     def _fix(self, chosen: Plan) -> Fix:

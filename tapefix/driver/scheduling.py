@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from tapefix.config import Config
 from tapefix.driver.markers import may_hold_tape
@@ -19,7 +19,10 @@ from tapefix.sources import Workspace
 
 if TYPE_CHECKING:
     from tapefix.driver.examination import Examination
+    from tapefix.driver.runs import Run, Runs
 
+_Key = TypeVar("_Key")
+_Result = TypeVar("_Result", "Examination", "Run")
 Progress = Callable[[int, int], None]
 _WORTH_FORKING = 400_000  # bytes of code with tapes in it
 
@@ -30,6 +33,7 @@ class Memo:
 
     projects: dict[tuple[Path, Path | None], Project] = field(default_factory=dict)
     examinations: dict[Project, dict[Path, Examination]] = field(default_factory=dict)
+    runs: dict[Project, Runs] = field(default_factory=dict)
 
     def project(self, root: Path, workspace: Workspace, config: Config, lone: Path | None) -> Project:
         """The project at a root as it is now, with whatever is still true of it."""
@@ -38,15 +42,23 @@ class Memo:
         changed = project.refresh(workspace) if project is not None and project.config == config else None
         if project is None or changed is None:
             self.examinations = {old: known for old, known in self.examinations.items() if old is not project}
+            self.runs = {old: known for old, known in self.runs.items() if old is not project}
             project = self.projects[root, lone] = Project(root, workspace, config, lone)
-        known = self.examinations.setdefault(project, {})
+        examinations, runs = self.examinations.get(project, {}), self.runs.get(project, {})
         for other in changed or ():
-            asked = {word for examination in known.values() for word in examination.asked}
+            results: list[Examination | Run] = [*examinations.values(), *runs.values()]
+            asked = set[str]().union(*(each.asked for each in results))
             news = answers_changed(other, before.data(other), workspace.data(other), asked)
-            for path, examination in list(known.items()):
-                if other in examination.touched or not news.isdisjoint(examination.asked):
-                    del known[path]
+            _forget(examinations, other, news)
+            _forget(runs, other, news)
         return project
+
+
+def _forget(results: dict[_Key, _Result], edited: Path, news: set[str]) -> None:
+    """Drop what depended on a file, or on the search for some words."""
+    for key, each in list(results.items()):
+        if edited in each.touched or not news.isdisjoint(each.asked):
+            del results[key]
 
 
 def candidates(project: Project, given: Sequence[Path], everything: bool) -> list[Path]:
@@ -90,7 +102,7 @@ def examine_all(
     from tapefix.mapping import load_table
 
     table = load_table(project.config.mappings)
-    done = memo.examinations.setdefault(project, {})
+    done, runs = memo.examinations.setdefault(project, {}), memo.runs.setdefault(project, {})
     pending = [path for path in paths if path not in done]
     count = itertools.count()
 
@@ -98,11 +110,11 @@ def examine_all(
         if path not in done:
             if progress is not None:
                 progress(next(count), len(pending))
-            done[path] = examine(project, table, path, expects_findings)
+            done[path] = examine(project, table, path, runs, expects_findings)
         return done[path]
 
     if _can_fork() and sum(len(project.workspace.data(path)) for path in pending) > _WORTH_FORKING:
-        done.update(_share(pending, work, lambda path: screen(project, table, path)))
+        done.update(_share(pending, work, lambda path: screen(project, table, path, runs)))
         return [work(path, expects_findings=True) for path in paths]
     return [work(path) for path in paths]
 

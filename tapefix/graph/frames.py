@@ -27,6 +27,7 @@ class Scope:
     names: dict[object, Value] = field(default_factory=dict)
     outer: dict[str, Scope] = field(default_factory=dict)
     running: bool = False
+    is_captured: bool = False  # by a closure, so that it outlives its call
     arm: object = None  # stands for the arm of a branch in which the scope began
     tried: set[str] = field(default_factory=set)
 
@@ -55,6 +56,7 @@ class Frame:
     receiver: Value | None = None
     guess: str = ""
     depth: int = 0
+    recurses: bool = False
     arguments: tuple[Value, ...] = ()
     returned: list[Value] = field(default_factory=list)
     returned_by: Value | None = None  # the test that picks among several results

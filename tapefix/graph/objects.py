@@ -14,7 +14,7 @@ from tapefix.graph.values import Context, Kind, Op, Site, Value
 from tapefix.mapping.operands import UNKNOWN
 
 if TYPE_CHECKING:
-    from tapefix.graph.frames import Scope
+    from tapefix.graph.frames import Frame, Scope
     from tapefix.graph.tapes import Tape
 
 
@@ -202,10 +202,12 @@ class Instance(Object):
     """An object of a project's class, or of the library class `library`.
 
     `bare` says that nothing was seen to make it, so its methods may have run in any order.
-    `made` is the constructor's call, and `parts` is what Keras keeps inside a layer or a model.
+    `made` is the constructor's call and `initialiser` its frame, and `parts` is what Keras keeps inside a
+    layer or a model.
     """
 
     bare = False
+    initialiser: Frame | None = None
 
     def __init__(self, m: Site, cls: Class | None, library: str, made: Call) -> None:
         super().__init__(m, made.node)

@@ -116,6 +116,8 @@ class Graph:
     `lookups` has the names that were followed where code takes something by a string, and None if there
     may be others. `tested` are the traced values that Python branches on, with no AutoGraph to help.
     `other_floats` says that the project may choose another float type or policy than float32.
+    One that `is_abridged` has all the paths to each target, but not all the `values` and `frames` that a
+    repair must know of.
     """
 
     values: list[Value] = field(default_factory=list)
@@ -127,5 +129,5 @@ class Graph:
     exhausted: list[tuple[ast.AST, Frame]] = field(default_factory=list)
     lookups: dict[ast.AST, set[str | None]] = field(default_factory=dict)
     tested: set[Value] = field(default_factory=set)
-    is_summarised: bool = False  # some calls were not followed again, as they could bring no cut
+    is_abridged: bool = False
     other_floats: bool = False

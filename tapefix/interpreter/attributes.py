@@ -79,6 +79,7 @@ def unknown(m: Machine, given: Argument, name: str, node: ast.AST) -> Value:
 def store(m: Machine, owner: Value, name: str, given: Argument) -> None:
     """Assign to an attribute."""
     value = containers.hold(m, given, Handover.ATTRIBUTE, name)
+    m.effects += 1
     for option in alternatives(owner):
         hooks.attribute_stored.ask(m, option, name, value)
         if isinstance(option, Instance) and option.cls and (setter := classes.setter(m, option.cls, name)):

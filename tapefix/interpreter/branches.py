@@ -54,7 +54,7 @@ def _attempt(m: Machine, arm: Arm) -> tuple[Flow, Journal]:
 
 def read_untaken(m: Machine, arm: Arm) -> None:
     """Read an arm that is not taken, so that a repair learns how it would use a former array."""
-    if not m.graph.escapes:
+    if not m.graph.escapes or m.graph.is_abridged:
         return
     context, frame = m.context, m.frame
     returned, yielded = len(frame.returned), len(frame.yielded)
@@ -189,7 +189,25 @@ def _join_objects(m: Machine, node: ast.AST, options: list[Value], present: list
         }
         return Dictionary(m, node, entries)
     flat = dict.fromkeys(option for value in present for option in alternatives(value))
-    return Choice(m, node, tuple(flat))
+    if len(flat) <= limits.SEPARATE_OPTIONS:
+        return Choice(m, node, tuple(flat))
+    alike: dict[object, list[Value]] = {}
+    for option in flat:
+        alike.setdefault(_likeness(option), []).append(option)
+    merged = [
+        each for group in alike.values() for each in alternatives(join(m, node, group, None, depth + 1))
+    ]
+    return Choice(m, node, tuple(merged)) if len(merged) > 1 else merged[0]
+
+
+def _likeness(value: Value) -> object:
+    """What is equal for the options that one value can stand for. Code and its owners are like nothing."""
+    if isinstance(value, Sequence):
+        return value.container, value.fields, value.cls, value.items.exact and len(value.items.values)
+    if isinstance(value, Dictionary):
+        return frozenset(value.entries)
+    is_data = value.kind not in (Kind.OBJECT, Kind.CONSTANT) and not (value.attributes or value.weights)
+    return value.kind if is_data else value
 
 
 def alternatives(value: Value) -> tuple[Value, ...]:

@@ -48,6 +48,16 @@ def lineage(m: Machine, cls: Class) -> list[Value]:
     return cls.order
 
 
+def adopts_others(m: Machine, cls: Class) -> bool:
+    """Whether objects of other classes may count as a class's instances, as for a protocol or a registry."""
+    definitions = [base.definition for base in lineage(m, cls) if isinstance(base, Class)]
+    codes = [code for each in definitions for code in (*each.bases, *(k.value for k in each.keywords))]
+    return any(each.keywords for each in definitions) or any(
+        scopes.last_name(code.value if isinstance(code, ast.Subscript) else code) in ("Protocol", "ABC")
+        for code in codes
+    )
+
+
 def own_member(m: Machine, cls: Class, name: str) -> Value | None:
     """What a class's own body binds to a name."""
     if name not in cls.members:

@@ -25,6 +25,7 @@ from tapefix.interpreter.machine import Machine
 from tapefix.mapping.operands import UNKNOWN, Effect
 
 _DERIVED = (Op.OPERATOR, Op.INDEX, Op.ELEMENT, Op.JOIN, Op.HOLD)
+_HOLDERS = (Sequence, Dictionary, Choice, Instance)
 
 
 def hold(m: Machine, given: Argument, handover: Handover, name: str = "") -> Value:
@@ -41,16 +42,25 @@ def inside(value: Value) -> Value:
     return value.parts.get(Component.CONTENTS, value) if isinstance(value, Instance) else value
 
 
-def pack(m: Machine, value: Value, depth: int = 0) -> Value:
+def pack(m: Machine, value: Value) -> Value:
     """A value as an operand: a container becomes one node with edges to what it holds now."""
-    if value.kind is not Kind.OBJECT:
+    return _pack(m, value, 0, {}) if isinstance(value, _HOLDERS) else value
+
+
+def _pack(m: Machine, value: Value, depth: int, done: dict[Value, Value]) -> Value:
+    if not isinstance(value, _HOLDERS):
         return value
+    if value not in done:
+        done[value] = _packed(m, inside(value), depth, done)
+    return done[value]
+
+
+def _packed(m: Machine, value: Value, depth: int, done: dict[Value, Value]) -> Value:
     if depth > limits.NESTING:
         data = [leaf for leaf in leaves(value) if leaf.kind is not Kind.OBJECT]
         return m.make(Kind.UNKNOWN, Op.PACK, value.node, map(Edge, data)) if data else value
-    value = inside(value)
     if isinstance(value, Choice):
-        options = [pack(m, option, depth + 1) for option in value.options]
+        options = [_pack(m, option, depth + 1, done) for option in value.options]
         data = [option for option in options if option.kind is not Kind.OBJECT]
         return join(m, value.node, data) if data else value
     if isinstance(value, Sequence):
@@ -59,7 +69,19 @@ def pack(m: Machine, value: Value, depth: int = 0) -> Value:
         container, values, exact = ContainerType.DICT, tuple(value.entries.values()), False
     else:
         return value
-    return m.add(Pack(m, container, value.node, [pack(m, item, depth + 1) for item in values], exact))
+    return m.add(Pack(m, container, value.node, [_pack(m, item, depth + 1, done) for item in values], exact))
+
+
+def is_shapeless(value: Value, since: int) -> bool:
+    """Whether a value is data, or new containers of data in which nothing is known to be in any place."""
+    if isinstance(value, Choice):
+        return all(is_shapeless(option, since) for option in value.options)
+    if isinstance(value, Sequence):
+        is_vague = not value.items.exact and value.cls is None
+    else:
+        is_vague = isinstance(value, Dictionary) and value.entries.keys() <= {UNKNOWN}
+    is_data = all(leaf.kind is not Kind.OBJECT for leaf in leaves(value))
+    return value.kind is not Kind.OBJECT or (is_vague and is_data and value.id > since)
 
 
 def leaves(value: Value) -> Iterator[Value]:

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from tapefix import limits
 from tapefix.graph.nodes import ContainerType, Handover, Inspection, Purpose, Slice, purpose_of
-from tapefix.graph.objects import Argument, Call, Dictionary, Function, Sequence
+from tapefix.graph.objects import Argument, Call, Class, Dictionary, Function, Library, Sequence
 from tapefix.graph.values import Edge, Kind, Op, Value
 from tapefix.interpreter import (
     attributes,
@@ -200,15 +201,29 @@ def _compare(m: Machine, node: ast.Compare) -> Value:
     return operators.compare(m, node, sides)
 
 
+def _is_same(left: Value, right: Value) -> bool | None:
+    if left.const is not UNKNOWN and right.const is not UNKNOWN:
+        return left.const == right.const
+    if right.const is None:
+        return False if _is_present(left) else None
+    if isinstance(left, Library) and isinstance(right, Library):
+        return True if left.name == right.name else None  # a library has several names for one thing
+    are_classes = isinstance(left, (Class, Library)) and isinstance(right, (Class, Library))
+    return left.node is right.node if are_classes else None
+
+
+def _is_present(value: Value, steps: int = limits.STEPS_BACK) -> bool:
+    """Whether a value cannot be None. A gradient can, which is why we are here."""
+    if value.op is Op.JOIN:
+        return steps > 0 and all(_is_present(edge.value, steps - 1) for edge in value.edges)
+    is_known = value.kind not in (Kind.UNKNOWN, Kind.CONSTANT, Kind.FOREIGN) and value.op is not Op.GRADIENT
+    return is_known or value.op in (Op.MODEL, Op.OPERATOR)
+
+
 def _decide(test: ast.cmpop, left: Value, right: Value) -> bool | None:
     if isinstance(test, (ast.Is, ast.IsNot)):
-        if left.const is not UNKNOWN and right.const is not UNKNOWN:
-            return (left.const == right.const) == isinstance(test, ast.Is)
-        present = left.kind not in (Kind.UNKNOWN, Kind.CONSTANT, Kind.FOREIGN) and left.op is not Op.JOIN
-        # A gradient may be None, which is why we are here.
-        if right.const is None and present and left.op is not Op.GRADIENT:
-            return isinstance(test, ast.IsNot)
-        return None
+        same = _is_same(left, right)
+        return None if same is None else same == isinstance(test, ast.Is)
     if left.const is UNKNOWN:
         return None
     if isinstance(test, (ast.In, ast.NotIn)):
@@ -230,7 +245,7 @@ _EXPRESSIONS: dict[type[ast.expr], Callable[[Machine, Any], Value]] = {
     ast.Subscript: lambda m, node: indexing.read(m, argument(m, node.value), argument(m, node.slice), node),
     ast.BinOp: lambda m, n: operators.binary(m, n, n.op, argument(m, n.left), argument(m, n.right)),
     ast.UnaryOp: _unary,
-    ast.Lambda: lambda m, node: Function(m, node, m.frame.scope),
+    ast.Lambda: lambda m, node: Function(m, node, m.capture()),
     ast.Await: lambda m, node: evaluate(m, node.value),
     ast.ListComp: lambda m, node: loops.comprehend(m, node),
     ast.SetComp: lambda m, node: loops.comprehend(m, node),

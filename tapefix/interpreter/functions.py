@@ -11,6 +11,7 @@ from tapefix.graph.nodes import ContainerType, Handover, Reference
 from tapefix.graph.objects import (
     Argument,
     Call,
+    Choice,
     Class,
     Deferred,
     Dictionary,
@@ -20,7 +21,7 @@ from tapefix.graph.objects import (
     Native,
     Sequence,
 )
-from tapefix.graph.values import Edge, Kind, Op, Value
+from tapefix.graph.values import Edge, Kind, Op, Value, now
 from tapefix.interpreter import (
     calls,
     classes,
@@ -82,13 +83,11 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
         m.note_exhausted()
     if m.context.untaken or caller.depth >= limits.CALL_DEPTH:
         return unresolved.call(m, function, call)
-    if (
-        m.summaries
-        and definition in m.summarised
-        and (known := m.summaries.get(summaries.key(m, function, call)))
-    ):
+    if definition in m.summarised and (known := m.summaries.get(summaries.key(m, function, call))):
         return summaries.again(m, known, call.node)
     around = [frame for frame in caller.chain() if frame.function and frame.function.node is definition]
+    for each in around:
+        each.recurses = True
     if len(around) >= limits.RECURSIVE_CALLS - (not m.context.recording):
         return unresolved.call(m, function, call)
     # A function that takes an unknown structure apart does the same for each part, wherever it calls itself.
@@ -106,7 +105,8 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
     visits.escapes = visits.escapes if visits.count else len(m.graph.escapes)
     visits.count += 1
     steps, effects = m.steps, summaries.effects(m)
-    m.effects += m.summaries is not None and summaries.stores(definition)
+    graph, tapes, start = m.graph, len(m.graph.tapes), now()
+    is_abridged = graph.is_abridged or len(graph.values) > limits.UNABRIDGED_VALUES and m.abridge()
     scope = Scope(function.scope.module, function.scope, arm=m.journal)
     frame = Frame(scope.module, scope, function, caller, call.node, call.value(0), m.guess, caller.depth + 1)
     held = Call(
@@ -118,15 +118,20 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
         },
         call.spread,
     )
-    m.graph.frames.append(frame)
+    if not is_abridged:
+        graph.frames.append(frame)
     m.calls_of.setdefault(definition, []).append(frame)
-    m.entered.add(definition)
-    m.frame, m.guess = frame, ""
+    is_initialiser = function.name == "__init__"
+    if is_initialiser and isinstance(frame.receiver, Instance) and frame.receiver.initialiser is None:
+        frame.receiver.initialiser = frame
+    m.frame, m.latest, m.guess = frame, frame, ""
     try:
         _bind_parameters(m, function, held)
         if not m.context.recording:
             frame.arguments = tuple(scope.names.values())
         result = _run(m, frame, definition)
+        if frame.recurses and _is_unknown_structure(result, start):
+            result = containers.pack(m, result)
     finally:
         m.frame, m.guess = caller, frame.guess
     result = containers.hold(
@@ -134,10 +139,25 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
     )
     visits.steps, visits.last = visits.steps + steps - m.steps, result
     visits.has_effects = summaries.effects(m) > effects
-    if m.summaries is not None and not visits.has_effects and summaries.is_inert(result):
+    if is_abridged and not visits.has_effects and summaries.is_inert(result):
         m.summaries[summaries.key(m, function, call)] = result
         m.summarised.add(definition)
+    if is_abridged and tapes == len(graph.tapes) and not is_initialiser:
+        _release(frame)
     return result
+
+
+def _is_unknown_structure(result: Value, start: int) -> bool:
+    """Whether a function has only rebuilt something unknown as each container that it might be."""
+    options = result.options if isinstance(result, Choice) else ()
+    return any(each.kind is not Kind.OBJECT for each in options) and containers.is_shapeless(result, start)
+
+
+def _release(frame: Frame) -> None:
+    """Have a call that has ended let go of its data, so that what is of no more use is freed at once."""
+    frame.arguments, frame.returned, frame.returned_by = (), [], None
+    if not frame.scope.is_captured:
+        frame.scope.names = {name: each for name, each in frame.scope.names.items() if type(each) is Instance}
 
 
 def _kinds(m: Machine, call: Call) -> Iterator[object]:

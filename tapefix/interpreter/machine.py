@@ -30,15 +30,17 @@ class Machine:
     `journal` notes what the current branch has overwritten. `steps` counts down from the budget, and
     `carried` counts the attributes that were bound again in a way that a loop's next turn would feel.
     `effects` counts the changes that may outlast the call which makes them, and `summaries` has the results
-    of the calls that made none, unless it is None.
+    of the calls that made none. `calls_of` and `called_under_tape` are those of the current entry point,
+    `latest` is the last frame that was opened, and `closures` the last scope of each function that made one.
     """
 
-    def __init__(self, project: Project, table: Table, module: Module) -> None:
+    def __init__(self, project: Project, table: Table, module: Module, abridges: bool) -> None:
+        self._abridges = abridges
         self.project = project
         self.table = table
         self.graph = Graph()
         self.scopes: dict[Path, Scope] = {}
-        self.frame = Frame(module, self.scope_of(module))
+        self.frame = self.latest = Frame(module, self.scope_of(module))
         self.context = Context()
         self.journal: Journal | None = None
         self.steps = 0
@@ -47,13 +49,13 @@ class Machine:
         self.settings = Settings()
         self.guess = ""
         self.visits: dict[tuple[object, ...], Visits] = {}
-        self.entered: set[ast.AST] = set()
+        self.closures: dict[ast.AST, Scope] = {}
         self.calls_of: dict[ast.AST, list[Frame]] = {}
         self.assumed: dict[Value, bool] = {}
         self.type_tests = 0
         self.effects = 0
         self.summarised: set[ast.AST] = set()
-        self.summaries: dict[tuple[object, ...], Value] | None = None
+        self.summaries: dict[tuple[object, ...], Value] = {}
         self.called_under_tape: set[Value] = set()
         self.states: dict[type, Any] = {}
         self.bare_instances: dict[ast.ClassDef, Instance] = {}
@@ -63,6 +65,24 @@ class Machine:
     def floatx(self) -> str:
         """The float type that Keras computes in."""
         return self.settings.floatx
+
+    def abridge(self) -> bool:
+        """From now on keep only what the verdicts need, if that is allowed."""
+        self.graph.is_abridged = self._abridges
+        return self._abridges
+
+    def end_entry(self) -> None:
+        """Let go of what only the entry point that has just been run could use."""
+        self.calls_of, self.called_under_tape, self.visits = {}, set(), {}
+
+    def capture(self) -> Scope:
+        """The current scope, for a function or a class that closes over it."""
+        frame, scope = self.frame, self.frame.scope
+        while scope.parent is not None and not scope.is_captured:
+            scope.is_captured, scope = True, scope.parent
+        if frame.function is not None:
+            self.closures[frame.function.definition] = frame.scope
+        return frame.scope
 
     def state(self, kind: type[_State]) -> _State:
         """What a library keeps for the length of a program."""
@@ -98,7 +118,8 @@ class Machine:
 
     def add(self, value: _Step) -> _Step:
         """Put a step that has just been computed into the graph."""
-        self.graph.values.append(value)
+        if not self.graph.is_abridged:
+            self.graph.values.append(value)
         for edge in value.edges:
             if edge.effect is Effect.CUT:
                 self.note_escape(value)

@@ -208,7 +208,7 @@ def _return(m: Machine, statement: ast.Return) -> Flow:
 
 
 def _define(m: Machine, statement: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> None:
-    scope = m.frame.scope
+    scope = m.capture()
 
     def make() -> Value:
         if isinstance(statement, ast.ClassDef):

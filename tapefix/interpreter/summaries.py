@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from functools import lru_cache
 
 from tapefix.graph.objects import Call, Function, Instance, Library
 from tapefix.graph.values import Kind, Value
@@ -40,13 +39,6 @@ def effects(m: Machine) -> int:
     return m.effects + len(graph.escapes) + len(graph.tapes) + len(graph.queries) + len(graph.exhausted)
 
 
-@lru_cache(maxsize=4096)
-def stores(definition: ast.AST) -> bool:
-    """Whether a function assigns to an attribute or an item."""
-    targets = (node for node in ast.walk(definition) if isinstance(node, (ast.Attribute, ast.Subscript)))
-    return any(not isinstance(target.ctx, ast.Load) for target in targets)
-
-
 def is_inert(result: Value) -> bool:
     """Whether a result is None, or some number or truth that no gradient could pass through."""
     is_some_number = result.kind is Kind.NUMBER and result.const is UNKNOWN and not result.edges
@@ -55,5 +47,4 @@ def is_inert(result: Value) -> bool:
 
 def again(m: Machine, result: Value, node: ast.AST) -> Value:
     """The result of a call that has a summary."""
-    m.graph.is_summarised = True
     return result if result.const is None else m.given(node, Kind.NUMBER, result.rank, result.dtype)

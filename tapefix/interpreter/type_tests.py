@@ -30,11 +30,16 @@ _SCALARS = (
     *("builtins.float", "builtins.int", "builtins.complex", "numbers.Number", "numbers.Real"),
     *("numpy.generic", "numpy.number", "numpy.floating", "numpy.float32", "numpy.float64"),
 )
+_MAPPINGS = ("builtins.dict", "collections.abc.Mapping", "collections.Mapping", "typing.Mapping")
+_SEQUENCES = ("collections.abc.Sequence", "collections.Sequence", "typing.Sequence")
+_OF_NONE = ("builtins.object", "types.NoneType", "collections.abc.Hashable", "typing.")
 _TYPES: dict[str, Callable[[Value], bool | None]] = {
     **dict.fromkeys(_SCALARS, lambda value: value.kind in HOST and None),
     "builtins.list": lambda value: isinstance(value, Sequence) and value.container is ContainerType.LIST,
     "builtins.tuple": lambda value: isinstance(value, Sequence) and value.container is ContainerType.TUPLE,
-    "builtins.dict": lambda value: isinstance(value, Dictionary),
+    "builtins.set": lambda value: isinstance(value, Sequence) and None,
+    **dict.fromkeys(_MAPPINGS, lambda value: isinstance(value, Dictionary)),
+    **dict.fromkeys(_SEQUENCES, lambda value: _is_listed(value) and None),
     "builtins.str": lambda value: value.kind is Kind.CONSTANT and None,
     "builtins.int": lambda value: value.kind is Kind.NUMBER and None,
     "numpy.ndarray": lambda value: value.kind is Kind.ARRAY and (True if value.rank else None),
@@ -42,6 +47,11 @@ _TYPES: dict[str, Callable[[Value], bool | None]] = {
     "tensorflow.Variable": lambda value: value.kind is Kind.VARIABLE
     and (Tag.KERAS not in value.tags or None),
 }
+
+
+def _is_listed(value: Value) -> bool:
+    """Whether a value may be a list, a tuple or a string."""
+    return isinstance(value, Sequence) or (value.kind is Kind.CONSTANT and value.const is not None)
 
 
 def _is_instance(m: Machine, value: Value, cls: Value) -> bool | None:
@@ -52,13 +62,30 @@ def _is_instance(m: Machine, value: Value, cls: Value) -> bool | None:
         # If it is an array it has no gradient to lose, so only the other arm can matter to a tape.
         derived = m.context.recording and (value.edges or isinstance(value, Choice))
         return False if dotted(cls) == "numpy.ndarray" and derived else None
+    if value.const is None and isinstance(cls, (Class, Library)):
+        return None if dotted(cls).startswith(_OF_NONE) else False
     mixed = value.op is Op.JOIN and any(edge.value.kind is not value.kind for edge in value.edges)
     if value.kind is Kind.FOREIGN or mixed:
         return None
-    if isinstance(cls, Class) and isinstance(value, Instance) and value.cls:
-        return any(base.node is cls.node for base in classes.lineage(m, value.cls)) or None
+    if isinstance(cls, Class):
+        return _is_of_class(m, value, cls)
     test = _TYPES.get(dotted(cls)) if isinstance(cls, Library) and not isinstance(value, Instance) else None
     return test(value) if test else None
+
+
+def _is_of_class(m: Machine, value: Value, cls: Class) -> bool | None:
+    own = value.cls if isinstance(value, (Instance, Sequence)) else None
+    bases = classes.lineage(m, own) if own else []
+    if any(base.node is cls.node for base in bases):
+        return True
+    if isinstance(value, Instance):
+        # One that was not seen to be made may be of a subclass.
+        is_known = own is not None and not isinstance(value.node, ast.ClassDef)
+        is_known = is_known and all(isinstance(base, (Class, Library)) for base in bases)
+    else:
+        is_plain = isinstance(value, (Sequence, Dictionary)) or value.kind in (Kind.TENSOR, Kind.ARRAY)
+        is_known = is_plain and all(isinstance(base, Class) for base in classes.lineage(m, cls))
+    return False if is_known and not classes.adopts_others(m, cls) else None
 
 
 def _is_any(m: Machine, value: Value, wanted: Value) -> bool | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import builtins
-import itertools
 
 from tapefix import limits
 from tapefix.graph.nodes import name_of
@@ -201,8 +200,8 @@ def build(m: Machine, layer: Instance) -> None:
     layer.tried.add(Done.BUILD)
     own = attributes.method(m, layer, "build", layer.node)
     function = functions.underlying(own)
-    since = itertools.takewhile(lambda frame: frame is not layer.frame, reversed(m.graph.frames))
-    if own and function and not any(f.function is function and f.receiver is layer for f in since):
+    calls_so_far = m.calls_of.get(function.definition, ()) if function else ()
+    if own and function and not any(frame.receiver is layer for frame in calls_so_far):
         with m.beforehand(m.frame.scope):
             functions.call_bare(m, own, layer.node)
 

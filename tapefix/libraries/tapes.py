@@ -63,11 +63,10 @@ def _note_returned(m: Machine, value: Value, code: ast.expr) -> None:
             tape.results.append((value, m.frame.module.code(code)))
 
 
-def ask_unasked(m: Machine) -> None:
-    """Assume a gradient of each tape that nothing was seen to ask for one."""
-    asked = {tape.node for tape in m.graph.tapes if tape.asked}
+def ask_unasked(m: Machine, asked: set[ast.AST]) -> None:
+    """Assume a gradient of each tape that is not at one of the places where one was `asked`."""
     for tape in m.graph.tapes:
-        if tape.node in asked or tape.block is None or tape.block_frame is None:
+        if tape.asked or tape.node in asked or tape.block is None or tape.block_frame is None:
             continue
         for value, name in tape.results:
             target = containers.pack(m, value)

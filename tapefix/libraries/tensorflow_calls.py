@@ -319,6 +319,14 @@ def _fold(m: Machine, call: Call) -> Value | None:
     return state
 
 
+@handles("tensorflow.nest.is_nested", "tensorflow.python.util.nest.is_nested")
+def _is_nested(m: Machine, call: Call) -> Value:
+    value = call.value(0, "seq")
+    is_leaf = value is not None and value.kind in (*TENSORS, *HOST, Kind.CONSTANT) and value.op is not Op.JOIN
+    m.type_tests += 1
+    return m.truth(call.node, False if is_leaf else isinstance(value, Dictionary) or None)
+
+
 @handles("tensorflow.nest.flatten")
 def _flatten(m: Machine, call: Call) -> Value | None:
     value = call.value(0, "structure")

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import ast
 import bisect
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from tapefix.config import Config
 from tapefix.project import imports
@@ -22,19 +20,11 @@ _LAST = chr(sys.maxunicode)
 _METHOD = re.compile(rb" def (\w+)\(")
 
 
-class Run(NamedTuple):
-    """The functions that one entry point came to, and the files which that depends on."""
-
-    entered: set[ast.AST]
-    touched: dict[Path, Source | Unreadable]
-
-
 class Project:
     """The code below one root. With `lone`, only that file and what it imports belong to it.
 
     `touched` notes the files that were parsed, and `asked` the words that were searched for, since the
     caller last emptied them: a result holds until one of those files changes, or another gains such a word.
-    `runs` has what became of each script and function that the interpreter has started from.
     """
 
     def __init__(self, root: Path, workspace: Workspace, config: Config, lone: Path | None = None) -> None:
@@ -45,7 +35,6 @@ class Project:
         self.touched: dict[Path, Source | Unreadable] = {}
         self.asked: set[str] = set()
         self.imports = imports.Imports(self)
-        self.runs: dict[ast.AST, Run] = {}
         self._modules: dict[Path, Module | Unreadable] = {}
         self._located: dict[tuple[Path, str], Path | None] = {}
         self._areas: dict[Path, Path] = {}
@@ -76,10 +65,6 @@ class Project:
             else [*files, *self._modules]
         )
         changed = [path for path in dict.fromkeys(suspects) if self._differs(path, old)]
-        if changed:
-            self.runs = {
-                start: run for start, run in self.runs.items() if run.touched.keys().isdisjoint(changed)
-            }
         for path in changed:
             data = workspace.data(path)
             self._modules.pop(path, None)

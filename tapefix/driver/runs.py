@@ -1,0 +1,35 @@
+"""What came of each entry point, so that one which leads to the tapes of several files is run once."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tapefix.driver.callers import Callee
+from tapefix.driver.coverage import Coverage
+from tapefix.project import Module
+from tapefix.sources import Source, Unreadable
+
+
+@dataclass(eq=False)
+class Run:
+    """One script, or one function that was run bare. It holds no value, so it keeps no graph alive.
+
+    `entered` has the functions that it came to, each with the classes whose objects ran it and those
+    classes' bases. `tapes` are the places at which it opened one, each with whether a gradient was asked, and
+    `suppliers` who handed code to the tapes of each module. `touched` and `asked` are the files and the words
+    that all this depends on. It has a `coverage` once it has been judged, if nothing was found.
+    """
+
+    touched: dict[Path, Source | Unreadable]
+    asked: set[str]
+    started: int
+    entered: dict[ast.AST, set[tuple[ast.AST, ...]]] = field(default_factory=dict)
+    tapes: dict[ast.AST, bool] = field(default_factory=dict)
+    suppliers: dict[Module, dict[Callee, None]] = field(default_factory=dict)
+    has_numpy_behaviour: bool = False
+    coverage: Coverage | None = None
+
+
+Runs = dict[ast.AST, Run]
