@@ -130,7 +130,7 @@ def call(m: Machine, instance: Instance, given: Call) -> Value:
     kind, node = family(instance), given.node
     m.effects += 1  # a layer is built, a metric is fed
     if kind is Family.LOSS:
-        return _call_loss(m, instance, given)
+        return call_loss(m, instance, given)
     if kind is Family.METRIC and (update := attributes.method(m, instance, "update_state", node)):
         calls.call(m, update, given)
         keras_metrics.read(m, instance, node)
@@ -334,11 +334,12 @@ def _in_graph(effect: Effect) -> Effect:
     return Effect.LIVE if effect is Effect.CUT else effect
 
 
-def _call_loss(m: Machine, loss: Instance, given: Call) -> Value:
+def call_loss(m: Machine, loss: Instance, given: Call, inherited: bool = False) -> Value:
+    """A loss's value, or with `inherited` what the `call` of its base class in Keras gives."""
     node = given.node
     truth, estimate = given.get(0, "y_true"), given.get(1, "y_pred")
     weight = given.get(2, "sample_weight")
-    own = attributes.method(m, loss, "call", node) or wrapped_function(loss)
+    own = (None if inherited else attributes.method(m, loss, "call", node)) or wrapped_function(loss)
     operands = [(argument, argument is not estimate) for argument in (truth, estimate, weight) if argument]
     edges = [
         Edge(containers.pack(m, value), Effect.LIVE, Role.OPERAND, expr, label)
@@ -352,7 +353,7 @@ def _call_loss(m: Machine, loss: Instance, given: Call) -> Value:
     elif loss.made.const(None, "from_logits") and "Categorical" in loss.library:
         tags |= {Tag.SOFTMAX}
     edges += [Edge(given.spread)] if given.spread else []
-    rank = 0 if "reduction" not in loss.made.keywords and loss.cls is None else None
+    rank = 0 if "reduction" not in loss.made.keywords and loss.cls is None and not inherited else None
     return m.make(
         Kind.TENSOR, Op.MODEL, node, edges, rank, keras_weights.dtype_of(m, loss), tags, callee=loss
     )

@@ -306,7 +306,10 @@ _METHODS: dict[Family | None, dict[str, Callable[..., Value]]] = {
         **dict.fromkeys(("summary", "save", "save_weights", "load_weights"), _nothing),
         **dict.fromkeys(("evaluate", "test_on_batch"), _evaluate),
     },
-    Family.LOSS: {"__call__": lambda m, loss, call: keras_layers.call(m, loss, call)},
+    Family.LOSS: {
+        "__call__": lambda m, loss, call: keras_layers.call(m, loss, call),
+        "call": lambda m, loss, call: keras_layers.call_loss(m, loss, call, inherited=True),
+    },
     Family.METRIC: {
         "add_weight": _add_weight,
         "add_variable": _add_weight,

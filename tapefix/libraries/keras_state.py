@@ -19,10 +19,16 @@ class Done(enum.Enum):
 
 @dataclass
 class KerasState:
-    """The `training` flag that is handed down, the models yet to be fitted, and what layers have added."""
+    """The `training` flag that is handed down, the models yet to be fitted, and what layers have added.
+
+    `fed` are the unknown objects that a call was given data through, and `trained` the sources of the
+    program's own tapes.
+    """
 
     training: Argument | None = None
     compiled: list[Instance] = field(default_factory=list)
     added_losses: list[Value] = field(default_factory=list)
     custom_objects: Dictionary | None = None
+    fed: set[Value] = field(default_factory=set)
+    trained: set[Value] = field(default_factory=set)
     named_weights: dict[tuple[Instance, str], Value] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from tapefix.interpreter import attributes, calls, containers, functions, unreso
 from tapefix.interpreter.branches import truth
 from tapefix.interpreter.hooks import handles
 from tapefix.interpreter.machine import Machine
-from tapefix.libraries import keras_metrics, keras_models, keras_names, keras_parts, tapes
+from tapefix.libraries import keras_metrics, keras_models, keras_names, keras_parts, keras_weights, tapes
 from tapefix.libraries.keras_state import Done, KerasState
 from tapefix.project import scopes
 
@@ -25,6 +25,8 @@ def compile_model(m: Machine, model: Instance, call: Call) -> Value:
     if m.context.untaken:
         return m.given(call.node)
     m.effects += 1
+    if call.spread is None:
+        model.parts[Component.LOSS] = m.constant(call.node, None)
     for position, (name, part) in enumerate((("optimizer", Component.OPTIMIZER), ("loss", Component.LOSS))):
         if (value := call.value(position, name)) is not None:
             model.parts[part] = keras_names.resolve(m, value)
@@ -39,7 +41,8 @@ def compile_model(m: Machine, model: Instance, call: Call) -> Value:
     eagerly = call.value(None, "run_eagerly")
     model.parts[Component.COMPILED] = m.truth(call.node, truth(eagerly) if eagerly else False)
     model.tried -= {Done.FIT, Done.EVALUATE}
-    m.state(KerasState).compiled.append(model)
+    if call.arguments or model.cls is not None:  # or else it has nothing to train with
+        m.state(KerasState).compiled.append(model)
     return m.given(call.node)
 
 
@@ -52,13 +55,17 @@ def compile_unknown(m: Machine, holder: Value, call: Call) -> Value:
 
 def fit_unfitted(m: Machine) -> None:
     """Train each model that was compiled here but is trained somewhere else."""
-    compiled, m.state(KerasState).compiled = m.state(KerasState).compiled, []
+    state = m.state(KerasState)
+    compiled, state.compiled = state.compiled, []
     for model in compiled:
-        if Done.FIT not in model.tried:
+        if Done.FIT not in model.tried and state.trained.isdisjoint(keras_weights.of(m, model)):
             place = model.parts[Component.COMPILED]
             frame, m.frame = m.frame, place.frame
             try:
-                fit(m, model, Call(place.node))
+                if (own := attributes.method(m, model, "fit", place.node)) is not None:
+                    functions.call_bare(m, own, place.node)
+                else:
+                    fit(m, model, Call(place.node))
             finally:
                 m.frame = frame
 
@@ -185,7 +192,8 @@ def compiled_loss(m: Machine, model: Instance, call: Call) -> Value:
     """The loss that `compile` was given, applied to each of a model's outputs."""
     node, losses = call.node, model.parts.get(Component.LOSS)
     labels, output = call.value(0, "y_true") or m.given(node), call.value(1, "y_pred") or m.given(node)
-    if losses is None and Component.COMPILED in model.parts and m.state(KerasState).added_losses:
+    has_none = losses.const is None if losses else Component.COMPILED in model.parts
+    if has_none and m.state(KerasState).added_losses:
         return m.constant(node, 0.0)
     functions_, outputs = list(containers.leaves(losses)) if losses else [m.given(node)], list(
         containers.leaves(output)

@@ -10,6 +10,7 @@ from tapefix.interpreter import containers, hooks
 from tapefix.interpreter.machine import Machine
 from tapefix.libraries import keras_layers
 from tapefix.libraries.keras_families import Family, family
+from tapefix.libraries.keras_state import KerasState
 from tapefix.mapping.tags import Tag
 
 KERAS = frozenset({Tag.KERAS})
@@ -53,6 +54,12 @@ def _is_frozen(value: Value) -> bool:
     return flag is not None and flag.const is False
 
 
+def _may_be_layer(m: Machine, member: Value) -> bool:
+    """Whether an unknown member of a model is used as a layer is, and not only asked for a constant."""
+    is_adopted = member.attributes is not None and Instance in member.attributes
+    return member.weights is not None and (is_adopted or member in m.state(KerasState).fed)
+
+
 @hooks.variables_held
 def _held(m: Machine, holder: Value) -> list[Value]:
     return of(m, holder)
@@ -82,7 +89,7 @@ def of(m: Machine, holder: Value, trainable: bool = False) -> list[Value]:
                 if key in (Component.LAYERS, Component.ADDED, Component.SHARED)
             ]
             inner = [leaf for part in (*value.fields.values(), *parts) for leaf in containers.leaves(part)]
-        elif value.kind is Kind.UNKNOWN and (value is holder or value.weights is not None):
+        elif value.kind is Kind.UNKNOWN and (value is holder or _may_be_layer(m, value)):
             found[own(m, value)] = None
             adopted = value.attributes.get(Instance) if value.attributes else None
             inner = [adopted] if adopted else []

@@ -12,6 +12,7 @@ from tapefix.graph.values import Edge, Kind, Op, Value, now
 from tapefix.interpreter import containers, hooks
 from tapefix.interpreter.hooks import handles
 from tapefix.interpreter.machine import Machine
+from tapefix.libraries.keras_state import KerasState
 from tapefix.project import scopes
 
 
@@ -147,6 +148,7 @@ def _gradient(m: Machine, tape: Tape, call: Call, name: str) -> Value:
         return m.given(call.node)
     asker = m.frame.module.code(call.node.func) if isinstance(call.node, ast.Call) else name
     query = ask(m, tape, target, sources, call.node, asker)
+    m.state(KerasState).trained.update(source.value for source in query.sources or ())
     query.request = Request.GRADIENT if name == "gradient" else Request.OTHER
     unconnected = call.value(3, "unconnected_gradients") if name == "gradient" else None
     query.gives_zeros = unconnected is not None and (

@@ -10,7 +10,7 @@ from tapefix import limits
 from tapefix.graph.nodes import ContainerType, Conversion, Converter
 from tapefix.graph.objects import Argument, Call, Dictionary, Native, Sequence
 from tapefix.graph.values import HOST, RESHAPES, TENSORS, Edge, Kind, Op, Role, Value
-from tapefix.interpreter import calls, containers, hooks, library, type_tests
+from tapefix.interpreter import calls, containers, functions, hooks, library, type_tests
 from tapefix.interpreter.branches import choose, truth
 from tapefix.interpreter.hooks import Handler, handles
 from tapefix.interpreter.machine import Machine
@@ -93,11 +93,21 @@ def _custom_gradient(m: Machine, call: Call) -> Value:
             Edge(containers.pack(m, value), Effect.LIVE, Role.OPERAND, expr)
             for value, expr in given.arguments
         ]
-        return m.make(
-            Kind.UNKNOWN, Op.OPAQUE, given.node, edges, tags=frozenset({Tag.CUSTOM}), callee=function
-        )
+        tags = {Tag.CUSTOM, Tag.READS_VARIABLES} if _may_read_variables(function) else {Tag.CUSTOM}
+        return m.make(Kind.UNKNOWN, Op.OPAQUE, given.node, edges, tags=frozenset(tags), callee=function)
 
     return _wrapping(m, call, run)
+
+
+def _may_read_variables(forward: Value) -> bool:
+    """TensorFlow lets a custom gradient use variables only if its backward function takes `variables`."""
+    function = functions.underlying(forward)
+    nodes = ast.walk(function.definition) if function else ()
+    inner = [each for each in nodes if isinstance(each, ast.arguments)][1:]
+    return not inner or any(
+        each.kwarg or "variables" in (parameter.arg for parameter in (*each.args, *each.kwonlyargs))
+        for each in inner
+    )
 
 
 @handles("tensorflow.recompute_grad", "tensorflow.autograph.experimental.do_not_convert")

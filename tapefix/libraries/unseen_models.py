@@ -9,6 +9,8 @@ from tapefix.graph.values import FORWARD, Kind, Op, Value
 from tapefix.interpreter import calls, containers, functions, hooks, unresolved
 from tapefix.interpreter.machine import Machine
 from tapefix.libraries import keras_weights
+from tapefix.libraries.keras_state import KerasState
+from tapefix.mapping.operands import UNKNOWN
 from tapefix.mapping.tags import Tag
 
 _FORWARD_METHODS = ("call", "__call__", "forward", "encode", "decode")
@@ -33,11 +35,13 @@ def _weights_behind(m: Machine, callee: Value, given: Call) -> list[Value]:
     holder: Value | None = callee
     # Outside a tape, only what is plainly a forward pass is taken to have used the weights.
     outside = (2 if name_of(callee) in _FORWARD_METHODS else 1) if given.positional else 0
+    has_data = any(value.const is UNKNOWN for value, _ in given.arguments)
     for _ in range(limits.OWNERS if m.context.recording else outside):
         if holder is None or holder.kind not in (Kind.UNKNOWN, Kind.OBJECT):
             break
         if holder.kind is Kind.UNKNOWN or (isinstance(holder, Instance) and holder.cls is None):
             found += keras_weights.of(m, holder)
+            m.state(KerasState).fed.update([holder] if has_data else ())
         elif isinstance(holder, Instance) and holder.library and m.context.recording:
             found.append(keras_weights.own(m, holder))
         holder = holder.owner

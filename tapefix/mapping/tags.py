@@ -33,6 +33,7 @@ class Tag(enum.Enum):
 
     FORWARD = "forward"  # a call of a model or a layer, or of an unknown object that may be one
     CUSTOM = "custom"  # a call of a function with a gradient of its own
+    READS_VARIABLES = "reads_variables"  # such a call that may use variables besides its arguments
     NUMPY_FUNCTION = "numpy_function"  # into or out of `tf.numpy_function`
     REGULARISER = "regulariser"  # the penalty that Keras's own regularisers compute
     KERAS = "keras"  # a weight of Keras's, which is no `tf.Variable` in Keras 3

@@ -86,8 +86,8 @@ def _harm(intent: Intent, broken: Break, stranded: int, trained: Collection[Valu
     if any(value.op is Op.ASSIGN and not paths.recorded(value) for value in broken.region):
         return Harm.NONE  # an update, or a copy into a target network, that the step starts from
     sources = {source for source, bit in paths.sources.items() if bit & stranded and source not in trained}
-    if sources and _takes_ids(broken) and all(map(is_vague_weights, sources)):
-        return Harm.NONE  # what makes the ids is a tokeniser or a table, which has no weights
+    if sources and all(map(is_vague_weights, sources)) and _needs_no_weights(paths, broken, sources):
+        return Harm.NONE
     if sources and not arrives & MAYBE and not is_paused(paths, broken):
         return Harm.NONE if _is_reference_model(intent, broken, sources) else Harm.LOST
     # A value that also selects or weighs live ones is filling in a constant for the others.
@@ -105,10 +105,12 @@ def is_paused(paths: Paths, broken: Break) -> bool:
     return broken.step is Step.OUTSIDE and paths.query.tape in broken.value.context.paused
 
 
-def _takes_ids(broken: Break) -> bool:
-    """Whether a step is an embedding or a one-hot encoding."""
+def _needs_no_weights(paths: Paths, broken: Break, sources: set[Value]) -> bool:
+    """Whether unknown objects only give ids, as a tokeniser does, or a mask or an index by some method."""
     value = broken.value
-    return broken.step is Step.FLAT and (is_embedding(value) or value.function.endswith(".one_hot"))
+    if broken.step is Step.FLAT and (is_embedding(value) or value.function.endswith(".one_hot")):
+        return True
+    return broken.step in CHOOSING and not any(map(paths.is_trained, sources & paths.users.keys()))
 
 
 def _is_reference_model(intent: Intent, broken: Break, sources: set[Value]) -> bool:

@@ -158,7 +158,7 @@ class Paths:
     def _assumed_origins(self) -> Iterable[Value]:
         if self.basis is Basis.NAMED:
             watched = (watch.value.origin for watch in self.query.tape.watched)
-            return [*watched, *filter(self._is_trained, self.nodes)]
+            return [*watched, *filter(self.is_trained, self.nodes)]
         if self.basis is Basis.CALLED:
             vague = self._has_unknown_source or any(map(is_vague_weights, self.sources))
             return [value for value in self.nodes if self._may_hide_source(value, vague)]
@@ -168,7 +168,8 @@ class Paths:
         items = self.ancestors(cut, lambda link: link.user.op is Op.PACK)
         return [value for value in items if value.kind not in (*HOST, Kind.CONSTANT, Kind.SEQUENCE)]
 
-    def _is_trained(self, value: Value) -> bool:
+    def is_trained(self, value: Value) -> bool:
+        """Whether a value is a trainable variable, or the weights of an unknown object that is called."""
         if is_vague_weights(value):
             calls = (link.user for link in self.users[value])
             return any(call.callee is value.owner and self.recorded(call) for call in calls)
@@ -185,7 +186,8 @@ class Paths:
     def _unseen_forward_passes(self) -> Iterable[Value]:
         for value in self.nodes:
             custom = Tag.CUSTOM in value.tags and self.recorded(value)
-            if (custom or self._may_hide_source(value, self._has_unknown_source)) and not self.depends[value]:
+            hides = custom or self._may_hide_source(value, self._has_unknown_source)
+            if hides and (Tag.READS_VARIABLES in value.tags or not self.depends[value]):
                 yield value
 
     def spread(self, follows: Follows) -> dict[Value, int]:

@@ -1,0 +1,148 @@
+"""Working programs that an assumption about unseen code would blame, each beside one that it rightly does."""
+
+import pytest
+from expectations import finds, report, script, silent, step
+
+HOLDER = """
+    from elsewhere import make
+
+    class Receiver(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.part, self.head = make(), keras.layers.Dense(3)
+
+        def call(self, z):
+            return {}
+
+    model = Receiver()
+"""
+
+
+def holding(result):
+    return step("\n    loss = mse(y, model(x))\n", before=HOLDER.format(result))
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "self.head(tf.where(self.part.grid() == 1, 0.0, z))",
+        "self.head(tf.where(self.part.mask_for(z) > 0, 0.0, z))",
+        "self.head(tf.gather(z, self.part.sampler.rows(z)))",
+        "self.head(z * np.sqrt(self.part.positions('unit')))",
+    ],
+)
+def test_an_unknown_member_of_a_model_need_have_no_weights(result):
+    silent(holding(result))
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "self.head(tf.round(self.part(z)))  # not-differentiable",
+        "self.head(np.tanh(self.part.features(z)))  # numpy-call",
+    ],
+)
+def test_an_unknown_member_that_computes_from_the_input_has_weights(result):
+    finds(holding(result))
+
+
+SOLVER = """
+    @tf.custom_gradient
+    def solve(start, time):
+        def backward(upstream{}):
+            return {}
+
+        return {}, backward
+
+    start = w * 2.0
+    time = tf.constant(1.0)
+    with tf.GradientTape() as tape:
+        tape.watch(time)
+        end = solve(start, time)
+    grads = tape.gradient(end, [time, w])
+"""
+
+
+@pytest.mark.parametrize("parameter", [", variables=None", ", **options"])
+def test_a_custom_gradient_may_use_variables_that_it_is_not_given(parameter):
+    gradients = "(upstream, tf.reduce_sum(upstream * w)), [upstream * time]"
+    silent(script(SOLVER.format(parameter, gradients, "start + w * time")))
+
+
+def test_a_custom_gradient_that_takes_no_variables_uses_none():
+    program = SOLVER.format("", "upstream, tf.reduce_sum(upstream)", "start + time")
+    finds(script(program.replace("w * 2.0", "w * 2.0  # outside-tape")))
+
+
+EAGER = """
+    class Net(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.dense = keras.layers.Dense(3)
+
+        def call(self, z):
+            print(z.numpy()){}
+            return self.dense(z)
+
+        def learn(self):
+            with tf.GradientTape() as tape:
+                loss = mse(y, self(x))
+            self.optimizer.apply(tape.gradient(loss, self.dense.weights), self.dense.weights)
+
+        def test_step(self, data):
+            return self(data)
+
+        {}
+
+    net = Net()
+    net.compile("adam", "mse")
+    {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("method", "use"),
+    [
+        ("", "net.learn()"),
+        ("def fit(self, z): self.learn()", "net.fit(x)"),
+        ("def fit(self, z): self.learn()", ""),
+        ("def fit(self, z): self.test_step(z)", "net.fit(x)"),
+    ],
+)
+def test_a_compiled_model_that_the_program_trains_itself_is_not_traced(method, use):
+    silent(script(EAGER.format("", method, use)))
+
+
+@pytest.mark.parametrize(
+    ("method", "use"),
+    [
+        ("", ""),
+        ("", "net.learn(); net.fit(x, y)"),
+        ("", "with tf.GradientTape() as t: out = other(x)\n    t.gradient(out, other.weights)"),
+        ("def fit(self, z): super().fit(z, z)", ""),
+        ("def fit(self, z): super().fit(z, z)", "net.fit(x)"),
+    ],
+)
+def test_a_compiled_model_that_keras_trains_is_traced(method, use):
+    finds(script(EAGER.format("  # round-trip", method, use)))
+
+
+@pytest.mark.parametrize(("arguments", "counts"), [("", (0, 0)), ("'adam'", (1, 0)), ("**settings", (1, 1))])
+def test_a_model_that_is_compiled_with_no_loss_hides_none(arguments, counts):
+    result = report(script(f"from elsewhere import settings\nmodel.compile({arguments})\n"))
+    assert (result.findings, result.tapes, result.unchecked_tapes) == ((), *counts)
+
+
+@pytest.mark.parametrize("estimate", ["y_pred", "tf.round(y_pred)"])
+def test_a_loss_that_builds_on_one_of_kerass_is_followed(estimate):
+    mark = "" if estimate == "y_pred" else "  # not-differentiable"
+    program = script(f"""
+        class Masked(keras.losses.MeanSquaredError):
+            def call(self, y_true, y_pred):
+                return 2 * super().call(y_true, {estimate}){mark}
+
+        model.compile("adam", Masked())
+        model.fit(x, y)
+        """)
+    (finds if mark else silent)(program)
+    assert not report(program).unchecked_tapes
