@@ -1,5 +1,6 @@
 """Cuts behind registries, decorators, special methods, copies and callbacks."""
 
+import pytest
 from expectations import finds, script, silent
 
 
@@ -822,3 +823,40 @@ def test_asking_for_a_static_value_does_not_raise():
 
         step(x)
     """))
+
+
+@pytest.mark.parametrize(
+    "launch",
+    [
+        "from absl import app; app.run(main)",
+        "tf.compat.v1.app.run(main=main)",
+        "tf.compat.v1.app.run()",
+        "import fire; fire.Fire(main)",
+        "import typer; typer.run(main)",
+    ],
+)
+def test_a_launcher_runs_its_main_function(launch):
+    trainer = script("""
+        def slope(network):
+            with tf.GradientTape() as tape:
+                loss = mse(y, network(x))
+            return tape.gradient(loss, model.trainable_variables)
+
+        def choose():
+            return slope
+
+        def loop():
+            return choose()
+
+        def stage():
+            return loop()
+        """)
+    main = script(f"""
+        from trainer import model, stage
+
+        def main(argv):
+            stage()(lambda z: np.tanh(model(z)))  # numpy-call
+
+        {launch}
+        """)
+    finds({"trainer.py": trainer, "main.py": main})
