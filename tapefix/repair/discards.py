@@ -40,6 +40,7 @@ _PICKS |= {"sort", "partition", "top_k", "median", "percentile", "quantile"}
 _FLOWS = (Effect.LIVE, Effect.CUT)
 _CLAMPS = {"maximum", "minimum", "clip", "clip_by_value", "max", "min", "relu", "arctan", "atan"}
 _SATURATES = {"exp", "logsumexp", "logaddexp", "softmax", "tanh", "sigmoid", "expit"}
+_SATURATES |= {"erf", "erfc", "ndtr", "cdf", "sf"}
 
 
 class How(enum.Enum):
@@ -220,13 +221,17 @@ def _takes_data(scene: Scene, step: Value) -> bool:
 
 def takes_in_gaps(scene: Scene, step: Value) -> bool:
     """Whether a step brings onto the path a NaN or an infinity that the program itself wrote."""
+    hands_on = step.op is Op.STORE or Tag.MUTATES in step.tags or _keeps_gaps(step)
+    return hands_on and step_name(step) not in _CLAMPS and meets_gaps(scene, step)
 
-    def holds(each: Value) -> bool:
-        moves = each.op in (Op.STORE, Op.PACK, Op.JOIN) or Tag.ALLOCATES in each.tags or is_same_data(each)
-        return moves or step_name(each) in (*_PAIRWISE, "negate", "where")
 
-    if step_name(step) in _CLAMPS or not (step.op is Op.STORE or Tag.MUTATES in step.tags or holds(step)):
-        return False
+def meets_gaps(scene: Scene, step: Value) -> bool:
+    """Whether a step has an operand with a NaN or an infinity that the program itself wrote."""
     data = (edge.value for edge in step.edges if edge.effect in _FLOWS and not scene.carries(edge.value))
-    consts = (each.const for value in data for each in history(value, holds))
+    consts = (each.const for value in data for each in history(value, _keeps_gaps))
     return any(isinstance(const, float) and not math.isfinite(const) for const in consts)
+
+
+def _keeps_gaps(step: Value) -> bool:
+    moves = step.op in (Op.STORE, Op.PACK, Op.JOIN) or not step.tags.isdisjoint((Tag.ALLOCATES, Tag.GATHERS))
+    return moves or is_same_data(step) or step_name(step) in (*_PAIRWISE, "negate", "where")

@@ -41,6 +41,7 @@ _MAKE_COMPLEX = (
     "stft",
     *(f"{a}fft{b}" for a in ("", "i", "r") for b in ("", "2d", "3d")),
 )
+_MAGNITUDES = {"complex64": "float32", "complex128": "float64"}
 _MAKE_REAL = ("abs", "real", "imag", "angle", "irfft", "irfft2d", "irfft3d", "inverse_stft", "var", "std")
 
 
@@ -272,8 +273,10 @@ def builtin(table: Table, value: Value, inputs: list[Input]) -> Rewrite:
     if casts := one_dtype(first):
         return Rewrite(casts, tensor(value, widest(first.now)))
     anchor = next((each for each in inputs if each.changed), first)
-    same = value.kind is Kind.TENSOR and anchor.now.dtype == value.dtype
-    return Rewrite(result=None if same else tensor(value, anchor.now.dtype, anchor.strays))
+    dtype = anchor.now.dtype
+    dtype = _MAGNITUDES.get(dtype or "", dtype) if operation(value) == "abs" else dtype
+    same = value.kind is Kind.TENSOR and dtype == value.dtype
+    return Rewrite(result=None if same else tensor(value, dtype, anchor.strays))
 
 
 def _is_iterator(given: Input) -> bool:

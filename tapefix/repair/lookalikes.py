@@ -1,4 +1,4 @@
-"""Data that passes for an array of real numbers, but may be a matrix, masked, a table, or complex."""
+"""Data that passes for an array of real numbers, but may be a matrix, masked, labelled, or complex."""
 
 from __future__ import annotations
 
@@ -6,15 +6,17 @@ import ast
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
+from tapefix.graph.objects import Class, Instance
 from tapefix.graph.values import Op, Value
 from tapefix.mapping.operands import Effect
 from tapefix.project import Module
 from tapefix.repair.retyped import NoRepair, Retyped, Rewrite
 from tapefix.repair.scene import Scene
 from tapefix.verdicts import sources
-from tapefix.verdicts.steps import operation
+from tapefix.verdicts.steps import full_name, operation
 
 _MATRICES = ("numpy.matrix", "numpy.mat", "numpy.asmatrix", "numpy.bmat")
+_OTHER_ARRAYS = ("xarray.", "astropy.units.", "pint.", "unyt.", "quantities.", "polars.", "sparse.")
 _COMPLEX = ("complex", "complex64", "complex128", "conj", "conjugate", "imag", "angle")
 _PLAIN = ("values", "to_numpy", "array", "asarray", "filled", "tolist", "item", "float", "a", "a1", "data")
 
@@ -35,6 +37,8 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
             code = f"`{step.frame.module.code(edge.expr)}`" if edge.expr else "an operand"
             if any(name.startswith("pandas.") for name in makers):
                 yield step, Rewrite(guess=f"that {code} acts as an array, though pandas skips missing values")
+            if any(map(_has_rules_of_its_own, _made_by(edge.value))):
+                yield step, Rewrite(guess=f"that {code} acts as a plain array, though it is of another class")
             is_real = not (after[step].now.dtype or "").startswith("complex")
             if is_real and edge.value.dtype is None and _may_be_complex(edge.value, step.frame.module):
                 yield step, Rewrite(guess=f"that {code} holds no complex numbers")
@@ -44,6 +48,13 @@ def _made_by(data: Value) -> Iterator[Value]:
     """The steps whose kind of container some data may still have."""
     steps = sources.history(data, through=lambda each: not _gives_plain_array(each) and each.rank != 0)
     return (each for each in steps if not _gives_plain_array(each))
+
+
+def _has_rules_of_its_own(step: Value) -> bool:
+    """Whether a step gives a subclass of `ndarray`, or an array with units or labelled axes."""
+    is_subclass = isinstance(step, Instance) and step.cls is not None
+    views = operation(step) == "view" and any(isinstance(edge.value, Class) for edge in step.edges)
+    return is_subclass or views or full_name(step.callee or step).startswith(_OTHER_ARRAYS)
 
 
 def _may_be_complex(data: Value, module: Module) -> bool:

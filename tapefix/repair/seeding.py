@@ -41,7 +41,8 @@ def needless_conversions(judgement: Judgement, values: set[Value]) -> Iterator[V
 def eager_only(carrying: set[Value], raising: set[Value]) -> Iterator[Value]:
     """Steps that a traced function would stop at next: loops, `float`, `tf.constant`, `max` and `min`."""
     loops = {loop for value in raising for loop, _ in value.context.laps}
-    for value in (each for each in carrying if raising and each.context.traced):
+    traced = [each for each in carrying if each.context.traced]
+    for value in traced if raising or any(map(_is_constant_of_tensor, traced)) else ():
         if value.op is Op.ELEMENT and value.whole.value.kind in TENSORS:
             statement = value.frame.module.statement_of(value.node)
             # AutoGraph turns a `for` statement into a loop of the graph, which may work as it is.
@@ -53,6 +54,10 @@ def eager_only(carrying: set[Value], raising: set[Value]) -> Iterator[Value]:
         is_constant = converter_of(value) is Converter.CONSTANT
         if is_float or is_constant or (casts and value.subject.value.dtype) or operator_of(value) in EXTREMES:
             yield value
+
+
+def _is_constant_of_tensor(step: Value) -> bool:
+    return converter_of(step) is Converter.CONSTANT and step.subject.value.kind in TENSORS
 
 
 def filled_at_tensors(paths: Paths) -> Iterator[Value]:

@@ -35,6 +35,7 @@ _LINEAR = {"add", "subtract", "negate", "exp"}
 _PYTHONS = (Op.OPERATOR, Op.BUILTIN)
 _HIDE_NAN = (How.MASK, How.NAN_TEST)
 _KEEP_ZERO = ("multiply", "abs", "square", "sqrt")
+_UNGUARDED_AT_INFINITY = ("power", "arctan2", "atan2", "cdf", "sf", "pdf")
 _ALL_FINITE = "that the values which are left out are finite, since a NaN among them would reach the gradient"
 
 
@@ -375,9 +376,16 @@ def _note_gaps(scene: Scene, step: Value, survey: dict[Place, _Needs]) -> None:
     for each in discards.gaps(scene, step) if discards.skips_nan(step) else ():
         _note_gap(each, survey)
     if discards.takes_in_gaps(scene, step):
-        route = {user for each in discards.discards(scene, step) for user in (step, *each.route)}
+        found = list(discards.discards(scene, step))
+        route = {user for each in found for user in (step, *each.route)}
+        # In float64, TensorFlow's error function of an infinity is NaN.
+        for each in (each for each in found if step_name(each.step) == "erf"):
+            needs = survey.setdefault(place_of(each.step), _Needs())
+            needs.stopped[each.arm.parameter] = "tf.clip_by_value({it}, -9, 9)"
         # Sums alone hand on the zero that a discarded element gets.
         if any(step_name(user) in discards.ELEMENTWISE - _LINEAR for user in route):
             _note_gap(step, survey)
         for user in route - {step}:
             _note_leak(scene, user, survey)
+    elif step_name(step) in _UNGUARDED_AT_INFINITY and discards.meets_gaps(scene, step):
+        survey.setdefault(place_of(step), _Needs()).guess = _stays_regular(step)

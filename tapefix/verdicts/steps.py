@@ -96,10 +96,11 @@ def is_sliced(value: Value) -> bool:
 
 def operation(value: Value) -> str:
     """The short name of what made a value: `log` for `np.log`, `softmax` for that Keras layer."""
-    return _full_name(value.callee or value).rpartition(".")[2].lower()
+    return full_name(value.callee or value).rpartition(".")[2].lower()
 
 
-def _full_name(value: Value) -> str:
+def full_name(value: Value) -> str:
+    """The dotted name of a function or a class, or of the one that made a value."""
     if isinstance(value, OperatorResult):
         return value.operator.value
     if isinstance(value, Conversion):
