@@ -379,9 +379,9 @@ def _note_gaps(scene: Scene, step: Value, survey: dict[Place, _Needs]) -> None:
         found = list(discards.discards(scene, step))
         route = {user for each in found for user in (step, *each.route)}
         # In float64, TensorFlow's error function of an infinity is NaN.
-        for each in (each for each in found if step_name(each.step) == "erf"):
-            needs = survey.setdefault(place_of(each.step), _Needs())
-            needs.stopped[each.arm.parameter] = "tf.clip_by_value({it}, -9, 9)"
+        for erf in (each for each in found if step_name(each.step) == "erf"):
+            needs = survey.setdefault(place_of(erf.step), _Needs())
+            needs.stopped[erf.arm.parameter] = "tf.clip_by_value({it}, -9, 9)"
         # Sums alone hand on the zero that a discarded element gets.
         if any(step_name(user) in discards.ELEMENTWISE - _LINEAR for user in route):
             _note_gap(step, survey)
