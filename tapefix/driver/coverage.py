@@ -21,13 +21,14 @@ class Coverage:
     """The places of all `tapes`, of those that were `followed` at least once, and of those with a gap.
 
     A gap is a budget that ran out, or a script in which every path crosses a call that was not followed.
-    `notes` are the calls that may hide a cut.
+    `notes` are the calls that may hide a cut, and `excused` the breaks that were found harmless.
     """
 
     tapes: set[Span] = field(default_factory=set)
     followed: set[Span] = field(default_factory=set)
     gaps: set[Span] = field(default_factory=set)
     notes: list[Remark] = field(default_factory=list)
+    excused: set[Span] = field(default_factory=set)
 
     def update(self, other: Coverage) -> None:
         """Take in what was seen elsewhere."""
@@ -35,11 +36,13 @@ class Coverage:
         self.followed |= other.followed
         self.gaps |= other.gaps
         self.notes += other.notes
+        self.excused |= other.excused
 
     def add(self, judgement: Judgement, has_finding: bool) -> None:
         """Take note of one query."""
         query = judgement.query
         self.notes += () if has_finding else remarks.hidden_cuts(judgement)
+        self.excused.update(remarks.excused(judgement))
         if has_finding or not _is_hidden(judgement.paths):
             self.followed.add(place_of(query.tape))
         elif not any(isinstance(frame.site, ast.FunctionDef) for frame in query.frame.chain()):

@@ -44,7 +44,8 @@ class Examination:
     asked: set[str] = field(default_factory=set)
 
 
-def _is_ignored(value: Value) -> bool:
+def is_ignored(value: Value) -> bool:
+    """Whether an ignore comment covers the code of a value."""
     source = value.frame.module.source
     return "tapefix" in source.text and is_suppressed(source, source.span(value.node), None)
 
@@ -93,7 +94,7 @@ def _judge(graph: Graph, runs: list[Run], config: Config, result: Examination) -
     def run_of(tape: Tape) -> Run:
         return runs[bisect.bisect(runs, tape.opened, key=lambda run: run.started) - 1]
 
-    for judgement in (judgements := judge(graph, config.strict, _is_ignored)):
+    for judgement in (judgements := judge(graph, config.strict, is_ignored)):
         found = [diagnosis for check in rules.checks() for diagnosis in check(judgement)]
         result.diagnoses += found
         coverages[run := run_of(judgement.query.tape)].add(judgement, bool(found))

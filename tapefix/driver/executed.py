@@ -19,28 +19,34 @@ _memo = Memo()  # a run asks at each piece of news, and a test suite in each tes
 
 def check_executed(
     paths: Sequence[Path], config: Config, workspace: Workspace, accepts: Callable[[Finding], bool]
-) -> list[Finding]:
-    """The findings of the tapes in some files that `accepts` lets through, with their repairs."""
-
+) -> tuple[list[Finding], set[Span]]:
+    """The findings that `accepts` lets through in some files, with their repairs, and the harmless breaks."""
     # Outside a project each file is checked alone, with what it imports: its folder may be anyone's home.
     groups: dict[Path, list[Path]] = {}
     for path in paths:
         groups.setdefault(project_root(path) or path, []).append(path)
     found: dict[tuple[str, Span, str], Finding] = {}
+    harmless: set[Span] = set()
     with recursion.allowed():
         for group in groups.values():
-            for each in recursion.on_wide_stack(_check, group, config, workspace, accepts):
+            for each in recursion.on_wide_stack(_check, group, config, workspace, accepts, harmless):
                 found.setdefault((each.code, each.span, each.message), each)
-    return list(found.values())
+    return list(found.values()), harmless
 
 
 def _check(
-    paths: Sequence[Path], config: Config, workspace: Workspace, accepts: Callable[[Finding], bool]
+    paths: Sequence[Path],
+    config: Config,
+    workspace: Workspace,
+    accepts: Callable[[Finding], bool],
+    harmless: set[Span],
 ) -> list[Finding]:
     project = Check(paths, config, workspace, None, _memo).project
     chosen = {path for path in paths if project.lone or project.satisfies(path, may_hold_tape)}
     chosen.update(path for path, _ in config.losses if path in paths)
-    troubled = [each for each in examine_all(project, sorted(chosen), None, _memo) if each.diagnoses]
+    examinations = examine_all(project, sorted(chosen), None, _memo)
+    harmless.update(span for each in examinations for span in each.coverage.excused)
+    troubled = [each for each in examinations if each.diagnoses]
     diagnoses = placing.gravest(diagnosis for each in troubled for diagnosis in each.diagnoses)
     found = {placing.cause_of(each): placing.finding_of(each) for each in diagnoses}
     active = apply_suppressions(filter(accepts, found.values()), workspace, config, ())

@@ -25,6 +25,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tapefix.graph.nodes import Operator, operator_of
+from tapefix.graph.objects import Instance
 from tapefix.graph.values import Op, Value
 from tapefix.mapping.tags import Tag
 from tapefix.verdicts.breaks import Harm
@@ -62,6 +63,8 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
 def _step(value: Value) -> str:
     if is_embedding(value):
         return "the `Embedding` layer's look-up"  # the place may be the call of a whole model
+    if Tag.FORWARD in value.tags and isinstance(value.callee, Instance):
+        return f"the `{value.callee.library.rpartition('.')[2]}` layer"
     return "the choice between these branches" if value.op is Op.JOIN else spelled(value)
 
 

@@ -104,6 +104,12 @@ def _check_watches(judgement: Judgement, source: GradientSource) -> Iterator[Dia
             remedy = Remedy.NONE
         diagnosis = at_source(judgement, source, _CODE, message, help=advice, remedy=remedy)
         diagnosis.notes.append(note(value.frame, value.node, f"{name} is made here"))
+        steps = sources.history(value, through=judgement.paths.recorded) if value.kind is Kind.TENSOR else ()
+        if frozen := next(
+            (each for each in steps if each.kind is Kind.VARIABLE and not each.trainable), None
+        ):
+            remark = f"the tape does not record {name}, as it comes only from frozen variables like this one"
+            diagnosis.notes.append(note(frozen.frame, frozen.node, remark))
         yield diagnosis
     elif watches:
         uses = list(_uses(judgement, value))

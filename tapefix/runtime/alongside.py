@@ -11,11 +11,12 @@ from typing import NamedTuple
 from tapefix.config import Config
 from tapefix.driver.executed import check_executed
 from tapefix.findings import Finding, Span
+from tapefix.runtime.recorded.judging import CUTS
 from tapefix.sources import Unreadable, Workspace
 
 Row = tuple[Path, int]
 _OF_SOURCES = ("unwatched-source", "detached-source", "integer-source")
-_CUTS = ("numpy-call", "round-trip", "numpy-operator", "predict-call", "foreign-call")
+_MEASURED = ("non-finite-gradient", "zero-gradient", "broadcast-loss", "untrained-variable")
 
 
 def rows_of(span: Span) -> set[Row]:
@@ -34,8 +35,13 @@ class Executed(NamedTuple):
     sound: set[Row]
 
 
-def with_static(seen: list[Finding], code: Executed, config: Config, workspace: Workspace) -> list[Finding]:
-    """What a run has seen and what the static check finds in the code that ran, with each cause once."""
+def with_static(
+    seen: list[Finding], presumed: set[Finding], code: Executed, config: Config, workspace: Workspace
+) -> list[Finding]:
+    """What a run has seen and what the static check finds in the code that ran, with each cause once.
+
+    On a finding that is only `presumed` the source has the last word, as it shows the branches not taken too.
+    """
     paths = sorted(path for path in {span.path for span in code.ran} if workspace.is_file(path))
 
     def is_borne_out(finding: Finding) -> bool:
@@ -47,12 +53,19 @@ def with_static(seen: list[Finding], code: Executed, config: Config, workspace: 
             return not code.escaped.isdisjoint(rows) or any(_twins(each, [finding]) for each in seen)
         return bool(spans)
 
-    static = check_executed(paths, config, workspace, is_borne_out) if paths else []
-    unexplained = [each for each in seen if each.code in _CUTS and not _twins(each, static)]
+    static, harmless = check_executed(paths, config, workspace, is_borne_out)
+    excused = {row for span in harmless for row in rows_of(span)}
+    seen = [each for each in seen if each not in presumed or excused.isdisjoint(rows_of(each.span))]
+    unexplained = [each for each in seen if each.code in CUTS and not _twins(each, static)]
     # The static check did not reach these, as in a loss that is picked by name, so it is told where to start.
     if losses := tuple(dict.fromkeys(filter(None, (_loss_of(each, workspace) for each in unexplained)))):
         told = replace(config, losses=config.losses + losses)
-        static += check_executed(paths, told, workspace, lambda f: any(_twins(e, [f]) for e in unexplained))
+        repairs, _ = check_executed(
+            paths, told, workspace, lambda found: any(_twins(each, [found]) for each in unexplained)
+        )
+        # Only the run knows the target, and the way from the tape.
+        twins = {each: _twins(each, repairs) for each in unexplained}
+        seen = [_with_repair(each, twins[each][0]) if twins.get(each) else each for each in seen]
     merged: dict[Finding, Finding] = {}
     for finding in seen:
         twin = next(iter(_twins(finding, static)), None)
@@ -67,7 +80,7 @@ def _shows_it_ran(seen: Span, finding: Finding) -> bool:
     if seen.path != span.path or seen.end <= span.start or span.end <= seen.start:
         return False
     is_inside = span.start <= seen.start and seen.end <= span.end
-    is_cut = finding.code in (*_CUTS, "partial-gradient")
+    is_cut = finding.code in CUTS
     return _is_statement(seen) or is_inside or (not is_cut and seen.start.row == span.start.row)
 
 
@@ -91,18 +104,23 @@ def _twins(seen: Finding, static: Sequence[Finding]) -> list[Finding]:
         theirs = {row for each in other.related if each.role == "note" for row in rows_of(each.span)}
         if own & rows_of(other.span):
             return int(other.code != seen.code)
+        if other.code == seen.code and any(
+            each.role == "step" and each.span == other.span for each in seen.related
+        ):
+            return 1  # the call that the run saw into
         return 2 if other.severity == "error" and (noted & rows_of(other.span) or own & theirs) else 3
 
-    is_measured = seen.code in ("non-finite-gradient", "broadcast-loss", "untrained-variable")
+    is_measured = seen.code in _MEASURED and seen.code != "zero-gradient"
     return [each for each in sorted(static, key=distance) if distance(each) < (1 if is_measured else 3)]
 
 
 def _joined(seen: Finding, static: Finding) -> Finding:
-    """On what a call does to a gradient the mappings have the last word, and on all else the run."""
-    if seen.code not in (*_CUTS, "not-differentiable") or static.severity != "error":
-        if static.fix is None or (seen.code != static.code and seen.code not in _CUTS):
-            return seen
-        return replace(seen, fix=static.fix, alternative=static.alternative)
+    """The static finding, which has the repair, with what the run saw. The run says how grave it is."""
+    is_graver = seen.severity == "error" != static.severity
+    is_refined = seen.code == static.code and seen.code in _OF_SOURCES and seen.severity != static.severity
+    if is_graver or is_refined or seen.code in _MEASURED:
+        is_same = seen.code == static.code or seen.code in CUTS
+        return _with_repair(seen, static) if is_same else seen
     observed = [each for each in seen.related if each.role != "step"]
     has_tape = any(each.role == "tape" for each in observed)
     lines = {row for each in observed for row in rows_of(each.span)}
@@ -115,6 +133,11 @@ def _joined(seen: Finding, static: Finding) -> Finding:
         kept += [each for each in seen.related if each.role == "step"]
     related = sorted([*observed, *kept], key=lambda each: ("tape", "step", "note").index(each.role))
     return replace(static, related=tuple(related))
+
+
+def _with_repair(seen: Finding, static: Finding) -> Finding:
+    advice = static.help if seen.code in CUTS else seen.help  # it may say why there is no repair
+    return replace(seen, help=advice, fix=static.fix, alternative=static.alternative)
 
 
 def _loss_of(finding: Finding, workspace: Workspace) -> tuple[Path, str] | None:

@@ -14,12 +14,11 @@ from typing import Any, TypeVar
 from tapefix.config import Config
 from tapefix.driver.running_notebook import RunningNotebook
 from tapefix.findings import Finding, Fix, Span
+from tapefix.runtime.recorded.judging import CUTS
 from tapefix.sources import Source
 from tapefix.sources.magics import mask, written_file
 
 _Results = TypeVar("_Results")
-# A run and the source may name one cut by different rules.
-_CUTS = {"numpy-call", "numpy-operator", "round-trip", "partial-gradient", "predict-call", "foreign-call"}
 
 
 def cell_files(notebook: RunningNotebook) -> list[Source]:
@@ -69,7 +68,7 @@ def with_cell_repairs(
             for each in static
             if each.fix and in_file(each.span).path == seen.span.path
             if each.span.start.row <= seen.span.end.row and seen.span.start.row <= each.span.end.row
-            if each.code == seen.code or {each.code, seen.code} <= _CUTS
+            if each.code == seen.code or (each.code in CUTS and seen.code in CUTS)
         )
         if twin := next(twins, None):
             # One cell alone shows neither the loss's name nor the way from the tape.
@@ -78,7 +77,7 @@ def with_cell_repairs(
             same_tape = steps and any(each.span.path == steps[0].span.path for each in kept)
             seen = replace(
                 seen,
-                message=twin.message if twin.code == seen.code and seen.code in _CUTS else seen.message,
+                message=twin.message if twin.code == seen.code and seen.code in CUTS else seen.message,
                 related=(*kept, *(steps if same_tape else ())),
                 fix=moved(twin.fix),
                 alternative=moved(twin.alternative),

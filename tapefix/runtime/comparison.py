@@ -7,8 +7,9 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from tapefix.findings import Finding
 from tapefix.report.display import place
-from tapefix.runtime.observed import to_span
+from tapefix.verdicts.measured.run import to_span
 
 if TYPE_CHECKING:
     from tapefix.runtime.probe.measurement import Measurement, Slope
@@ -48,14 +49,14 @@ class Comparison:
         self.proof = Proof.NOTHING
 
 
-def compare(before: Measurement | None, after: Measurement | None) -> Comparison:
-    """Compare a call that at least one of the runs has reached."""
+def compare(before: Measurement | None, after: Measurement | None, left: list[Finding]) -> Comparison:
+    """Compare a call that at least one of the runs has reached. `left` are its findings as repaired."""
     result = Comparison()
     if after is None:
         result.reject("only the program without the repairs gets this far")
         return result
     _compare_losses(before, after, result)
-    _compare_gradients(before, after, result)
+    _compare_gradients(before, after, [each for each in left if each.severity == "error"], result)
     _compare_slopes(after, result)
     result.idle = not after["traced"] and before is not None and _same_gradient(before, after)
     return result
@@ -109,13 +110,14 @@ def _nones(measurement: Measurement | None) -> str:
     )
 
 
-def _compare_gradients(before: Measurement | None, after: Measurement, result: Comparison) -> None:
-    errors = [seen for seen in after["findings"] if seen["severity"] == "error"]
+def _compare_gradients(
+    before: Measurement | None, after: Measurement, errors: list[Finding], result: Comparison
+) -> None:
     lost = after["raised"] or errors or after["none"] == after["sources"]
     remark = ", which the loss does not use or stops on purpose" if after["none"] and not lost else ""
     result.rows.append(("None gradients", f"{_nones(before)} -> {_nones(after)}{remark}"))
     if lost:
-        causes = [f": {seen['message']} ({place(to_span(seen['place']))} as repaired)" for seen in errors]
+        causes = [f": {seen.message} ({place(seen.span)} as repaired)" for seen in errors]
         result.reject("a gradient is still lost" + "".join(causes[:1]))
     elif before is not None and after["none"] > before["none"]:
         result.reject("the repair loses a gradient")

@@ -97,7 +97,8 @@ def _judge(results: Mapping[str, Any]) -> tuple[Observed, Workspace]:
     if notebook := RunningNotebook.current():
         results = in_cells(results, notebook)
     # A notebook's cell is no file, but Python keeps its text.
-    names = {place["path"] for place in (*results["ran"], *(seen["place"] for seen in results["findings"]))}
+    crashed = results["exception"]["places"] if results["exception"] else ()
+    names = {place["path"] for place in (*results["ran"], *crashed)}
     cells = {name: "".join(linecache.getlines(name)) for name in names if not os.path.isfile(name)}
     workspace = Workspace().with_sources(Source.from_text(Path(n), text) for n, text in cells.items() if text)
     workspace = workspace.with_sources(cell_files(notebook) if notebook else ())

@@ -4,25 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from tapefix.config import Config
 from tapefix.driver.running_notebook import RunningNotebook
-from tapefix.findings import Finding, Related, Remark, Report, Severity
+from tapefix.findings import Finding, Remark, Report
 from tapefix.report.display import count
 from tapefix.report.layers import Gradient, Health, Weight
 from tapefix.rules import broadcast_loss, non_finite_gradient, untrained_variable, zero_gradient
 from tapefix.runtime.alongside import Executed, Row, rows_of, with_static
 from tapefix.runtime.cells import with_cell_repairs
+from tapefix.runtime.recorded.judging import judge_records, records_in
 from tapefix.sources import Workspace
 from tapefix.suppressions import apply_suppressions
 from tapefix.verdicts.measured.absorbers import NOISE
+from tapefix.verdicts.measured.crashes import explain_crash
 from tapefix.verdicts.measured.run import Run, Series, to_span
-
-if TYPE_CHECKING:
-    from tapefix.runtime.probe.wording import Observation
-
-__all__ = ["Observed", "judge", "to_finding", "to_span"]
 
 
 @dataclass(frozen=True)
@@ -72,21 +69,15 @@ class Observed:
 _NO_TAPE = "Saw no tape, so no gradient was checked."
 
 
-def to_finding(seen: Observation) -> Finding:
-    """An observation as a finding."""
-    related = tuple(Related(to_span(r["place"]), r["message"], cast(Any, r["role"])) for r in seen["related"])
-    severity = cast(Severity, seen["severity"])
-    return Finding(
-        seen["code"], severity, seen["message"], to_span(seen["place"]), seen["help"], seen["label"], related
-    )
-
-
 def judge(
     results: Mapping[str, Any], config: Config, workspace: Workspace, *, final: bool = True
 ) -> Observed:
     """The findings that settings and ignore comments let through; unless `final`, only the settled ones."""
     run = Run(results, workspace)
-    seen = [to_finding(each) for each in results.get("findings", ()) if final or each["settled"]]
+    trained = set(results.get("trained", ())) if final else None
+    judged = judge_records(records_in(results).values(), trained, config, workspace)
+    crash = results.get("exception") and explain_crash(results["exception"])
+    seen = [*judged.findings, *([crash] if crash else [])]
     measured = [*non_finite_gradient.observe(run, final=final), *broadcast_loss.observe(run)]
     if final:
         cut = {row for each in seen for row in rows_of(each.span)}
@@ -97,7 +88,9 @@ def judge(
     if findings or final:
         ran = [to_span(place) for place in results.get("ran", ())]
         escaped = {row for place in results.get("escapes", ()) for row in rows_of(to_span(place))}
-        findings = with_static(findings, Executed(ran, escaped, _sound_rows(run)), config, workspace)
+        findings = with_static(
+            findings, judged.presumed, Executed(ran, escaped, _sound_rows(run)), config, workspace
+        )
     if notebook := RunningNotebook.current():
         findings = list(with_cell_repairs(findings, notebook, config))
     findings = apply_suppressions(
@@ -108,11 +101,8 @@ def judge(
 
         findings = with_repairs(findings, run, config)
 
-    def remarks(key: str) -> list[Remark]:
-        return [Remark(to_span(each["place"]), each["message"]) for each in results.get(key, ())]
-
-    gaps = tuple(dict.fromkeys([*remarks("gaps"), *filter(None, map(_gap, run.series))]))
-    notes = (*remarks("notes"), *gaps) if final else ()
+    gaps = tuple(dict.fromkeys([*judged.gaps, *filter(None, map(_gap, run.series))]))
+    notes = (*judged.notes, *gaps) if final else ()
     report = Report(tuple(findings), 0, results.get("tapes", 0), notes, failure=results.get("problem", ""))
     gradients = tuple(_gradient(series, findings) for series in run.series if series.steps)
     return Observed(report, gradients, gaps, results.get("gradients", 0))

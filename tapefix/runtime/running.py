@@ -16,6 +16,7 @@ from tapefix.report.layers import render_layers
 from tapefix.report.terminal import emit, is_terminal, wants_color
 from tapefix.runtime.launch import Program, launch
 from tapefix.runtime.observed import judge
+from tapefix.runtime.recorded.judging import records_in
 from tapefix.sources import Workspace, write_sources
 
 Action = Literal["report", "diff", "write"]
@@ -38,6 +39,7 @@ def run(
     workspace, started = Workspace(), time.time()
     colored = wants_color(None if output_file else sys.stderr, color)
     shown: set[object] = set()
+    judged: set[str] = set()
 
     def render(report: Report) -> str:
         fresh = tuple(finding for finding in report.findings if _cause(finding) not in shown)
@@ -48,7 +50,9 @@ def run(
         return text + "\n" * (bool(text) and output_format == "text")
 
     def show_early(results: dict[str, Any]) -> None:
-        emit(render(judge(results, config, workspace, final=False).report), sys.stderr)
+        news = {key: each for key, each in results.items() if key not in judged}
+        judged.update(records_in(results))
+        emit(render(judge(news, config, workspace, final=False).report), sys.stderr)
 
     _fail_now(config, output_format, output_file)
     streams = not output_file and output_format not in _DOCUMENTS

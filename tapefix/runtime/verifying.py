@@ -15,7 +15,9 @@ from tapefix.report.terminal import emit, wants_color
 from tapefix.runtime.comparison import Comparison, Proof, compare
 from tapefix.runtime.launch import Ending, Program
 from tapefix.runtime.pending import Pending, find_repairs
+from tapefix.runtime.recorded.judging import CUTS, judge_records
 from tapefix.runtime.trials import Trials, interruptible
+from tapefix.sources import Workspace
 
 if TYPE_CHECKING:
     from tapefix.runtime.probe.measurement import Measurement
@@ -57,8 +59,8 @@ def verify(
 def prove(trials: Trials, pending: Pending, color: bool = False) -> tuple[list[str], bool]:
     """Run the program twice. Returns the lines of the report, and whether every repair is confirmed."""
     texts = {str(source.path): source.text for source, _ in pending.changes}
-    survey = {"texts": texts, "marks": pending.marks, "demands": pending.demands}
-    before = trials.run("Run 1 of 2, without the repairs", survey)
+    discovery = {"texts": texts, "marks": pending.marks, "demands": pending.demands}
+    before = trials.run("Run 1 of 2, without the repairs", discovery)
     tapes, faults = _compare_with_repairs(trials, pending, before)
     proofs = [_proof(index, finding, tapes) for index, finding in enumerate(pending.repaired)]
 
@@ -100,7 +102,7 @@ def _compare_with_repairs(trials: Trials, pending: Pending, before: Ending) -> t
     after = trials.run("Run 2 of 2, with the repairs", {"texts": texts, "plan": plan})
     found = {_key(each["appointment"]): each for each in after.results.get("measurements", ())}
     tapes = [
-        _Tape(appointment, compare(old, found.get(_key(planned))))
+        _Tape(appointment, compare(old, new := found.get(_key(planned)), _still_found(new, pending)))
         for (appointment, old), planned in zip(calls, plan, strict=True)
         if old or _key(planned) in found
     ]
@@ -122,6 +124,15 @@ def _beyond_failure(pending: Pending, measured: list[Appointment]) -> Iterator[A
     for (path, row), repairs in waiting.items():
         if (Path(path).resolve(), row) not in taken:
             yield {"site": (path, row), "turn": 0, "first_turn": 0, "repairs": sorted(set(repairs))}
+
+
+def _still_found(measurement: Measurement | None, pending: Pending) -> list[Finding]:
+    if measurement is None or measurement["record"] is None:
+        return []
+    workspace = Workspace().with_sources(source for _, source in pending.changes)
+    judged = judge_records([measurement["record"]], (), Config(), workspace)
+    # A term behind an obstacle was not the repair's to restore.
+    return [each for each in judged.findings if each.code in CUTS or each not in judged.presumed]
 
 
 def _key(appointment: Appointment) -> tuple[Path, int, int]:

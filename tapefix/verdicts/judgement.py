@@ -69,12 +69,18 @@ class Judgement:
         return -broken.harm, never_in, never_in and broken.value.id < self.query.tape.opened
 
 
-def judge(graph: Graph, strict: bool, is_ignored: Callable[[Value], bool]) -> list[Judgement]:
-    """A judgement of each query in a graph. A cut that `is_ignored` is kept out of every repair."""
+def judge(
+    graph: Graph, strict: bool, is_ignored: Callable[[Value], bool], elsewhere: Iterable[Value] = ()
+) -> list[Judgement]:
+    """A judgement of each query in a graph. A cut that `is_ignored` is kept out of every repair.
+
+    `elsewhere` are the sources that a query outside this graph has a gradient for.
+    """
     overview = Overview(graph)
     every = map(_paths, graph.queries)
     judgements = [Judgement(graph, overview, paths.query, paths, strict) for paths in every]
     trained = {source for judgement in judgements for source in _live_sources(judgement.paths)}
+    trained.update(elsewhere)
     for judgement in judgements:
         judgement.breaks = _judged(judgement.paths, trained)
         if not judgement.harmful(*Step):

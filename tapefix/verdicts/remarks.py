@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from tapefix import limits
-from tapefix.findings import Remark
+from tapefix.findings import Remark, Span
 from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.tapes import Graph
 from tapefix.graph.values import TENSORS, Kind, Op, Value
@@ -16,7 +16,7 @@ from tapefix.verdicts.diagnosis import spelled, target_of
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.obstacles import MERELY_CHOOSES
 from tapefix.verdicts.paths import MAYBE, Basis, Paths, is_vague_weights
-from tapefix.verdicts.steps import RESTORABLE
+from tapefix.verdicts.steps import RESTORABLE, Step
 
 _ARITHMETIC = (Op.WRAP, Op.OPERATOR, Op.HOLD, Op.INDEX, Op.ELEMENT)
 
@@ -67,6 +67,14 @@ def _is_disconnected(judgement: Judgement) -> bool:
 def _is_on_every_path(paths: Paths, value: Value) -> bool:
     around = paths.spread(lambda link: link.step in RESTORABLE and link.operand is not value)
     return around[paths.target] <= MAYBE
+
+
+def excused(judgement: Judgement) -> Iterator[Span]:
+    """The breaks that were seen to lie between a source and the target, and to do no harm."""
+    for broken in judgement.breaks:
+        surest = Basis.CALLED if broken.step is Step.CUT else Basis.NAMED
+        if broken.harm < Harm.PARTIAL and judgement.paths.basis <= surest:
+            yield broken.value.frame.module.source.span(broken.value.node)
 
 
 def left_alone(graph: Graph, judgements: list[Judgement]) -> Iterator[Remark]:

@@ -13,6 +13,7 @@ import tapefix
 from tapefix.runtime import GradientError
 from tapefix.runtime.probe import observer
 from tapefix.runtime.probe.patches import internal
+from tapefix.runtime.recorded import judging
 
 record = internal("eager.record")
 
@@ -134,12 +135,24 @@ def test_a_missing_hook_gets_one_line_and_the_block_runs(monkeypatch):
 
 
 def test_a_fault_while_observing_does_not_reach_the_program(monkeypatch):
-    monkeypatch.setattr(observer, "diagnose", lambda call: 1 / 0)
+    monkeypatch.setattr(observer, "record", lambda *_: 1 / 0)
     with tapefix.explain() as seen:
         slope = step()
         assert hooks() == (False, False)
     assert slope == 4.0
     assert "ZeroDivisionError" in seen.text
+
+
+def test_a_fault_while_judging_one_record_is_no_pass(monkeypatch):
+    monkeypatch.setattr(judging, "build", lambda *_: 1 / 0)
+    w = tf.Variable(2.0)
+    with (
+        pytest.raises(GradientError, match="not searched for cuts.*ZeroDivision"),
+        tapefix.explain(raises=True),
+    ):
+        with tf.GradientTape() as tape:
+            loss = w * tf.stop_gradient(w)
+        tape.gradient(loss, w)
 
 
 def test_it_works_beside_tensorflows_own_callback():

@@ -1,36 +1,59 @@
 """Each kind of cause, observed in this process on real TensorFlow."""
 
-import inspect
+import ast
 import math
 import re
 import runpy
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import tapefix
+from tapefix.runtime import observed
 
 PROGRAMS = Path(__file__).with_name("programs")
-BROKEN, WORKING = (
-    {program.__name__: program for program in runpy.run_path(str(PROGRAMS / name))["PROGRAMS"]}
-    for name in ("broken.py", "working.py")
-)
+
+
+def programs_in(name):
+    """Each program's text apart from the others, which the static check would else follow for every test."""
+    text = (PROGRAMS / name).read_text()
+    lines = text.splitlines(keepends=True)
+    shared, *own = (each for each in ast.parse(text).body if isinstance(each, ast.FunctionDef))
+    head = lines[: shared.end_lineno]
+    return {each.name: "".join(head + lines[each.lineno - 1 : each.end_lineno]) for each in own}
+
+
+BROKEN, WORKING = programs_in("broken.py"), programs_in("working.py")
 KERAS_3 = pytest.mark.skipif(not hasattr(tf.keras, "ops"), reason="Keras 2 behaves otherwise")
 
 
-def observe(program):
-    with tapefix.explain() as seen:
-        program()
-    assert "cannot observe" not in seen.text
-    return seen
+@pytest.fixture
+def load(write_files):
+    def function(name):
+        folder = write_files({f"{name}.py": {**BROKEN, **WORKING}[name]})
+        return runpy.run_path(str(folder / f"{name}.py"))[name]
+
+    return function
 
 
-def marked(program):
-    lines, first = inspect.getsourcelines(program)
-    marks = [(re.search(r"  # ([a-z-]+)$", line), row) for row, line in enumerate(lines, first)]
+@pytest.fixture
+def observe(load):
+    def explain(name):
+        program = load(name)
+        with tapefix.explain() as seen:
+            program()
+        assert "cannot observe" not in seen.text and "not searched" not in seen.text
+        return seen
+
+    return explain
+
+
+def marked(text):
+    marks = [(re.search(r"  # ([a-z-]+)$", line), row) for row, line in enumerate(text.splitlines(), 1)]
     return [(mark[1], row) for mark, row in marks if mark]
 
 
@@ -39,47 +62,51 @@ def text_of(span):
 
 
 @pytest.mark.parametrize("name", BROKEN)
-def test_the_cause_is_named_once_on_its_line(name):
-    seen = observe(BROKEN[name])
-    assert [(finding.code, finding.span.start.row) for finding in seen.findings] == marked(BROKEN[name])
+def test_the_cause_is_named_once_on_its_line_with_or_without_the_static_check(name, observe):
+    with mock.patch.object(observed, "with_static", wraps=observed.with_static) as joining:
+        seen = observe(name)
+    for findings in (joining.call_args.args[0], seen.findings):
+        assert [(finding.code, finding.span.start.row) for finding in findings] == marked(BROKEN[name])
 
 
 @pytest.mark.parametrize("name", WORKING)
-def test_a_working_program_gets_no_finding_and_the_same_results(name):
-    results = []
+def test_a_working_program_gets_no_finding_and_the_same_results(name, load):
+    program = load(name)
     tf.keras.utils.set_random_seed(0)
-    seen = observe(lambda: results.append(WORKING[name]()))
+    with tapefix.explain() as seen:
+        watched = program()
     tf.keras.utils.set_random_seed(0)
-    alone = WORKING[name]()
+    alone = program()
     assert seen.tapes and not seen.findings
-    for ours, theirs in zip(tf.nest.flatten(results[0]), tf.nest.flatten(alone), strict=True):
+    assert "cannot observe" not in seen.text and "not searched" not in seen.text
+    for ours, theirs in zip(tf.nest.flatten(watched), tf.nest.flatten(alone), strict=True):
         np.testing.assert_array_equal(ours, theirs)
 
 
-def test_a_finding_marks_the_call_and_names_the_sources_and_the_way_there():
-    [finding] = observe(BROKEN["norm_in_helper"]).findings
+def test_a_finding_marks_the_call_and_names_the_sources_and_the_way_there(observe):
+    [finding] = observe("norm_in_helper").findings
     assert finding.message == "`np.linalg.norm` cuts the gradient of `loss`"
     assert text_of(finding.span) == "np.linalg.norm(y - y_)"
     tape, *steps = finding.related
     assert re.fullmatch(
-        r".*None for all of `model.trainable_variables` \(`.*kernel`, `.*bias`\)", tape.message
+        r".*None for all of `model.trainable_variables` \(`.*kernel` and `.*bias`\)", tape.message
     )
     assert [step.message for step in steps] == ["norm_in_helper", "distance"]
 
 
-def test_disconnected_says_where_the_branches_part_and_which_output_would_do():
-    text = observe(BROKEN["heatmap_from_the_other_branch"]).text
+def test_disconnected_says_where_the_branches_part_and_which_output_would_do(observe):
+    text = observe("heatmap_from_the_other_branch").text
     assert "part after layer `stem`: `mood_features` leads to the source's side" in text
     assert "`age_features` -> `age` to `score`" in text
     assert "what does depend on the source: `outputs[1]` (layer `mood`)" in text
 
 
-def test_disconnected_tells_a_second_forward_pass():
-    assert "another call of layer `features`" in observe(BROKEN["features_from_a_second_forward_pass"]).text
+def test_disconnected_tells_a_second_forward_pass(observe):
+    assert "another call of layer `features`" in observe("features_from_a_second_forward_pass").text
 
 
-def test_an_unused_weight_is_a_warning_that_names_it():
-    [finding] = observe(BROKEN["unused_weight_is_not_blamed_on_its_logging"]).findings
+def test_an_unused_weight_is_a_warning_that_names_it(observe):
+    [finding] = observe("unused_weight_is_not_blamed_on_its_logging").findings
     assert finding.severity == "warning"
     assert "None for `unused`:" in finding.message
 
@@ -95,14 +122,14 @@ def test_a_frozen_weight_beside_trained_ones_is_a_warning():
     ]
 
 
-def test_a_frozen_backbone_is_told_from_a_forgotten_watch():
-    assert "frozen variables" in observe(BROKEN["frozen_backbone"]).text
-    assert "only after its use" in observe(BROKEN["watched_too_late"]).text
-    assert "frozen" not in observe(BROKEN["never_watched"]).text
+def test_a_frozen_backbone_is_told_from_a_forgotten_watch(observe):
+    assert "frozen variables" in observe("frozen_backbone").text
+    assert "used before it is watched" in observe("watched_too_late").text
+    assert "from frozen" not in observe("never_watched").text
 
 
-def test_a_variable_that_was_replaced_by_its_update_is_told_to_assign():
-    assert "assign_sub" in observe(BROKEN["variable_replaced_by_its_update"]).text
+def test_a_variable_that_was_replaced_by_its_update_is_told_to_assign(observe):
+    assert "assign_sub" in observe("variable_replaced_by_its_update").text
 
 
 def test_a_source_with_no_name_is_spelled_as_in_the_call():
@@ -125,8 +152,8 @@ def test_an_operation_whose_gradient_is_missing_is_placed():
     ]
 
 
-def test_a_gradient_that_is_stopped_on_purpose_gets_only_a_note():
-    assert "as `tf.stop_gradient` asks" in observe(WORKING["encoder_stopped_on_purpose"]).text
+def test_a_gradient_that_is_stopped_on_purpose_gets_only_a_note(observe):
+    assert "as `tf.stop_gradient` asks" in observe("encoder_stopped_on_purpose").text
 
 
 @KERAS_3

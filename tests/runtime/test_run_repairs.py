@@ -5,6 +5,9 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import ANY
+
+import tapefix
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "twin_network" / "train.py"
 PICKED = """\
@@ -28,6 +31,68 @@ import tensorflow as tf
 def spread(values):
     return tf.convert_to_tensor(np.mean(np.square(values)))
 """
+
+
+# The source does not say which function computes a loss or a penalty, so only a run can judge them.
+HIDDEN = {
+    "project/pyproject.toml": '[tool.tapefix]\nmappings = ["ours.yaml"]\n',
+    "project/ours.yaml": """\
+format: 1
+ourlib.rms:
+  signature: values
+  rank: 0
+  forms: tf.sqrt(tf.reduce_mean(tf.square({values})))
+ourlib.bucket:
+  signature: values
+  effect: flat
+  advice: Use `ourlib.soft_bucket`.
+""",
+    "site-packages/ourlib.py": """\
+import numpy as np
+
+rms = lambda values: np.sqrt(np.mean(np.square(values)))
+bucket = lambda values: np.floor(values)
+""",
+    "project/main.py": """\
+import importlib, os, sys
+import tensorflow as tf
+
+sys.path.append(os.path.abspath("../site-packages"))
+w = tf.Variable([1.0, 2.0])
+for spec in sys.argv[1:]:
+    module, *names = spec.split(":")
+    objective, prior = (getattr(importlib.import_module(module), name) for name in names)
+    early = prior(w)
+    with tf.GradientTape() as tape:
+        loss = objective(w * 2) + early
+    print(tape.gradient(loss, w))
+""",
+    "project/objectives.py": """\
+import numpy as np
+import ourlib
+import tensorflow as tf
+
+
+def size(v):
+    return tf.convert_to_tensor(ourlib.rms(v))
+
+
+def coarse(v):
+    return tf.reduce_sum(ourlib.bucket(v))
+
+
+def unit(v):
+    return tf.reduce_sum((v / np.linalg.norm(v) - 1) ** 2)
+
+
+def penalty(v):
+    return tf.reduce_sum(v * v)
+
+
+def nothing(v):
+    return 0.0
+""",
+}
 
 
 def run(folder, *arguments):
@@ -64,6 +129,27 @@ def test_a_loss_picked_by_name_gets_a_patch_and_json_has_the_fixes(write_files):
     assert "+    share = tf.math.divide_no_nan(w - 1, w * w - 1)" in done.stdout
     assert "The patch repairs 2 findings in 2 files" in done.stderr
     assert (folder / "objectives.py").read_text() == OBJECTIVES
+
+
+def test_a_run_judges_and_repairs_by_the_teams_mappings_what_the_source_does_not_show(write_files):
+    folder = write_files(HIDDEN) / "project"
+    assert not [each for each in tapefix.check(folder).findings if each.span.path.name == "objectives.py"]
+    specs = [
+        f"objectives:{each}" for each in ("size:nothing", "coarse:nothing", "unit:nothing", "penalty:penalty")
+    ]
+    options = ["--calls", "4", "--write", "--unsafe-fixes", "--output-format", "json", "-o", "out.json"]
+    done = run(folder, *options, "main.py", *specs)
+    found = json.loads((folder / "out.json").read_text())
+    assert [(each["code"], each["message"]) for each in found] == [
+        ("numpy-call", "`ourlib.rms` cuts the gradient of `loss`"),
+        ("not-differentiable", "`ourlib.bucket` has no useful gradient, so `loss` has none"),
+        ("partial-gradient", "`np.linalg.norm` hides part of the gradient of `loss`"),
+        ("outside-tape", ANY),
+    ], done.stderr
+    assert "before the tape opens, which cuts the gradient of one term" in found[3]["message"]
+    assert "ourlib.soft_bucket" in json.dumps(found[1])
+    repaired = (folder / "objectives.py").read_text()
+    assert "return tf.sqrt(tf.reduce_mean(tf.square(v)))" in repaired and "v / tf.norm(v)" in repaired
 
 
 def test_write_leaves_alone_an_unsafe_repair_and_a_file_saved_during_the_run(write_files):

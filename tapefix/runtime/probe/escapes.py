@@ -1,4 +1,4 @@
-"""Says under which rule a tensor's value is being taken out of TensorFlow."""
+"""Finds the call that is taking a tensor's value out of TensorFlow."""
 
 from __future__ import annotations
 
@@ -8,64 +8,37 @@ import types
 from types import FrameType
 
 from .places import calls_at
-from .stacks import FRAMEWORK, Stack, is_generated
-from .syntax import SHAPE_ONLY, callee_name, follow, reference, spell
+from .stacks import FRAMEWORK, Extent, Stack, extent, is_generated, package_of
+from .syntax import SHAPE_ONLY, callee_name, extent_of, follow, reference
 
 _HARMLESS = frozenset({"__bool__", "__format__", "__str__", "__repr__", "value_text", "numpy_text"})
-_CONVERSIONS = frozenset(
-    "float int complex array asarray asanyarray ascontiguousarray copy float16 float32 float64".split()  # noqa: SIM905
-)
-_NUMERIC = (
-    "numpy",
-    "math",
-    "cmath",
-    "scipy.special",
-    "scipy.stats",
-    "scipy.linalg",
-    "scipy.spatial.distance",
-)
+_CONVERSIONS = ("float", "int", "complex", "array", "asarray", "float32", "float64")
 
 
 def only_shows(frame: FrameType) -> bool:
     """Whether the function that asks for a tensor's value only prints or tests it."""
+    asker = frame.f_back
+    if asker and asker.f_back and asker.f_code.co_name == "constant_value":
+        # A library reads a value that happens to be known, to check it or to skip a branch.
+        return bool(package_of(asker.f_code.co_filename) and package_of(asker.f_back.f_code.co_filename))
     return frame.f_code.co_name in _HARMLESS
 
 
-def classify(stack: Stack, user: FrameType) -> tuple[str, str] | None:
-    """The rule of an escape and the name of what took the value, or None if only its shape is used."""
+def taker(stack: Stack, user: FrameType) -> tuple[Extent | None, str] | None:
+    """The code that takes the value and the full name of what it calls, or None if it only wants a shape."""
     at = stack.frames[0]
     opcode = dis.opname[at.code.co_code[at.offset]]
-    if not stack.library and opcode.startswith(("BINARY", "INPLACE", "COMPARE", "STORE_S")):
-        stored = opcode.startswith("STORE")
-        return "numpy-operator", "storing a tensor into an array" if stored else "an operator of NumPy's"
-    calls = [(call, _home(call, user)) for call in calls_at(at)]
+    is_operator = not stack.library and opcode.startswith(("BINARY", "INPLACE", "COMPARE", "STORE_S"))
+    calls = [] if is_operator else [(call, _home(call, user)) for call in calls_at(at)]
+    if not calls:
+        return None if is_generated(at.code) else extent(at), ""
     # Before Python 3.11 there may be several to choose from: take the innermost that could be it.
-    calls.sort(key=lambda found: _suspect(*found))
-    call, home = calls[-1] if calls else (None, "")
-    name = callee_name(call) if call else ""
-    text = spell(call) if call else "this line"
-    if name == "numpy":
-        return "round-trip", text
-    if name in SHAPE_ONLY:
-        return None
-    if stack.api == "predict":
-        return "predict-call", text
-    if stack.api == "numpy_function":
-        return "foreign-call", text
-    home = stack.library or home
-    if name in _CONVERSIONS or home.partition(".")[0] in FRAMEWORK | {
-        "builtins",
-        "pickle",
-        "_pickle",
-        "copy",
-    }:
-        return "round-trip", text
-    if not home or any(home == root or home.startswith(root + ".") for root in _NUMERIC):
-        return "numpy-call", text
-    return "foreign-call", text
+    call, home = sorted(calls, key=lambda found: _suspicion(*found))[-1]
+    name, home = callee_name(call), home or stack.library
+    return None if name in SHAPE_ONLY else (extent_of(call), f"{home}.{name or 'call'}" if home else "")
 
 
-def _suspect(call: ast.Call, home: str) -> float:
+def _suspicion(call: ast.Call, home: str) -> float:
     name = callee_name(call)
     if name in SHAPE_ONLY:
         return 0

@@ -1,4 +1,4 @@
-"""Looks for cuts in the tapes that `verify` measures with their repairs."""
+"""Records the tapes that `verify` measures with their repairs."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from collections.abc import Callable
 from types import FrameType
 
 from .gradients import GradientCall
-from .graph import FLAT, ancestors, descendants
+from .graph import FLAT, Recording, ancestors, descendants, in_order
 from .observer import Observer
 from .places import Place, places_of
-from .wording import Observation
+from .records import Record
 
 
 class Examiner(Observer):
@@ -19,28 +19,32 @@ class Examiner(Observer):
     def __init__(self, wanted: Callable[[], bool], failed: Callable[[], None]) -> None:
         super().__init__(3)
         self.__wanted, self.__failed = wanted, failed
-        self.__last: dict[int, tuple[list[Observation], Place | None]] = {}
+        self.__last: dict[int, tuple[Record | None, Place | None]] = {}
 
     def wants(self, site: object, frame: FrameType) -> bool:
         return self.__wanted()
 
-    def examined(self, call: GradientCall, findings: list[Observation]) -> None:
-        self.__last[threading.get_ident()] = findings, _detached(call)
+    def examined(self, call: GradientCall, recording: Recording, written: Record | None) -> None:
+        self.__last[threading.get_ident()] = written, _detached(call, recording)
 
     def fail(self, error: Exception) -> None:
         super().fail(error)
         self.__failed()
 
-    def take(self) -> tuple[list[Observation], Place | None]:
-        """The findings of this thread's last gradient call, and a place at which it is detached."""
-        return self.__last.pop(threading.get_ident(), ([], None))
+    def take(self) -> tuple[Record | None, Place | None]:
+        """The record of this thread's last gradient call, and a place at which it is detached."""
+        return self.__last.pop(threading.get_ident(), (None, None))
 
 
-def _detached(call: GradientCall) -> Place | None:
+def _detached(call: GradientCall, recording: Recording) -> Place | None:
     """A place where the loss depends on a source in a way that the gradient leaves out."""
-    sources = {source.node for source in call.sources if source.node}
-    between = descendants(sources, ancestors(call.targets, since=call.recording.opened)) - sources
-    for node in sorted(between, key=lambda node: node.time):
-        if node.cut not in ("", FLAT) or node.op == "custom_gradient" or call.recording.missed(node):
+    sources = {source.node for source in call.sources}
+    between = descendants(sources, ancestors(call.targets, since=recording.opened)) - sources
+    for node in in_order(between):
+        if (
+            node.cut not in ("", FLAT)
+            or node.op in ("custom_gradient", "EagerPyFunc")
+            or recording.missed(node)
+        ):
             return next(iter(places_of(node.stack)), None)
     return None

@@ -10,31 +10,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .graph import Node, Recording, descendants
+from .graph import Node, Recording
+from .makers import serial
 from .patches import internal
 from .places import calls_at
 from .recorder import Recorder
 from .stacks import Stack, capture, user_frames
-from .syntax import callee_name, spell
+from .syntax import callee_name
 
 _PENDING = object()
-_LISTED = 4
+_PARAMETERS = ("target", "sources", "output_gradients", "unconnected_gradients")
 _TRAINERS = ("fit", "train_on_batch", "train_step", "minimize")
 
 
-class Source(NamedTuple):
-    """`node` is None for something that is neither a tensor nor a variable."""
+class SourceGradient(NamedTuple):
+    """`answer` says what its gradient is: "none", "zero", "some", or "traced" if it has no value yet."""
 
     value: Any
-    node: Node | None
-    gradient: Any
-    position: int
+    node: Node
+    answer: str
+    name: str
 
 
 class GradientCall:
     """The arguments and the result of a call. Its other attributes are set by `read`."""
-
-    recording: Recording
 
     def __init__(
         self, recorder: Recorder, tape: Any, method: str, args: Any, kwargs: dict[str, Any], frame: FrameType
@@ -43,14 +42,12 @@ class GradientCall:
         self.tape = tape
         self.method = method
         self.frame = frame
-        self.arguments = {**dict(zip(("target", "sources", "output_gradients"), args)), **kwargs}
+        self.arguments = {**dict(zip(_PARAMETERS, args)), **kwargs}
         self.result: Any = _PENDING
         self.raised: Exception | None = None
         self.stack = Stack()
-        self.target_values: list[Any] = []
         self.targets: list[Node] = []
-        self.sources: list[Source] = []
-        self.has_no_sources = False
+        self.sources: list[SourceGradient] = []
 
     @property
     def finished(self) -> bool:
@@ -61,81 +58,82 @@ class GradientCall:
         """Find the nodes of the arguments and give the results theirs. False if there is nothing to judge."""
         flatten, recorder = internal("util.nest:flatten"), self.recorder
         self.stack = capture(self.frame)
-        self.target_values = [each for each in flatten(self.arguments.get("target")) if each is not None]
+        targets = [each for each in flatten(self.arguments.get("target")) if each is not None]
         values = flatten(self.arguments.get("sources", self.arguments.get("source")))
         gradients = flatten(self.result) if self.finished else [None] * len(values)
         composite = internal("framework.composite_tensor:CompositeTensor")
         self.targets = [
             recorder.node(part, self.frame, self.stack)
-            for target in self.target_values
+            for target in targets
             for part in ([target] if recorder.root(target) else flatten(target, expand_composites=True))
         ]
         self.sources = [
-            Source(value, recorder.root(value), gradient, index)
-            for index, (value, gradient) in enumerate(zip(values, gradients))
+            SourceGradient(value, recorder.root(value) or recorder.node(value), _answer(gradient), name)
+            for value, gradient, name in zip(values, gradients, self.names_of(values))
             if recorder.root(value) or not isinstance(value, composite)
         ]
         if self.finished:
             parts = flatten(self.result, expand_composites=True)
             for node in recorder.derive("gradient", parts, self.targets, self.stack):
                 node.spent = True
-        self.has_no_sources = not values
-        return bool(self.stack.frames and self.targets and (self.sources or not values))
+        # A call that raises says something of the graph only if it was refused one of these.
+        is_misused = not all(map(recorder.root, targets)) or not all(map(recorder.root, values))
+        is_of_use = self.finished or is_misused or isinstance(self.raised, LookupError)
+        return bool(is_of_use and self.stack.frames and self.targets and (self.sources or not values))
 
-    @cached_property
+    @property
     def all_zero(self) -> bool:
         """Whether every gradient is None or holds only zeros."""
-        eager = internal("framework.ops:EagerTensor")
-        parts = [getattr(s.gradient, "values", s.gradient) for s in self.sources if s.gradient is not None]
-        return all(isinstance(part, eager) and not np.any(part.numpy()) for part in parts)
-
-    def is_tracked(self, source: Node, before: int, among: set[Node]) -> bool:
-        """Whether the tape knew of a source at the time `before`. `among` holds the source's ancestors."""
-        roots = {node for node, (time, _) in self.recording.watched.items() if time < before}
-        roots.update(filter(None, map(self.recorder.root, self.tape.watched_variables())))
-        return source in descendants(
-            roots, among, lambda node: not self.recording.missed(node) and not _leaves(node)
-        )
+        return all(source.answer in ("none", "zero") for source in self.sources)
 
     @cached_property
-    def _spelling(self) -> dict[str, str]:
+    def _spelling(self) -> dict[str, Any]:
         calls = [call for call in calls_at(self.stack.frames[0]) if callee_name(call) == self.method]
         if len(calls) != 1:
-            callers = [call for call in calls_at(self.stack.frames[0]) if callee_name(call) in _TRAINERS]
-            return {"call": spell(callers[0])} if callers else {}
+            calls = [call for call in calls_at(self.stack.frames[0]) if callee_name(call) in _TRAINERS]
+            return {"call": calls[0].func} if calls else {}
         parts = dict(zip(("target", "sources"), calls[0].args), call=calls[0].func)
-        parts.update({keyword.arg: keyword.value for keyword in calls[0].keywords if keyword.arg})
-        listed = getattr(parts.get("sources"), "elts", ())
-        if len(listed) == len(self.sources) and not any(isinstance(each, ast.Starred) for each in listed):
-            parts.update({f"source {index}": each for index, each in enumerate(listed)})
-        return {role: f"`{text}`" for role, part in parts.items() if len(text := ast.unparse(part)) <= 60}
+        return {**parts, **{keyword.arg: keyword.value for keyword in calls[0].keywords if keyword.arg}}
 
-    @property
-    def name(self) -> str:
-        """What was called."""
-        return self._spelling.get("call", "the tape")
+    def wording(self) -> dict[str, Any]:
+        """How the call spells what it calls, its target and its sources, and whether it asks for zeros."""
+        roles = {"asker": "call", "target_name": "target", "sources_name": "sources"}
+        unconnected = self.arguments.get("unconnected_gradients")
+        return {
+            **{key: _text(self._spelling.get(role)) for key, role in roles.items()},
+            "gives_zeros": getattr(unconnected, "value", unconnected) == "zero",
+        }
 
-    @property
-    def target_name(self) -> str:
-        """The target as the call spells it."""
-        return self._spelling.get("target", "the loss")
+    def facts_of(self, source: SourceGradient) -> dict[str, Any]:
+        """What a source is, as JSON values."""
+        value, handle = source.value, self.recorder.handle_of(source.value)
+        is_tensor = handle is not None or self.recorder.is_tensor(value)
+        return {
+            "name": source.name,
+            "answer": source.answer,
+            "variable": None if handle is None else serial(handle),
+            "trainable": bool(getattr(value, "trainable", False)),
+            # Keras 3 has only the name of a dtype.
+            "dtype": str(getattr(value.dtype, "name", value.dtype)) if is_tensor else "",
+            "type": "" if is_tensor else type(value).__name__,
+        }
 
-    def names_of(self, sources: list[Source]) -> str:
-        """Some of the sources by name, as a phrase."""
+    def names_of(self, sources: list[Any]) -> list[str]:
+        """The best name of each of all the sources."""
         whole = self._spelling.get("sources")
-        if len(self.sources) <= 1 and whole:
-            return whole
-        names = [self._name_of(source) for source in sources[:_LISTED]]
-        listed = ", ".join(names) + (f" and {len(sources) - _LISTED} more" if len(sources) > _LISTED else "")
-        if len(sources) == len(self.sources) and whole and not whole.startswith(("`[", "`(")):
-            return f"all of {whole} ({listed})"
-        return listed
+        listed = getattr(whole, "elts", [whole])
+        if len(listed) != len(sources) or any(isinstance(each, ast.Starred) for each in listed):
+            listed = [None] * len(sources)
+        pairs = enumerate(zip(self.variable_names(sources), listed))
+        return [name or _text(code) or f"source {position}" for position, (name, code) in pairs]
 
-    def spelling(self, sources: list[Any]) -> dict[str, Any]:
-        """The names of the call, of its target and of each source, as JSON values."""
-        self.sources = [Source(value, None, None, index) for index, value in enumerate(sources)]
-        names = [self._name_of(source).strip("`") for source in self.sources]
-        return {"asker": self.name, "target": self.target_name, "names": names}
+    def held(self, recording: Recording) -> dict[Node, str]:
+        """The tensors made since a tape opened that the user's code still holds, but for gradients."""
+        names: dict[Node, str] = {}
+        for name, value in self.named_values():
+            if (node := self.recorder.known(value)) and node.time > recording.opened and not node.spent:
+                names.setdefault(node, name)
+        return names
 
     def variable_names(self, values: Iterable[Any]) -> list[str]:
         """The best name of each variable or tensor, or "" for one that has none."""
@@ -153,10 +151,6 @@ class GradientCall:
     def _known_names(self) -> list[dict[int, str]]:
         found = (reversed(list(self.named_values(depth))) for depth in (0, 2))
         return [{id(value): name for name, value in pairs} for pairs in found]
-
-    def _name_of(self, source: Source) -> str:
-        [name], numbered = self.variable_names([source.value]), f"source {source.position}"
-        return f"`{name}`" if name else self._spelling.get(numbered, numbered)
 
     def named_values(self, depth: int = 2) -> Iterator[tuple[str, Any]]:
         """What the user's running functions hold, with a way to spell each."""
@@ -178,6 +172,13 @@ def _members(name: str, value: Any) -> list[tuple[str, Any]]:
     return []
 
 
-def _leaves(node: Node) -> bool:
-    """Whether a step is one that a tape loses sight of a value at, as opposed to one with no slope."""
-    return bool(node.cut) and (node.tapes is None or node.op == "StopGradient")
+def _text(code: ast.expr | None) -> str:
+    text = "" if code is None else ast.unparse(code)
+    return text if len(text) <= 60 else ""
+
+
+def _answer(gradient: Any) -> str:
+    part = getattr(gradient, "values", gradient)
+    if isinstance(part, internal("framework.ops:EagerTensor")):
+        return "some" if np.any(part.numpy()) else "zero"
+    return "none" if gradient is None else "traced"

@@ -18,9 +18,19 @@ from typing import Any
 
 import numpy as np
 
-from .graph import FLAT, GUESSED, Node, tick
+from .graph import STATEMENT, Node, Recording, tick
 from .line_events import LineEvents
-from .stacks import FRAMEWORK, WHOLE_LINE, Extent, Frame, Stack, extent, is_generated, package_of, user_frames
+from .stacks import (
+    FRAMEWORK,
+    WHOLE_LINE,
+    Extent,
+    Frame,
+    capture,
+    extent,
+    is_generated,
+    package_of,
+    user_frames,
+)
 from .syntax import Statement, follow, module_at
 
 STATEMENTS = 10_000  # followed for each use of a tape
@@ -30,49 +40,56 @@ _INERT_CALLABLES = (types.FunctionType, types.BuiltinFunctionType, types.MethodT
 _INLINE = frozenset({"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>", "<lambda>"})
 
 
+_Input = tuple[Node, "Extent | None"]  # a followed value, and the code that gives it
+
+
 class _Running:
-    """The statement that one frame is in."""
+    """The statement that one frame is in. `entered` are its expressions that have made tensors again."""
 
     def __init__(
-        self, frame: FrameType, statement: Statement | None, loops: dict[Statement, list[Node]]
+        self,
+        frame: FrameType,
+        statement: Statement | None,
+        loops: dict[Statement, list[_Input]],
+        tapes: tuple[Recording, ...],
     ) -> None:
-        self.frame = frame
-        self.stack = Stack((Frame(frame.f_code, WHOLE_LINE, frame.f_lineno),))
-        self.statement = statement
-        self.loops = loops
-        self.inputs: list[tuple[Node, Extent | None]] = (
-            [(node, None) for node in loops.get(statement, ())] if statement else []
-        )
+        self.frame, self.statement, self.loops = frame, statement, loops
+        self.inputs: list[_Input] = list(loops.get(statement, ())) if statement else []
+        self.entered: list[Extent] = []
         self.read: dict[int, Any] = {}  # holds the objects, so that a new one cannot take their id
+        self._line, self._tapes = Frame(frame.f_code, WHOLE_LINE, frame.f_lineno), tapes
 
     def here(self) -> Extent | None:
         """The expression that is being evaluated."""
         return extent(Frame(self.frame.f_code, self.frame.f_lasti, self.frame.f_lineno))
 
-    def add(self, node: Node, where: Extent | None) -> None:
-        """Take an input, through the flat step of the statement that it lies in, if there is one."""
-        flats = self.statement.flats if self.statement else []
-        if name := next((name for step, name in reversed(flats) if where and step.holds(where)), ""):
-            node = Node(name, [node], self.stack, cut=FLAT)
-        self.inputs.append((node, where))
+    def feeding(self, expression: Extent | None = None) -> list[_Input]:
+        """The inputs of one expression or of the whole statement, but for those that are tensors again."""
+        done = [each for each in self.entered if not (expression and each.holds(expression))]
+        return [
+            (node, where)
+            for node, where in dict.fromkeys(self.inputs)
+            if not where or ((not expression or expression.holds(where)) and not _within(where, done))
+        ]
 
-    def feeding(self, expression: Extent | None = None) -> list[Node]:
-        """The inputs of one expression, or of the whole statement."""
-        inside = (n for n, where in self.inputs if not expression or not where or expression.holds(where))
-        return list(dict.fromkeys(inside))
-
-    def perhaps_feeding(self) -> list[Node]:
-        """The same for an unknown expression of the statement, as before Python 3.11."""
-        return [Node(GUESSED, [node]) if where else node for node, where in self.inputs]
+    def result(self, expression: Extent | None = None, **facts: Any) -> Node | None:
+        """The node of what the statement makes of its inputs, or of what it hands to one expression."""
+        if not (inputs := self.feeding(expression)):
+            return None
+        callers = capture(self.frame.f_back)
+        stack = callers._replace(frames=(self._line, *callers.frames), api="", library="", in_layer=False)
+        nodes, spots = zip(*inputs)
+        return Node(STATEMENT, nodes, stack, tapes=self._tapes, code=expression, spots=spots, **facts)
 
 
 class HostFlow:
     """Links values that enter TensorFlow to the escapes that they were computed from."""
 
-    def __init__(self, fail: Callable[[Exception], None]) -> None:
+    def __init__(self, fail: Callable[[Exception], None], tapes: Callable[[], tuple[Recording, ...]]) -> None:
+        """`tapes` gives those that are recording."""
         self.blind = 0  # when statements last went by unseen, or 0
-        self.strays: collections.deque[Node] = collections.deque(maxlen=200)  # went where none can follow
-        self._fail = fail
+        self.untracked: collections.deque[Node] = collections.deque(maxlen=200)  # went where none can follow
+        self._fail, self._tapes = fail, tapes
         self._budget = STATEMENTS
         self._values: dict[int, tuple[Callable[[], Any], Node]] = {}
         self._running: dict[int, _Running] = {}
@@ -87,7 +104,7 @@ class HostFlow:
         """Stop tracing, and let go of every value."""
         self._stop_tracing()
         self._values.clear()
-        self.strays.clear()
+        self.untracked.clear()
         self.blind = 0
 
     def escaped(self, node: Node, frame: FrameType) -> None:
@@ -98,22 +115,22 @@ class HostFlow:
         self._resume(frame)
         self._follow(frame)
         if running := self._innermost(frame):
-            running.add(node, running.here())
+            running.inputs.append((node, running.here() or node.facts["code"]))
 
     def sources_of(self, value: Any, frame: FrameType | None) -> list[Node]:
         """The followed values from which an object, about to become a tensor, was computed."""
         if not self._values and not self._running:
             return []
         self._resume(frame)
-        running = self._innermost(frame)
-        found: dict[Node, None] = {}
-        for leaf in self._leaves(value):
-            if node := self._node(leaf):
-                found[node] = None
-            elif running and running.inputs and id(leaf) not in running.read:
-                here = running.here()
-                found.update(dict.fromkeys(running.feeding(here) if here else running.perhaps_feeding()))
-        return list(found)
+        running, leaves = self._innermost(frame), list(self._leaves(value))
+        found = [node for node in map(self._node, leaves) if node]
+        if running and running.inputs and leaves:
+            here = running.here()
+            if any(not self._node(leaf) and id(leaf) not in running.read for leaf in leaves):
+                # Before Python 3.11 it is not known which of the statement's expressions this is.
+                found += filter(None, [running.result(here, guessed=not here)])
+            running.entered += [here] if here and found else []
+        return list(dict.fromkeys(found))
 
     def _follow(self, frame: FrameType | None) -> None:
         for outer in filter(_traceable, user_frames(frame)):
@@ -174,13 +191,13 @@ class HostFlow:
             frame = frame.f_back
         return None if frame is None else self._running[id(frame)]
 
-    def _begin(self, frame: FrameType, loops: dict[Statement, list[Node]] | None = None) -> None:
+    def _begin(self, frame: FrameType, loops: dict[Statement, list[_Input]] | None = None) -> None:
         if loops is None:
             module = module_at(frame.f_code.co_filename)
             self._literals |= module.literals
             self.blind = self.blind if module.statements else tick()
         statement = self._statement(frame)
-        running = self._running[id(frame)] = _Running(frame, statement, loops or {})
+        running = self._running[id(frame)] = _Running(frame, statement, loops or {}, self._tapes())
         names = frame.f_locals
         for path, where in statement.reads if statement else ():
             *owners, value = list(follow(frame, names, path)) or [None]
@@ -188,13 +205,13 @@ class HostFlow:
             if owner is None or self._node(value):
                 self._read(value, running, where)
             else:
-                running.add(owner, where)
+                running.inputs.append((owner, where))
 
     def _read(self, value: Any, running: _Running, where: Extent | None) -> None:
         for leaf in self._leaves(value):
             running.read[id(leaf)] = leaf
             if node := self._node(leaf):
-                running.add(node, where)
+                running.inputs.append((node, where))
 
     def _finish(self, frame: FrameType, running: _Running, returned: Any = None) -> None:
         statement = running.statement
@@ -207,24 +224,22 @@ class HostFlow:
         for path in statement.writes + statement.overwrites:
             along = list(follow(frame, names, path))
             if along and type(along[-1]) is np.ndarray and path in statement.overwrites:
-                self._remember(along[-1], running.feeding(), running.stack)
+                self._remember(along[-1], running)
             if len(along) == len(path):
                 made.append(along[-1])
         self._adopt(made, running)
         if not statement.is_call and all(type(value) in (int, bool, type(None)) for value in made):
-            self.strays.append(Node("Python", running.feeding(), running.stack))
+            self.untracked.extend(filter(None, [running.result()]))
 
     def _adopt(self, value: Any, running: _Running, expression: Extent | None = None) -> None:
-        inputs = running.feeding(expression)
-        for leaf in self._leaves(value) if inputs else ():
+        for leaf in self._leaves(value):
             if id(leaf) not in running.read and not self._node(leaf):
-                self._remember(leaf, inputs, running.stack)
+                self._remember(leaf, running, expression)
 
-    def _remember(self, value: Any, inputs: list[Node], stack: Stack) -> None:
-        discrete = issubclass(type(value), (np.ndarray, np.generic)) and value.dtype.kind in "biu"
-        node = Node("Python", inputs, stack)
-        if discrete:
-            node.cut, node.dtype = FLAT, value.dtype.name
+    def _remember(self, value: Any, running: _Running, expression: Extent | None = None) -> None:
+        is_array = issubclass(type(value), (np.ndarray, np.generic))
+        if (node := running.result(expression, dtype=value.dtype.name if is_array else "")) is None:
+            return
         self._values[id(value)] = (lambda: value), node
         with contextlib.suppress(TypeError):
             self._values[id(value)] = weakref.ref(value), node
@@ -251,6 +266,10 @@ class HostFlow:
                 yield value
         elif not _is_inert(kind):
             yield value
+
+
+def _within(inner: Extent, outer: list[Extent]) -> bool:
+    return any(each.holds(inner) for each in outer)
 
 
 @lru_cache(maxsize=1024)

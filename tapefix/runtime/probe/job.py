@@ -32,9 +32,7 @@ class _Job:
         if os.getpid() != self._process:
             return
         with self._lock:
-            if self.observer is not None:
-                self.state.update(self.observer.results())
-            self.log.send(self.state)
+            self.log.send({**self.state, **(self.observer.results() if self.observer else {})})
 
     def note(self, name: str, value: object) -> None:
         self.state[name] = value

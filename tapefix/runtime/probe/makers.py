@@ -56,7 +56,8 @@ class Makers:
             elif wait and name not in sys.modules:
                 after_import(name, partial(self._hook_layers, patches, name))
 
-    def of(self, handle: Any) -> Made | None:
+    @staticmethod
+    def of(handle: Any) -> Made | None:
         """The making of a variable, if it was seen."""
         return getattr(handle, _MADE, None)
 

@@ -9,9 +9,9 @@ from typing import Any, TypedDict
 import numpy as np
 
 from .places import Place
+from .records import Record
 from .replay import STEPS, CannotReplay, Replay, total
 from .schedule import Appointment
-from .wording import Observation
 
 _VALUES = 10_000  # of a target that are compared one by one
 
@@ -38,7 +38,7 @@ class Measurement(TypedDict):
     none: int
     raised: bool
     finite: bool
-    findings: list[Observation]
+    record: Record | None
     influenced: bool
     traced: bool
     slopes: list[Slope]
@@ -85,7 +85,7 @@ class Call:
             "none": sum(gradient is None for gradient in self.gradients),
             "raised": self.raised is not None,
             "finite": all(_is_finite(gradient) for gradient in self.gradients if gradient is not None),
-            "findings": [],
+            "record": None,
             "influenced": False,
             "traced": False,
             "slopes": slopes,

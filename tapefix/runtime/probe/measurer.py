@@ -43,7 +43,7 @@ class _Local(threading.local):
 
 
 class Measurer:
-    """Under a `Plan` it also looks for cuts, and in the end takes finite differences and traces functions.
+    """Under a `Plan` it also records graphs, and in the end takes finite differences and traces functions.
 
     Those two come last, so that nothing they do can set the two runs apart.
     """
@@ -184,7 +184,7 @@ class Measurer:
             return False
         if appointment := self._schedule.call(site, use.opening):
             measurement = call.measure(appointment, self._seed)
-            measurement["findings"], measurement["detached"] = self._examiner.take()
+            measurement["record"], measurement["detached"] = self._examiner.take()
             measurement["influenced"], measurement["traced"] = self._influenced, self._untraced.keep_running()
             self._measurements.append(measurement)
             self._held_at.setdefault(site, 0)
@@ -216,7 +216,7 @@ class Measurer:
         at_site = [each for each in self._measurements if Site(*each["appointment"]["site"]) == site]
         none = sum(gradient is None for gradient in call.gradients)
         if self._finishing and at_site and none > max(each["none"] for each in at_site):
-            at_site[-1]["none"], at_site[-1]["findings"] = none, self._examiner.take()[0]
+            at_site[-1]["none"], at_site[-1]["record"] = none, self._examiner.take()[0]
 
 
 def _watch_keras_variables(original: Any, tape: Any, tensor: Any) -> Any:

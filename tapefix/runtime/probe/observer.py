@@ -1,41 +1,26 @@
-"""Decides which tapes are watched and for how long, and collects what is found."""
+"""Decides which tapes are watched and for how long, and collects their records."""
 
 from __future__ import annotations
 
 import collections
+import json
 import math
 import sys
 from collections.abc import Callable
 from types import FrameType
-from typing import Any, TypedDict
+from typing import Any
 
-from .causes import diagnose
-from .crashes import explain_crash
+from .crashes import describe_crash
 from .gradients import GradientCall
-from .graph import Node, Recording, tick
+from .graph import Recording, tick
+from .makers import serial
 from .patches import Patches, Unhookable, internal
-from .places import line_of
 from .recorder import Recorder
-from .stacks import FRAMEWORK, capture, learn_source_map, package_of, user_frames
-from .terms import unfollowed
-from .wording import Observation, Remark, describe, note
+from .records import Record, record
+from .stacks import capture, learn_source_map, package_of, user_frames
 
 IDLE_OPERATIONS = 20_000  # observed in a row outside the watched tapes, before the hooks come off
 _ACTIVE = "_tapefix_observer"
-
-
-class Results(TypedDict):
-    """All that has been observed so far. `problem` says why observation ended early, if it did.
-
-    `gaps` are the places at which a cut may have gone unseen, and `gradients` counts the calls examined.
-    """
-
-    findings: list[Observation]
-    notes: list[Remark]
-    gaps: list[Remark]
-    tapes: int
-    gradients: int
-    problem: str
 
 
 class Observer:
@@ -61,12 +46,12 @@ class Observer:
         self._idle = 0
         self._traced = False
         self._tapes: set[object] = set()
-        self._findings: dict[object, tuple[Observation, list[Node]]] = {}
-        self._notes: dict[object, Remark] = {}
-        self._gaps: dict[object, Remark] = {}
+        self._records: list[tuple[str, Record]] = []
+        self._recorded: set[int] = set()
+        self._crash: dict[str, Any] | None = None
         self._gradients = 0
         self._unexplained: set[object] = set()
-        self._reached: set[Node] = set()
+        self._trained: set[int] = set()
         self._problem = ""
         self._outer: Observer | None = None
 
@@ -119,27 +104,25 @@ class Observer:
             self._changed()
 
     def crashed(self, error: BaseException) -> None:
-        """Explain the exception that ends the program, if it is one that a cut causes."""
+        """Take note of the exception that ends the program."""
         try:
-            if self._recorder is not None and (finding := explain_crash(error)):
-                self._findings.setdefault(_identity(finding), (finding, []))
-                self._changed()
+            self._crash = describe_crash(error) if self._recorder is not None else None
         except Exception as failure:
             self.fail(failure)
 
-    def results(self) -> Results:
-        """What has been found. An unused weight is left out once any watched tape has given it a gradient."""
-        findings = [
-            finding
-            for finding, unused in self._findings.values()
-            if not unused or not self._reached.issuperset(unused)
-        ]
+    def results(self) -> dict[str, Any]:
+        """What has been observed, as JSON values. Each record is given only once, under a key of its own.
+
+        `gradients` counts the calls examined, `trained` has the variables that they gave a gradient, and
+        `problem` says why observation ended early, if it did.
+        """
+        records, self._records = self._records, []
         return {
-            "findings": findings,
-            "notes": list(self._notes.values()),
-            "gaps": list(self._gaps.values()),
+            **dict(records),
+            "exception": self._crash,
             "tapes": len(self._tapes),
             "gradients": self._gradients,
+            "trained": sorted(self._trained),
             "problem": self._problem,
         }
 
@@ -165,7 +148,7 @@ class Observer:
     def opened(self, recording: Recording, frame: FrameType) -> None:
         """Called as a watched tape starts to record."""
 
-    def examined(self, call: GradientCall, findings: list[Observation]) -> None:
+    def examined(self, call: GradientCall, recording: Recording, written: Record | None) -> None:
         """Called after a watched tape was differentiated."""
 
     def _unhook(self) -> None:
@@ -236,15 +219,15 @@ class Observer:
         self._progress_at[site] = self._progress
         self._traced |= not internal("eager.context:executing_eagerly")()
         self._tapes.add(site[0])
-        recording = Recording(capture(frame), late=late, in_library=owner not in FRAMEWORK | {"", "python"})
+        recording = Recording(capture(frame), late=late, owner=owner)
         vars(tape)[self.recorder.key] = recording
         self.opened(recording, frames[0])
         self._changed()
 
-    def _on_idle(self, graph: Any) -> None:
+    def _on_idle(self, operations: int, graph: Any) -> None:
         if self._open:
             return
-        self._idle += 1
+        self._idle += operations
         # A traced tape is never opened again, so its uses are the calls of the function that holds it.
         if graph is not None and self._traced and internal("eager.context:executing_eagerly")():
             self._uses[id(graph), self._progress] += 1
@@ -295,37 +278,18 @@ class Observer:
         if self._uses[site, recording.opened] > self._calls:
             return
         self._idle = 0
-        call.recording = recording
-        diagnosis = diagnose(call)
-        self._reached.update(
-            source.node for source in call.sources if source.node and source.gradient is not None
-        )
-        if not recording.late and site in self._findings:
-            del self._findings[site]
+        written, handle_of = record(call, recording), self.recorder.handle_of
+        for source in call.sources:
+            if source.answer != "none" and (handle := handle_of(source.value)) is not None:
+                self._trained.add(serial(handle))
+                source.node.facts["asked"] = source.name
+        if not recording.late:
             self._unexplained.discard(site)
-        for finding in diagnosis.findings:
-            if finding["code"] == "disconnected" and recording.late:
-                # The cause may lie just before the block, so keep observing until the tape's next use.
-                finding["settled"] = False
-                self._unexplained.add(site)
-                if _identity(finding) not in self._findings:
-                    self._findings[site] = finding, diagnosis.unused
-            else:
-                unused = diagnosis.unused if finding["code"] == "disconnected" else []
-                self._findings.setdefault(_identity(finding), (finding, unused))
-        for remark in diagnosis.notes:
-            self._notes.setdefault(line_of(remark["place"]), remark)
-        recorder = self.recorder
-        if not diagnosis.findings and (
-            escape := unfollowed(call.targets, recording, recorder.escapes, recorder.host.blind)
-        ):
-            message = f"could not follow what becomes of the value that {describe(escape)} takes"
-            for gap in note(escape.stack, f"{message}, so a term of {call.target_name} may be lost unseen"):
-                self._gaps.setdefault(line_of(gap["place"]), gap)
+        elif any(source.answer == "none" for source in call.sources):
+            self._unexplained.add(site)  # the cause may lie just before the block, so see its next use whole
+        if written and (digest := hash(json.dumps(written))) not in self._recorded:
+            self._recorded.add(digest)
+            self._records.append((f"record {len(self._recorded)}", written))
         self._gradients += 1
         self._changed()
-        self.examined(call, diagnosis.findings)
-
-
-def _identity(finding: Observation) -> object:
-    return finding["code"], line_of(finding["place"])
+        self.examined(call, recording, written)

@@ -24,17 +24,26 @@ def place_of(frame: Frame, *, whole_line: bool = False) -> Place | None:
     source = origin(frame)
     if source is None:
         return None
-    path, row, function = source
+    path, row, _ = source
     exact = None if whole_line else extent(frame)
     if exact and is_generated(frame.code):
         node = _original_operator(frame, exact, path, row) or _original_call(frame, path, row)
         exact = extent_of(node) if node else None
+    return place_at(frame, exact)
+
+
+def place_at(frame: Frame, exact: Extent | None) -> Place | None:
+    """A stretch of the user's file that a frame runs, or else the frame's line."""
+    source = origin(frame)
+    if source is None:
+        return None
+    path, row, function = source
     if exact:
         start, end = _position(path, *exact.start), _position(path, *exact.end)
     else:
         line = linecache.getline(path, row).rstrip()
         start, end = (row, len(line) - len(line.lstrip()) + 1), (row, len(line) + 1)
-    return {"path": path, "start": start, "end": end, "function": function}
+    return {"path": path, "start": start, "end": end, "function": function.replace("<module>", "top level")}
 
 
 def stretch_of(frame: Frame) -> Place | None:

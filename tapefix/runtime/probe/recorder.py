@@ -15,18 +15,33 @@ from typing import Any
 import numpy as np
 
 from . import escapes
-from .graph import FLAT, STOPPED, Node, Recording, Routes, principal, variables
+from .graph import (
+    ASSIGNED,
+    CUT,
+    ESCAPE,
+    FLAT,
+    FOREIGN,
+    STATEMENT,
+    STOPPED,
+    Node,
+    Recording,
+    ancestors,
+    descendants,
+    in_order,
+)
 from .hostflow import HostFlow
+from .makers import Makers
 from .patches import Patches, internal
-from .stacks import Stack, capture, user_frames
+from .stacks import Stack, capture, package_of, user_frames
 
 _SHAPE_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike", "VariableShape"})
 _ASSIGNMENTS = ("AssignVariableOp", "AssignAdd", "AssignSub", "ResourceStridedSliceAssign", "ResourceScatter")
 # These have a gradient function, but it gives None or zeros.
 _FLAT_OPS = frozenset({"Round", "Rint", "Floor", "Ceil", "FloorDiv", "Sign"})
-_FOREIGN_OPS = frozenset({"PyFunc", "PyFuncStateless", "EagerPyFunc"})
+_FOREIGN_OPS = frozenset({"PyFunc", "PyFuncStateless", "TensorDataset", "TensorSliceDataset"})
 _DIFFERENTIABLE = ("float", "bfloat", "complex", "resource", "variant")
-_SUMMARISED_OUTPUTS = 32
+_CONTROL_FLOW = frozenset({"If", "StatelessIf", "While", "StatelessWhile"})
+_ESTIMATES = {"y_true": "y_pred", "labels": "logits"}  # the parameters by which a loss is known
 
 
 class _Thread(threading.local):
@@ -38,13 +53,13 @@ class _Thread(threading.local):
 class Recorder:
     """While it is awake, gives each new tensor a node. Asleep, it leaves TensorFlow as it found it."""
 
-    def __init__(self, fail: Callable[[Exception], None], idle: Callable[[Any], None]) -> None:
-        """`idle` hears of each operation outside the watched tapes, with the graph if it is a call."""
+    def __init__(self, fail: Callable[[Exception], None], idle: Callable[[int, Any], None]) -> None:
+        """`idle` hears how many operations ran outside the watched tapes, and the graph if it was a call."""
         self.key = f"_tapefix_{os.urandom(4).hex()}"  # the attribute in which a tensor keeps its node
         self.thread = _Thread()
-        self.host = HostFlow(fail)
+        self.host = HostFlow(fail, lambda: self.thread.tapes)
         self.escapes: collections.deque[Node] = collections.deque(maxlen=500)
-        self.cuts: collections.deque[Node] = collections.deque(maxlen=500)  # among TensorFlow's operations
+        self._cuts: collections.deque[Node] = collections.deque(maxlen=50)  # among TensorFlow's operations
         self.awake = False
         self._fail = fail
         self._idle = idle
@@ -74,7 +89,7 @@ class Recorder:
         self._patches.undo()
         self.host.stop()
         self.escapes.clear()
-        self.cuts.clear()
+        self._cuts.clear()
 
     def guarded(self, action: Callable[..., Any], *arguments: Any) -> None:
         """Run a step of observation so that it is not observed itself and cannot hurt the program."""
@@ -111,7 +126,8 @@ class Recorder:
             return None
         if not hasattr(tensor, self.key):
             if isinstance(tensor, self._eager):
-                setattr(tensor, self.key, Node("unseen", dtype=tensor.dtype.name))
+                made = Makers.of(tensor)
+                setattr(tensor, self.key, Node("unseen", (), made and made.stack, dtype=tensor.dtype.name))
             else:
                 self._recover(tensor)
         node: Node = getattr(tensor, self.key)
@@ -123,7 +139,9 @@ class Recorder:
             return root.current or root
         node = Node("constant", self.host.sources_of(value, frame), stack)
         if type(value) is np.ndarray:
-            node.origin = weakref.ref(value)
+            node.facts["array"] = weakref.ref(value)
+        elif type(value) in (int, float) and not node.parents:
+            node.facts["number"] = value
         return node
 
     def derive(self, op: str, outputs: Sequence[Any], parents: Sequence[Node], stack: Stack) -> list[Node]:
@@ -138,7 +156,7 @@ class Recorder:
 
     def _attach(self, tensor: Any, node: Node) -> None:
         node.dtype = tensor.dtype.name
-        node.scalar = isinstance(tensor, self._eager) and tensor._num_elements() == 1
+        node.scalar = tensor.shape.num_elements() == 1
         setattr(tensor, self.key, node)
 
     def _recover(self, tensor: Any) -> None:
@@ -173,12 +191,33 @@ class Recorder:
             self._assign(op, inputs[1], parents[::-1], stack)
         else:
             for node in self.derive(op, outputs, parents, stack):
-                if node.cut and self.thread.tapes:
-                    self.cuts.append(node)
-                for variable in variables(parent for parent in parents if parent.dtype == "resource"):
-                    variable.used = node
+                self._annotate(node, frame)
         if not self.thread.tapes:
-            self._idle(None)
+            self._idle(1, None)
+
+    def _annotate(self, node: Node, frame: FrameType) -> None:
+        for parent in (each for each in node.parents if each.dtype == "resource"):
+            (parent.parents[0] if parent.op == "assigned" else parent).used = node
+        if not self.thread.tapes:
+            return
+        if estimate := self._estimate(frame):
+            node.facts["estimate"] = estimate
+        if node.cut and node.carries and node.dtype != "bool":
+            self._cuts.append(node)
+        if node.op in _CONTROL_FLOW and (outer := node.stack.frames):
+            for inner in (each for each in self._cuts if each.stack.frames[1:][-len(outer) :] == outer):
+                node.facts["inside"] = inner
+
+    def _estimate(self, frame: FrameType | None) -> Node | None:
+        """What a library's loss that is running compares with its labels."""
+        found = None
+        while frame is not None and package_of(frame.f_code.co_filename):
+            parameters = frame.f_code.co_varnames[:4]
+            for labels, estimate in _ESTIMATES.items():
+                if labels in parameters and estimate in parameters:
+                    found = self.known(frame.f_locals.get(estimate)) or found
+            frame = frame.f_back
+        return found
 
     def _inputs(self, op: str, inputs: Sequence[Any], frame: FrameType, stack: Stack) -> list[Node]:
         if all(hasattr(each, self.key) for each in inputs):
@@ -198,9 +237,12 @@ class Recorder:
         kept = variable if op == "AssignVariableOp" else parents[0]
         # An optimizer's update would tie every weight to every other, through the last step's loss.
         values = [value for value in parents[1:] if self.thread.tapes or not value.spent]
+        if values and stack.api == "variable":
+            variable.facts["initial"] = values[0]
+            values = [value for value in values if value.carries]
         if values:
-            cut = {"variable": "round-trip", "metric": FLAT}.get(stack.api, "variable-assignment")
-            kept = Node("assigned", [kept, Node(op, values, stack, cut=cut)], dtype="resource")
+            written = Node(op, values, stack, tapes=self.thread.tapes, cut=ASSIGNED)
+            kept = Node("assigned", [kept, written], stack, dtype="resource")
         variable.current = None if kept is variable else kept
 
     def _around_numpy(self, original: Any, tensor: Any) -> Any:
@@ -208,7 +250,7 @@ class Recorder:
         if not escapes.only_shows(frame):
             self.guarded(self._escape, tensor, frame)
         elif frame.f_code.co_name == "__bool__" and self.thread.tapes and (tested := self.known(tensor)):
-            self.host.strays.append(Node("Python", [tested]))
+            self.host.untracked.append(Node(STATEMENT, [tested]))
         return original(tensor)
 
     def _on_buffer(self, tensor: Any) -> None:
@@ -219,13 +261,15 @@ class Recorder:
         if not self.thread.tapes and not (node and node.carries):
             return
         stack = capture(frame)
-        found = escapes.classify(stack, user_frames(frame)[0]) if stack.frames else None
+        found = escapes.taker(stack, user_frames(frame)[0]) if stack.frames else None
         if found is None:
             return
         parents = [self.node(tensor)]
         if stack.api == "predict":
             parents += self._predicted_from(frame)
-        escape = Node(found[1], parents, stack, cut=found[0])
+        escape = Node(
+            ESCAPE, parents, stack, tapes=self.thread.tapes, cut=CUT, code=found[0], callee=found[1]
+        )
         self.escapes.append(escape)
         self.host.escaped(escape, frame)
 
@@ -244,7 +288,7 @@ class Recorder:
     def _enter(self, value: Any, tensor: Any, frame: FrameType) -> None:
         stack = capture(frame)
         if root := self.root(value):
-            node = Node("`tf.constant`", [root.current or root], stack, cut="round-trip")
+            node = Node("Copy", [root.current or root], stack, tapes=self.thread.tapes, cut=CUT)
         else:
             node = self.node(value, frame, stack)
         self._attach(tensor, node)
@@ -268,40 +312,34 @@ class Recorder:
         return result
 
     def _called(self, graph: Any, inputs: list[Any], result: Any, frame: FrameType) -> None:
-        """Join the results of a `tf.function` to its arguments as its own graph does."""
-        stack = capture(frame)
+        """Join the results of a `tf.function` to its arguments by a copy of its own graph."""
+        stack, tapes = capture(frame), self.thread.tapes
         outputs = [each for each in self._flatten(result, expand_composites=True) if self.is_tensor(each)]
         parents = [self.node(each) for each in inputs]
-        if len(inputs) != len(graph.inputs) or not len(outputs) == len(graph.outputs) <= _SUMMARISED_OUTPUTS:
-            self.derive("tf.function", outputs, parents, stack)
+        if len(inputs) != len(graph.inputs) or len(outputs) > len(graph.outputs):
+            steps = self.derive("tf.function", outputs, parents, stack)
         else:
-            for output, inner, links in zip(outputs, graph.outputs, self._summary(graph)):
-                joined = [_copy_cut(cut, parents[i], stack) if cut else parents[i] for i, cut in links]
-                inside = self.node(inner)
-                while inside.op == "Identity":
-                    inside = inside.parents[0]
-                node = Node("tf.function", joined, stack._replace(layer=inside.stack.layer or stack.layer))
-                node.tapes = self.thread.tapes
-                node.spent |= inside.spent
-                self._attach(output, node)
-        if not self.thread.tapes:
-            self._idle(graph)
+            entries, steps, exits = self._body(graph, len(outputs))
+            copies = dict(zip(entries, parents))
+            for step in steps:
+                operands = [copies.get(each, each) for each in step.parents]
+                where = step.stack if step.stack.frames else stack
+                copy = copies[step] = Node(step.op, operands, where, tapes=tapes, cut=step.cut, **step.facts)
+                copy.dtype, copy.spent = step.dtype, copy.spent or step.spent
+            for output, inner in zip(outputs, exits):
+                self._attach(output, Node("tf.function", [copies.get(inner, inner)], stack, tapes=tapes))
+        if not tapes:
+            self._idle(len(steps) + 1, graph)
 
-    def _summary(self, graph: Any) -> list[list[tuple[int, Node | None]]]:
-        """For each output of a graph, the inputs that it depends on and the cut, if any, on the way."""
+    def _body(self, graph: Any, outputs: int) -> tuple[list[Node], list[Node], list[Node]]:
+        """The nodes of a graph's inputs, of the steps from them to its first outputs, and of those."""
         if not hasattr(graph, self.key):
-            inputs = [node for node in map(self.root, graph.inputs) if node]
-            summary = []
-            for output in graph.outputs:
-                routes = Routes([self.node(output)], None, stops=inputs)
-                reached = [
-                    (i, routes.cost[node] and routes.breaks(node))
-                    for i, node in enumerate(inputs)
-                    if node in routes
-                ]
-                summary.append([(i, principal(breaks) if breaks else None) for i, breaks in reached])
-            setattr(graph, self.key, summary)
-        return list(getattr(graph, self.key))
+            entries = [node for node in map(self.root, graph.inputs) if node]
+            exits, ends = [self.node(each) for each in graph.outputs[:outputs]], set(entries)
+            steps = descendants(entries, ancestors(exits, ends=ends)) - ends
+            setattr(graph, self.key, (entries, in_order(steps), exits))
+        body: tuple[list[Node], list[Node], list[Node]] = getattr(graph, self.key)
+        return body
 
 
 def original_inputs(op: str, arguments: dict[str, Any]) -> list[Any]:
@@ -315,21 +353,18 @@ def original_inputs(op: str, arguments: dict[str, Any]) -> list[Any]:
     return originals
 
 
-def _copy_cut(cut: Node, parent: Node, call: Stack) -> Node:
-    stack = cut.stack if cut.stack.frames else call
-    return Node(cut.op, [parent], stack, cut=cut.cut, dtype=cut.dtype)
-
-
 def _cut(node: Node) -> str:
-    """The rule by which an operation stops the gradient, if it does."""
+    """Why an operation stops the gradient, if it does."""
     if node.op == "StopGradient":
         return STOPPED
-    if node.op in _FOREIGN_OPS or node.op in ("TensorDataset", "TensorSliceDataset"):
-        return "foreign-call"
-    if not any(parent.dtype.startswith(_DIFFERENTIABLE) for parent in node.parents):
+    if node.op in _FOREIGN_OPS:
+        return "" if node.stack.api == "predict" else FOREIGN
+    if node.op == "ReadVariableOp" or not any(
+        each.dtype.startswith(_DIFFERENTIABLE) for each in node.parents
+    ):
         return ""
     if node.stack.api == "constant":
-        return "round-trip"
+        return CUT
     return FLAT if not node.dtype.startswith(_DIFFERENTIABLE) or _has_no_gradient(node.op) else ""
 
 

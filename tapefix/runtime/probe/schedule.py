@@ -76,7 +76,7 @@ class Schedule:
         raise NotImplementedError
 
 
-class Survey(Schedule):
+class Discovery(Schedule):
     """For the run without the repairs: a call is measured if the code of a repair has run before it."""
 
     def __init__(self, demands: list[Demand], reached: Callable[[list[int]], None]) -> None:

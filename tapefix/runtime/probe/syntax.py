@@ -19,22 +19,13 @@ Reference = tuple[Any, ...]
 SHAPE_ONLY = frozenset(
     {"shape", "ndim", "size", "dtype", "len", "zeros_like", "ones_like", "empty_like", "full_like"}
 )
-# Whatever goes into one of these comes out piecewise constant.
-_FLAT_CALLS = frozenset(
-    "argmax argmin argsort around bincount ceil count_nonzero digitize floor histogram histogram2d".split()  # noqa: SIM905
-    + ["int", "rankdata", "rint", "round", "searchsorted", "sign", "trunc"]
-)
 
 
 @dataclass(eq=False)
 class Statement:
-    """A simple statement, or the head of a compound one.
-
-    `flats` are its piecewise constant steps, with their names. `overwrites` are changed in place.
-    """
+    """A simple statement, or the head of a compound one. `overwrites` are changed in place."""
 
     reads: list[tuple[Reference, Extent]] = field(default_factory=list)
-    flats: list[tuple[Extent, str]] = field(default_factory=list)
     writes: list[Reference] = field(default_factory=list)
     overwrites: list[Reference] = field(default_factory=list)
     loops: bool = False
@@ -126,10 +117,6 @@ def _collect(node: ast.AST, statement: Statement) -> None:
         return
     if isinstance(node, ast.Call) and callee_name(node) in SHAPE_ONLY:
         return
-    if isinstance(node, ast.Compare):
-        statement.flats.append((extent_of(node), "a comparison"))
-    elif isinstance(node, ast.Call) and callee_name(node) in _FLAT_CALLS:
-        statement.flats.append((extent_of(node), spell(node)))
     stored = isinstance(getattr(node, "ctx", None), ast.Store)
     if stored and isinstance(node, ast.Subscript):
         base = node.value
@@ -151,14 +138,6 @@ def _collect(node: ast.AST, statement: Statement) -> None:
 def callee_name(call: ast.Call) -> str:
     """The last name of what is called: "norm" for `np.linalg.norm(x)`."""
     return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
-
-
-def spell(call: ast.Call) -> str:
-    """What is called, in backticks, as short as the user would say it."""
-    name = callee_name(call)
-    if name == "numpy" or not reference(call.func):
-        return f"`.{name}()`" if name else "this call"
-    return f"`{ast.unparse(call.func)}`"
 
 
 def follow(frame: FrameType, names: dict[str, Any], path: Reference) -> Iterator[Any]:

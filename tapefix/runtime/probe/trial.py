@@ -12,7 +12,7 @@ from typing import Any
 
 from . import overlay, writes
 from .program import after_import
-from .schedule import Plan, Schedule, Survey
+from .schedule import Discovery, Plan, Schedule
 
 _KERAS_TRAINER, _BUILD = "keras.src.backend.tensorflow.trainer", "_maybe_symbolic_build"
 
@@ -24,7 +24,7 @@ def prepare(settings: dict[str, Any], note: Callable[[str, object], None]) -> Sc
         schedule = Plan(settings["plan"])
         overlay.install(settings["texts"], [], lambda _: None)
     else:
-        schedule = Survey(settings["demands"], lambda reached: note("reached", reached))
+        schedule = Discovery(settings["demands"], lambda reached: note("reached", reached))
         overlay.install(settings["texts"], settings["marks"], schedule.reach)
         after_import(_KERAS_TRAINER, _build_as_far_as_possible)
     random.seed(settings["seed"])

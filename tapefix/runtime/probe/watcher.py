@@ -16,7 +16,7 @@ from .gradients import GradientCall
 from .graph import tick
 from .ledger import Ledger
 from .makers import Makers, serial
-from .observer import Observer, Results
+from .observer import Observer
 from .operations import Journal, Journals, Operation
 from .patches import Patches, internal
 from .places import Place, places_of, stretch_of
@@ -32,18 +32,6 @@ _KEPT = 2  # of a series's first snapshots of non-finite steps, and as many of i
 _SECONDS = 10.0  # at least, between two savings of the history, in case the program is killed
 _STRATEGIES = ("_DefaultDistributionStrategy", "OneDeviceStrategy", "MirroredStrategy")  # run in this process
 _JOURNAL, _OPENED = "_tapefix_journal", "_tapefix_opened"
-
-
-class Watched(Results):
-    """Also the facts that the rules on NaN, zero and untrained gradients judge."""
-
-    series: list[Facts]
-    snapshots: list[Facts]
-    taken: list[int]
-    changed: list[int]
-    losses_read: bool
-    ran: list[Place]
-    escapes: list[Place]
 
 
 class Watcher(Observer):
@@ -80,7 +68,8 @@ class Watcher(Observer):
         patches.on_buffer(internal("framework.ops:EagerTensor"), self._note_escape)
         patches.on_undo(self._switch_off)
 
-    def results(self) -> Watched:
+    def results(self) -> dict[str, Any]:
+        """Also the facts that the rules on NaN, zero and untrained gradients judge."""
         if self._series:
             with self._aside(), internal("eager.context:eager_mode")():
                 self._ledger.settle()
@@ -261,7 +250,8 @@ class Watcher(Observer):
         if key not in self._series:
             self._at_site[at] += 1
             facts = {
-                **call.spelling(values),
+                **call.wording(),
+                "names": call.names_of(values),
                 "places": places_of(call.stack),
                 "variables": [None] * len(numbers) if shared else numbers,
                 "shared": shared,

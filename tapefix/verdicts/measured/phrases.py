@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Sequence
 
 from tapefix.findings import Related, Span
+from tapefix.graph.answers import Answer, Answered
+from tapefix.graph.tapes import GradientSource
 from tapefix.verdicts.measured.run import Run, Series, Value
 
 _LISTED = 3
@@ -12,10 +15,24 @@ _LISTED = 3
 
 def sources(series: Series, positions: Sequence[int]) -> str:
     """Some of a call's sources, by name."""
-    names = [f"`{series.names[position]}`" for position in positions]
-    if len(names) == len(series.names) > _LISTED:
-        return f"all {len(names)} sources"
-    listed = [*names[:_LISTED], f"{len(names) - _LISTED} more"] if len(names) > _LISTED else names
+    names = [series.names[position] for position in positions]
+    return f"all {len(names)} sources" if len(names) == len(series.names) > _LISTED else _listed(names)
+
+
+def symptom(query: Answered, lost: Sequence[GradientSource]) -> str:
+    """What a call does for some of its sources, as in "gives None for `w`"."""
+    if query.raised:
+        return "raises, as it is handed something that is no tensor"
+    names, whole = _listed([ast.unparse(each.expr) for each in lost if each.expr]), query.sources_code
+    if whole and len(lost) == len(query.answers) and not whole.startswith(("[", "(")):
+        names = f"all of `{whole}` ({names})" if len(lost) > 1 else f"`{whole}`"
+    return f"gives {'None' if query.answers[lost[0]] is Answer.NONE else 'zeros'} for {names}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    listed = [f"`{name}`" for name in names[:_LISTED]] + [f"{len(names) - _LISTED} more"] * (
+        len(names) > _LISTED
+    )
     return f"{', '.join(listed[:-1])} and {listed[-1]}" if len(listed) > 1 else "".join(listed)
 
 

@@ -225,8 +225,8 @@ class Series:
     """
 
     def __init__(self, facts: Facts, snapshots: list[Snapshot]) -> None:
-        self.asker: str = facts["asker"]
-        self.target: str = facts["target"]
+        self.asker = f"`{facts['asker']}`" if facts["asker"] else "the tape"
+        self.target = f"`{facts['target_name']}`" if facts["target_name"] else "the loss"
         self.names: list[str] = facts["names"]
         self.calls = [to_span(place) for place in facts["places"]]
         self.variables: list[int | None] = list(facts["variables"])

@@ -309,7 +309,7 @@ def variable_replaced_by_its_update():
     for _ in range(2):
         with tf.GradientTape() as tape:
             loss = w * w
-        slope = tape.gradient(loss, w)  # unwatched-source
+        slope = tape.gradient(loss, w)  # detached-source
         w = w if slope is None else w - 0.1 * slope
 
 

@@ -172,6 +172,14 @@ def trains_with_fit():
     return model.get_weights()
 
 
+def layer_reads_its_weights_to_pick_a_branch():
+    wrap = getattr(keras.layers, "SpectralNormalization", lambda layer: layer)
+    model = keras.Sequential([keras.Input((3,)), wrap(keras.layers.Dense(2)), keras.layers.Dense(1)])
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_mean(model(X, training=True) ** 2)
+    return tape.gradient(loss, model.trainable_variables)
+
+
 def reads_buffers():
     w = tf.Variable([1.0, 2.0])
     with tf.GradientTape() as tape:
