@@ -6,6 +6,9 @@ import signal
 import pytest
 
 MOST_WORKERS = 4  # Each one imports TensorFlow, and starts programs that do.
+STARTUP = os.path.join(os.path.dirname(__file__), "startup")  # its `sitecustomize` says why
+
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), STARTUP]))
 
 
 def pytest_xdist_auto_num_workers(config):
