@@ -46,9 +46,24 @@ class Part(NamedTuple):
 
 def parts_of(index: Input) -> list[Part]:
     """The parts of an index."""
-    whole, code = index.edge.value, index.expr
-    if code is None:
+    if index.expr is None:
         raise NoRepair("its index is not written out here")
+    columns = zip(*(_parts(whole, index.expr) for whole in index.values), strict=True)
+    return list(map(_weakest, columns))
+
+
+def _weakest(options: tuple[Part, ...]) -> Part:
+    """A part that promises no more than each of its evaluations keeps."""
+    part = min(options, key=lambda each: (is_never_negative(each), each.value.rank is not None))
+    is_alike = all(each.form is part.form for each in options)
+    if part.form not in BASIC and len(options) > 1:
+        traits = {(_is_distinct(each.value), may_be_empty_list(each.value)) for each in options}
+        has_rank = all(part.value.rank in (None, each.value.rank) for each in options)
+        is_alike = is_alike and has_rank and len(traits) == 1 and not isinstance(part.code, ast.List)
+    return part if is_alike else part._replace(form=Form.OTHER)
+
+
+def _parts(whole: Value, code: ast.expr) -> list[Part]:
     values = index_parts(whole)
     if not isinstance(code, ast.Tuple):
         return [Part(_form(whole), whole, code)]
@@ -90,6 +105,12 @@ def is_vector(part: Part, traced: bool) -> bool:
     """
     forms, ranks = ((Form.INTEGERS, Form.OTHER), (1, None)) if traced else ((Form.INTEGERS,), (1,))
     return part.form in forms and part.value.rank in ranks
+
+
+def may_be_empty_list(index: Value) -> bool:
+    """Whether an index may be `[]`, which NumPy takes for integers and TensorFlow for floats."""
+    is_list = index.kind is Kind.SEQUENCE and container_of(index) is not ContainerType.RANGE
+    return is_list and not index.length
 
 
 def is_never_negative(part: Part) -> bool:

@@ -16,7 +16,7 @@ from tapefix.mapping.tags import Tag
 from tapefix.repair import discards, handed_in, repetition, singularities
 from tapefix.repair.aliases import is_new_array
 from tapefix.repair.changes import Change, Define, Replace, Wrap
-from tapefix.repair.indices import counts_up
+from tapefix.repair.indices import counts_up, may_be_empty_list
 from tapefix.repair.ranges import step_name
 from tapefix.repair.retyped import (
     FLOATS,
@@ -108,7 +108,9 @@ def _form(entry: Entry, inputs: dict[str, Input], singular: Container[str]) -> t
 
 def _is_clear(given: Input, may_be_singular: bool) -> bool:
     """Whether an operand stays clear of the call's singular points, or an index of the negative numbers."""
-    return counts_up(given.edge.value) if given.edge.effect is Effect.INDEX else not may_be_singular
+    if given.edge.effect is Effect.INDEX:
+        return all(counts_up(each) and not may_be_empty_list(each) for each in given.values)
+    return not may_be_singular
 
 
 def _may_be_complex(given: Input) -> bool:
@@ -117,7 +119,8 @@ def _may_be_complex(given: Input) -> bool:
     def passes(step: Value) -> bool:
         return step.dtype is None and step.op is not Op.MODEL and step_name(step) not in _MAKE_REAL
 
-    steps = discards.history(given.edge.value, passes) if given.now.dtype is None else []
+    untyped = given.values if given.now.dtype is None else ()
+    steps = (step for value in untyped for step in discards.history(value, passes))
     return any((step.dtype or "").startswith("complex") or step_name(step) in _MAKE_COMPLEX for step in steps)
 
 

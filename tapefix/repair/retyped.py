@@ -47,7 +47,10 @@ class Retyped(NamedTuple):
 
 @dataclass(frozen=True)
 class Input:
-    """One operand of a step, as it was and as it will be. `inner_strays` are those of a container's items."""
+    """One operand of a step, as it was and as it will be. `inner_strays` are those of a container's items.
+
+    Where one rewrite must serve several evaluations of the step, `others` are the operand in the rest.
+    """
 
     edge: Edge
     was: Operand
@@ -55,6 +58,12 @@ class Input:
     changed: bool
     strays: tuple[Operand, ...] = ()
     inner_strays: tuple[Operand, ...] = ()
+    others: tuple[Value, ...] = ()
+
+    @property
+    def values(self) -> tuple[Value, ...]:
+        """The operand in each evaluation that the rewrite must serve."""
+        return self.edge.value, *self.others
 
     @property
     def expr(self) -> ast.expr | None:

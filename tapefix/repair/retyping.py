@@ -208,4 +208,5 @@ def _merge(inputs: list[Input]) -> Input:
     if {each.was.kind for each in changed} == set(HOST_KINDS):
         was = was._replace(kind="array")
     inner = [stray for each in inputs for stray in (each.inner_strays if each.changed else each.was.items)]
-    return Input(changed[0].edge, was, now, changed[0].changed, strays, tuple(dict.fromkeys(inner)))
+    first, others = changed[0], tuple(each.edge.value for each in inputs if each is not changed[0])
+    return Input(first.edge, was, now, first.changed, strays, tuple(dict.fromkeys(inner)), others)

@@ -8,7 +8,15 @@ from tapefix.graph.nodes import ContainerType, container_of
 from tapefix.graph.values import Value
 from tapefix.repair import bystanders
 from tapefix.repair.changes import Replace
-from tapefix.repair.indices import BASIC, Form, Part, is_never_negative, is_vector, parts_of
+from tapefix.repair.indices import (
+    BASIC,
+    Form,
+    Part,
+    is_never_negative,
+    is_vector,
+    may_be_empty_list,
+    parts_of,
+)
 from tapefix.repair.items import ITEMS_AT
 from tapefix.repair.retyped import TENSOR_KINDS, Input, NoRepair, Rewrite, tensor
 from tapefix.repair.scene import Scene
@@ -73,6 +81,7 @@ def _gather(whole: Input, sliced: str, part: Part, at: int, axis: int) -> str | 
     hole, keyword = f"{{i{at}}}", f", axis={axis}" if axis else ""
     if is_never_negative(part):
         listed = f"list({hole})" if container_of(part.value) is ContainerType.RANGE else hole
+        listed = f"tf.cast({listed}, tf.int32)" if may_be_empty_list(part.value) else listed
         return f"tf.gather({sliced}, {listed}{keyword})"
     if not whole.now.repeatable or sliced != "{x}":
         return None
