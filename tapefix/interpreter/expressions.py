@@ -155,9 +155,10 @@ def _text(m: Machine, node: ast.JoinedStr) -> Value:
         elif isinstance(part, ast.FormattedValue):
             value = containers.pack(m, evaluate(m, part.value))
             pieces.append(value.const if part.format_spec is None and part.conversion < 0 else UNKNOWN)
-            # A tensor takes a format specification just as a number does.
-            if value.edges and part.format_spec is None:
-                m.add(Inspection(m, Purpose.TEXT, part, (Edge(value, Effect.SHAPE, expr=part.value),)))
+            # A tensor takes a format specification just as a number does, unless it is traced.
+            if value.edges and (part.format_spec is None or m.context.traced):
+                purpose = Purpose.DIGITS if part.format_spec else Purpose.TEXT
+                m.add(Inspection(m, purpose, part, (Edge(value, Effect.SHAPE, expr=part.value),)))
     known = all(isinstance(piece, (str, int)) for piece in pieces)
     return m.constant(node, "".join(map(str, pieces))) if known else m.given(node, Kind.CONSTANT)
 

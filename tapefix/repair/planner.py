@@ -14,6 +14,7 @@ from tapefix.repair import (
     batches,
     conversions,
     exponentials,
+    graph_loops,
     handlers,
     keras_dialect,
     lookalikes,
@@ -48,10 +49,12 @@ _EDITORS: dict[Remedy, Callable[[Diagnosis], tape_edits.Edits]] = {
 _ADJUSTMENTS = (
     conversions.held_constant,
     tracing.adjustments,
+    graph_loops.adjustments,
     shapes.adjustments,
     batches.adjustments,
     handlers.adjustments,
     unseen_readers.of_objects,
+    unseen_readers.of_namespaces,
     lookalikes.adjustments,
     wrappers.adjustments,
 )

@@ -90,11 +90,12 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
     traced = [value for value in scene.values if value.context.traced and not value.context.untaken]
     by_keras = [value for value in traced if value.context.trace and not value.context.trace.autograph]
     for value in by_keras:
-        if value in after and value.kind in HOST and _is_tested(scene, value):
+        if value in after and value.kind in HOST and any(value in each.tested for each in scene.stage.graphs):
             raise NoRepair(_BRANCHES, value)
     for frame in {value.frame for value in by_keras if value in scene.seeds}:
         yield from _casts(scene, frame)
     for value in traced:
+        _require_no_number(value, after)
         whole = value.subject.value if value.op is Op.ELEMENT or value.function.endswith(".tolist") else None
         if (
             whole
@@ -111,12 +112,14 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
             yield value, Rewrite(guess=FIXED_BATCH if unstacked else "")
 
 
-def _is_tested(scene: Scene, value: Value) -> bool:
-    """Whether Python asks if a value is true."""
-    if any(value in graph.tested for graph in scene.stage.graphs):
-        return True
+def _require_no_number(value: Value, after: Mapping[Value, Retyped]) -> None:
+    """AutoGraph converts neither `assert` nor formatting, and each asks for a tensor's value."""
     holder = next(value.frame.module.ancestors(value.node), None)
-    return isinstance(holder, ast.Assert) and holder.test is value.node
+    if value in after and value.kind in HOST and isinstance(holder, ast.Assert) and holder.test is value.node:
+        raise NoRepair("`assert` cannot test a traced tensor, so it needs `tf.debugging.Assert`", value)
+    shown = sources.history(value, lambda each: each.op in (Op.USE, Op.PACK), (Effect.LIVE, Effect.SHAPE))
+    if purpose_of(value) is Purpose.DIGITS and any(each in after and each.kind in HOST for each in shown):
+        raise NoRepair("a traced tensor has no digits to format, so it needs `tf.print`", value)
 
 
 def _casts(scene: Scene, frame: Frame) -> Iterator[tuple[Value, Rewrite]]:
@@ -152,8 +155,13 @@ def _branches(join: Value, after: Mapping[Value, Retyped]) -> Rewrite:
     changes: list[Change] = []
     for option in (edge.value for edge in join.edges if edge is not condition):
         if option.kind is Kind.NUMBER and option.op is Op.GIVEN and isinstance(option.node, ast.Constant):
-            if dtype in FLOATS and dtype != "float32":
-                changes.append(Wrap(option.node, f"tf.constant({{it}}, tf.{dtype})"))
-            elif option.dtype == "int" and dtype not in ("int", "bool"):
-                changes.append(Replace(option.node, f"{option.node.value!r}.0"))
+            changes += as_dtype(option, option.node, dtype)
     return Rewrite(changes)
+
+
+def as_dtype(number: Value, code: ast.Constant, dtype: str | None) -> list[Change]:
+    """The change that makes AutoGraph give a literal some dtype."""
+    if dtype in FLOATS and dtype != "float32":
+        return [Wrap(code, f"tf.constant({{it}}, tf.{dtype})")]
+    is_whole = number.dtype == "int" and dtype not in ("int", "bool")
+    return [Replace(code, f"{code.value!r}.0")] if is_whole else []

@@ -13,6 +13,7 @@ from tapefix.project.imports import name_of
 from tapefix.repair.changes import Change, Wrap
 from tapefix.repair.retyped import NoRepair, Retyped, Rewrite
 from tapefix.repair.scene import Scene
+from tapefix.repair.shapes import own_nodes
 from tapefix.repair.stage import FunctionCode, Stage, definition_of, names_bound_in
 from tapefix.verdicts.diagnosis import spelled
 
@@ -46,6 +47,18 @@ def of_objects(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[V
         name = next((key for key, held in instance.fields.items() if held in after and held.kind in HOST), "")
         if name:
             yield user, Rewrite(guess=f"that {spelled(user)} takes an object whose `{name}` is a tensor")
+
+
+def of_namespaces(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+    """The guess that code which is handed all of a function's names does not mind one that is a tensor."""
+    for frame in scene.frames:
+        held = ((name, value) for name, value in frame.scope.names.items() if value in after)
+        name, value = next(((name, value) for name, value in held if value.kind in HOST), (None, None))
+        for node in own_nodes(frame) if value else ():
+            match node, frame.module.parents.get(node):
+                case ast.Call(ast.Name("locals" | "vars" as reader), []), holder if value:
+                    if not isinstance(holder, (ast.Subscript, ast.Compare)):
+                        yield value, Rewrite(guess=f"that what reads `{reader}()` takes a tensor as `{name}`")
 
 
 def is_found_by_name(stage: Stage, project: Project, function: Function) -> bool:

@@ -1,0 +1,63 @@
+"""Loops that AutoGraph makes into loops of the graph, where what is carried must keep its dtype and shape."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+
+from tapefix.graph.nodes import Handover, handover_of
+from tapefix.graph.values import HOST, TENSORS, Op, Value
+from tapefix.project import scopes
+from tapefix.repair.retyped import NoRepair, Retyped, Rewrite
+from tapefix.repair.scene import Scene
+from tapefix.repair.tracing import as_dtype, is_drawn_from_dataset
+
+
+def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+    """The rewrites of the numbers that such loops start from. Raises `NoRepair` for what they cannot do."""
+    repaired = [each for each in scene.values if each.context.traced and each in after]
+    loops = {loop for value in repaired for loop, _ in value.context.laps}
+    for loop in (each for each in loops if isinstance(each, (ast.For, ast.While))):
+        if _is_of_the_graph(scene, loop, after):
+            for step in (each for each in repaired if _is_within(each, loop)):
+                _require_no_list(scene, step, loop)
+                yield from _starts(step, after[step], loop)
+
+
+def _is_within(value: Value, loop: ast.AST) -> bool:
+    return any(each is loop for each, _ in value.context.laps)
+
+
+def _is_of_the_graph(scene: Scene, loop: ast.For | ast.While, after: Mapping[Value, Retyped]) -> bool:
+    if isinstance(loop, ast.While):
+        tests = scene.stage.at.get((loop.test, Op.OPERATOR, ""), ())
+        return any(each.context.traced and (each.kind in TENSORS or each in after) for each in tests)
+    items = scene.stage.at.get((loop.iter, Op.ELEMENT, None), ())
+    unedited = (each for each in items if each not in scene.seeds and each.whole.value not in after)
+    return any(
+        each.context.traced and (each.whole.value.kind in TENSORS or is_drawn_from_dataset(each))
+        for each in unedited
+    )
+
+
+def _require_no_list(scene: Scene, step: Value, loop: ast.AST) -> None:
+    users = scene.stage.users(step) if handover_of(step) is Handover.STORED else ()
+    if any(not _is_within(user, loop) for user in users):
+        raise NoRepair("a loop of the graph cannot fill a Python list, so it needs a `tf.TensorArray`", step)
+
+
+def _starts(step: Value, result: Retyped, loop: ast.For | ast.While) -> Iterator[tuple[Value, Rewrite]]:
+    carried = scopes.carried_names(loop)
+    for edge in step.edges:
+        start = edge.value
+        if not isinstance(edge.expr, ast.Name) or edge.expr.id not in carried:
+            continue
+        if start.kind not in HOST or start.dtype == "bool" or _is_within(start, loop):
+            continue
+        is_sum = edge.expr.id in scopes.bound_names([step.frame.module.statement_of(step.node)])
+        if is_sum and start.rank == 0 and step.rank:
+            raise NoRepair(f"`{edge.expr.id}` must keep its shape in a loop of the graph", step)
+        if is_sum and isinstance(start.node, ast.Constant) and step.rank == 0 and result.now.dtype:
+            yield start, Rewrite(as_dtype(start, start.node, result.now.dtype))
+        elif is_sum or start.dtype != "int":
+            yield step, Rewrite(guess=f"that `{edge.expr.id}` keeps its dtype and shape in the traced loop")
