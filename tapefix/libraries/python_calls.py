@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from functools import partial
 from typing import Literal
 
@@ -209,6 +210,8 @@ def _number(converter: Converter, m: Machine, call: Call) -> Value | None:
     given, name, is_float = call.get(0), converter.value, converter is Converter.FLOAT
     if given is None:
         return m.constant(call.node, 0.0 if is_float else 0)
+    if is_float and re.fullmatch("[+-]?(inf|infinity|nan)", str(given.value.const), re.IGNORECASE):
+        return m.constant(call.node, float(str(given.value.const)))
     value = given.value
     if own := attributes.special(m, value, f"__{name}__", call.node):
         return calls.call(m, own, Call(call.node))

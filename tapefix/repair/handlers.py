@@ -24,6 +24,7 @@ _SINGULAR = ("linalg.inv", "linalg.solve")
 _CATCH_ALL = ("", "BaseException", "Exception")
 _OF_INDICES = ("IndexError", "LookupError")
 _OF_ARITHMETIC = ("ValueError", "ArithmeticError", "FloatingPointError", "RuntimeWarning", "AxisError")
+_SPECIFIC = ("FloatingPointError", "RuntimeWarning", "OverflowError", "ZeroDivisionError", "LinAlgError")
 
 
 def adjustments(scene: Scene, retyped: Container[Value]) -> Iterator[tuple[Value, Rewrite]]:
@@ -32,10 +33,10 @@ def adjustments(scene: Scene, retyped: Container[Value]) -> Iterator[tuple[Value
         for caught in _caught_around(value):
             name = scopes.last_name(caught) if caught else ""
             if caught and name == "LinAlgError" and value.function.endswith(_SINGULAR):
-                is_listed = isinstance(value.frame.module.parents[caught], ast.Tuple)
+                is_out_of_reach = not isinstance(value.frame.module.parents.get(caught), ast.ExceptHandler)
                 template = "({it}, tf.errors.InvalidArgumentError)"
-                guess = "that no matrix is singular" if is_listed else ""
-                yield value, Rewrite([] if is_listed else [Wrap(caught, template)], guess=guess)
+                guess = "that no matrix is singular" if is_out_of_reach else ""
+                yield value, Rewrite([] if is_out_of_reach else [Wrap(caught, template)], guess=guess)
             elif _escapes(value, name):
                 error = f"`{name}`" if name else "the error that `except` is there for"
                 yield value, Rewrite(
@@ -55,9 +56,19 @@ def _escapes(step: Value, caught: str) -> bool:
 
 
 def _caught_around(value: Value) -> Iterator[ast.expr | None]:
-    """The types of error that the step's own function catches from it. None is a bare `except`."""
-    inner = value.node
-    for node in value.frame.module.ancestors(inner):
-        for handler in node.handlers if isinstance(node, ast.Try) and inner in node.body else ():
-            yield from handler.type.elts if isinstance(handler.type, ast.Tuple) else [handler.type]
-        inner = node
+    """The types of error that are caught from a step. None is a bare `except`.
+
+    Far from the step, outside both its function and the tape's block, only one of arithmetic is meant for it.
+    """
+    inner: ast.AST | None = value.node
+    blocks, is_inside = {tape.block for tape in value.context.recording} - {None}, True
+    for frame in value.frame.chain():
+        for node in frame.module.ancestors(inner) if inner else ():
+            is_inside = is_inside and node not in blocks
+            for handler in node.handlers if isinstance(node, ast.Try) and inner in node.body else ():
+                for caught in handler.type.elts if isinstance(handler.type, ast.Tuple) else [handler.type]:
+                    is_specific = caught is not None and scopes.last_name(caught) in _SPECIFIC
+                    if frame is value.frame or (is_inside and blocks) or is_specific:
+                        yield caught
+            inner = node
+        inner = frame.site

@@ -145,7 +145,9 @@ class _Steps:
             return before | _State.CHANGED if extreme and value.op is Op.STORE else before
         inexact = [each for each, state in operands.items() if _State.ROUNDED in state]
         state = before | _State.ROUNDED
-        if (name == "subtract" and inexact) or name in _SQUASHING:
+        # Data loses digits too, which show where what it is taken from has been fitted to it.
+        is_fitted = any(each.kind is Kind.ARRAY for each in data) and not all(map(_is_output, operands))
+        if (name == "subtract" and (inexact or is_fitted)) or name in _SQUASHING:
             state |= _State.CANCELLED
         if name in _SUMMING or value.tags & {Tag.SUM, Tag.ADD, Tag.SUBTRACT}:
             state |= _State.SUMMED
