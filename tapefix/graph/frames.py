@@ -30,6 +30,7 @@ class Scope:
     is_captured: bool = False  # by a closure, so that it outlives its call
     arm: object = None  # stands for the arm of a branch in which the scope began
     tried: set[str] = field(default_factory=set)
+    id: int = -1  # when it was made, on the clock of values
 
     @property
     def top(self) -> Scope:

@@ -79,8 +79,8 @@ def unknown(m: Machine, given: Argument, name: str, node: ast.AST) -> Value:
 def store(m: Machine, owner: Value, name: str, given: Argument) -> None:
     """Assign to an attribute."""
     value = containers.hold(m, given, Handover.ATTRIBUTE, name)
-    m.effects += 1
     for option in alternatives(owner):
+        m.note_change(option if isinstance(option, Instance) else None)
         hooks.attribute_stored.ask(m, option, name, value)
         if isinstance(option, Instance) and option.cls and (setter := classes.setter(m, option.cls, name)):
             calls.call(m, setter, Call.of(given.expr or value.node, option, value))
@@ -137,6 +137,7 @@ def _of_instance(m: Machine, instance: Instance, name: str, node: ast.AST) -> Va
     if found is None and name == "__class__":
         return instance.cls
     if found is None and name == "__dict__" and not instance.bare:
+        m.note_change(instance)  # as it may be, through the dict
         return Dictionary(m, node, instance.fields)
     if found is None and Component.CONTENTS in instance.parts:
         found = _of_contents(m, instance, name, node)
@@ -144,6 +145,7 @@ def _of_instance(m: Machine, instance: Instance, name: str, node: ast.AST) -> Va
         found = hooks.inherited_attribute.ask(m, instance, name, node)
     if found is None and instance.bare and name not in instance.tried:
         instance.tried.add(name)
+        m.note_change(instance)
         found = _set_up(m, instance, name, node)
     if found is None and not instance.bare and (fallback := method(m, instance, "__getattr__", node)):
         found = calls.call(m, fallback, Call.of(node, m.constant(node, name)))

@@ -83,10 +83,7 @@ def branch(m: Machine, node: ast.AST, arms: Iterable[Arm], condition: Value | No
         ]
         # A closure may still need a name that only a returning arm binds.
         options = options or [final for _, final in finals if final is not None]
-        if options:
-            m.write(store, key, _join_stored(m, node, options, condition))
-        else:
-            m.erase(store, key)
+        m.write(store, key, _join_stored(m, node, options, condition) if options else None)
     return flow
 
 

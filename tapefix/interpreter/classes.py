@@ -191,7 +191,7 @@ def _initialise(m: Machine, instance: Instance, call: Call) -> None:
         for given in call.arguments if instance.library else ():
             containers.hold(m, given, Handover.STORED)  # as an exception keeps its arguments
         for name, value in _field_values(m, instance.cls, call).items():
-            m.write(instance.fields, name, value)
+            m.change(instance, instance.fields, name, value)
         if (finisher := attributes.method(m, instance, "__post_init__", call.node)) is not None:
             calls.call(m, finisher, Call(call.node))
 

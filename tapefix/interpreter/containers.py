@@ -183,13 +183,13 @@ def _add(m: Machine, sequence: Sequence, more: Items) -> None:
     # A loop is seen for a turn or two, so what it appends says nothing of the length.
     in_loop = sequence.context.laps != m.context.laps
     exact = sequence.items.exact and more.exact and not in_loop and len(values) <= limits.ORDERED_ITEMS
-    m.write(sequence.store, "items", Items(values if exact else tuple(dict.fromkeys(values)), exact))
+    m.change(sequence, sequence.store, "items", Items(values if exact else tuple(dict.fromkeys(values)), exact))
 
 
 def loosen(m: Machine, value: Value) -> None:
     """Forget the order and the length of a list."""
     if isinstance(value, Sequence):
-        m.write(value.store, "items", Items(value.items.values, False))
+        m.change(value, value.store, "items", Items(value.items.values, False))
 
 
 def extend_in_place(m: Machine, value: Value, more: Argument, node: ast.AST) -> bool:
@@ -225,7 +225,7 @@ def remove(m: Machine, container: Value, key: Value) -> None:
     """Take an item out of a dict or a list."""
     if isinstance(container, Dictionary):
         if key.const is not UNKNOWN and key.const in container.entries:
-            m.erase(container.entries, key.const)
+            m.change(container, container.entries, key.const, None)
     elif isinstance(container, Sequence):
         values, exact = container.items
         # A loop is seen for a turn or two, and may take out any number of items.
@@ -233,7 +233,7 @@ def remove(m: Machine, container: Value, key: Value) -> None:
         if once and type(key.const) is int and -len(values) <= key.const < len(values):
             rest = list(values)
             del rest[key.const]
-            m.write(container.store, "items", Items(tuple(rest), True))
+            m.change(container, container.store, "items", Items(tuple(rest), True))
         else:
             loosen(m, container)
 
@@ -246,13 +246,13 @@ def put(
     for option in map(inside, alternatives(container)):
         if isinstance(option, Dictionary):
             old = option.entries.get(UNKNOWN) if key.const is UNKNOWN else None
-            m.write(option.entries, key.const, join(m, value.node, [old, value]) if old else value)
+            m.change(option, option.entries, key.const, join(m, value.node, [old, value]) if old else value)
         elif isinstance(option, Sequence):
             values, exact = option.items
             if exact and type(key.const) is int and -len(values) <= key.const < len(values):
                 changed = list(values)
                 changed[key.const] = value
-                m.write(option.store, "items", Items(tuple(changed), True))
+                m.change(option, option.store, "items", Items(tuple(changed), True))
             else:
                 _add(m, option, Items((value,), False))
 
@@ -269,7 +269,7 @@ def look_up(m: Machine, dictionary: Dictionary, key: Value, default: Value | Non
     )
     if not found and dictionary.factory is not None:
         found = [calls.call(m, dictionary.factory, Call(node))]
-        m.write(entries, key.const, found[0])
+        m.change(dictionary, entries, key.const, found[0])
     if len(found) > 1 and all(isinstance(value, Sequence) for value in found):
         return Choice(m, node, tuple(found))  # the lists themselves, so that appending to one is seen
     return join(m, node, [*found, default] if default else found)
@@ -279,7 +279,7 @@ def update(m: Machine, dictionary: Dictionary, other: Value, node: ast.AST) -> N
     """Copy a mapping, or pairs, into a dict."""
     if isinstance(other, Dictionary):
         for name, value in list(other.entries.items()):
-            m.write(dictionary.entries, name, value)
+            m.change(dictionary, dictionary.entries, name, value)
         return
     for pair in contents(m, Argument(other), node).values:
         first, second = unpack(m, Argument(pair), 2, None, node)
@@ -300,7 +300,7 @@ def _sequence_method(m: Machine, sequence: Sequence, name: str, call: Call) -> V
     elif name == "extend" and call.positional:
         _add(m, sequence, contents(m, call.positional[0], node))
     elif name == "clear":
-        m.write(sequence.store, "items", Items((), True))
+        m.change(sequence, sequence.store, "items", Items((), True))
     elif name in ("copy", "as_list"):
         return m.sequence(node, values, exact)
     elif name == "_asdict" and exact:

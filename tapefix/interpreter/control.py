@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import sys
 from dataclasses import dataclass
 
 from tapefix.graph.values import Value
@@ -25,7 +26,7 @@ class Visits:
     count: int = 0
     steps: int = 0
     escapes: int = 0  # in the graph, before the first
-    has_effects: bool = False
+    oldest_changed: int = sys.maxsize
     last: Value | None = None
 
 

@@ -100,24 +100,39 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
     if visits.last is not None and (
         visits.count >= limits.VISITS or visits.count > 1 and visits.steps > limits.STATEMENTS_TO_REVISIT
     ):
-        m.effects += visits.has_effects
+        m.oldest_changed = min(m.oldest_changed, visits.oldest_changed)
         return _repeat(m, visits.last, call)
     visits.escapes = visits.escapes if visits.count else len(m.graph.escapes)
     visits.count += 1
-    steps, effects = m.steps, summaries.effects(m)
-    graph, tapes, start = m.graph, len(m.graph.tapes), now()
+    graph, steps, events, outer = m.graph, m.steps, summaries.events(m), m.oldest_changed
     is_abridged = graph.is_abridged or len(graph.values) > limits.UNABRIDGED_VALUES and m.abridge()
-    scope = Scope(function.scope.module, function.scope, arm=m.journal)
+    m.oldest_changed = start = now()
+    try:
+        result = visits.last = _enter(m, function, call)
+    finally:
+        changed, m.oldest_changed = m.oldest_changed, min(outer, m.oldest_changed)
+    visits.steps += steps - m.steps
+    if changed < start or summaries.events(m) > events:
+        visits.oldest_changed = changed if changed < start else -1
+    elif is_abridged and summaries.is_inert(result):
+        m.summaries[summaries.key(m, function, call)] = result
+        m.summarised.add(definition)
+    return result
+
+
+def _enter(m: Machine, function: Function, call: Call) -> Value:
+    """Run a function's body in a frame of its own."""
+    definition, caller, graph = function.definition, m.frame, m.graph
+    tapes, start, is_abridged = len(graph.tapes), now(), graph.is_abridged
+    scope = Scope(function.scope.module, function.scope, arm=m.journal, id=start)
     frame = Frame(scope.module, scope, function, caller, call.node, call.value(0), m.guess, caller.depth + 1)
-    held = Call(
-        call.node,
-        [Argument(containers.hold(m, given, Handover.PASSED), given.expr) for given in call.positional],
-        {
-            key: Argument(containers.hold(m, given, Handover.PASSED), given.expr)
-            for key, given in call.keywords.items()
-        },
-        call.spread,
-    )
+    if graph.escapes:
+        call = Call(
+            call.node,
+            [_passed(m, given) for given in call.positional],
+            {key: _passed(m, given) for key, given in call.keywords.items()},
+            call.spread,
+        )
     if not is_abridged:
         graph.frames.append(frame)
     m.calls_of.setdefault(definition, []).append(frame)
@@ -126,7 +141,7 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
         frame.receiver.initialiser = frame
     m.frame, m.latest, m.guess = frame, frame, ""
     try:
-        _bind_parameters(m, function, held)
+        _bind_parameters(m, function, call)
         if not m.context.recording:
             frame.arguments = tuple(scope.names.values())
         result = _run(m, frame, definition)
@@ -134,17 +149,15 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
             result = containers.pack(m, result)
     finally:
         m.frame, m.guess = caller, frame.guess
-    result = containers.hold(
-        m, Argument(result, call.node if isinstance(call.node, ast.Call) else None), Handover.RESULT
-    )
-    visits.steps, visits.last = visits.steps + steps - m.steps, result
-    visits.has_effects = summaries.effects(m) > effects
-    if is_abridged and not visits.has_effects and summaries.is_inert(result):
-        m.summaries[summaries.key(m, function, call)] = result
-        m.summarised.add(definition)
     if is_abridged and tapes == len(graph.tapes) and not is_initialiser:
         _release(frame)
-    return result
+    site = call.node if isinstance(call.node, ast.Call) else None
+    return containers.hold(m, Argument(result, site), Handover.RESULT)
+
+
+def _passed(m: Machine, given: Argument) -> Argument:
+    held = containers.hold(m, given, Handover.PASSED)
+    return given if held is given.value else Argument(held, given.expr)
 
 
 def _is_unknown_structure(result: Value, start: int) -> bool:

@@ -106,7 +106,7 @@ def _array_behind(m: Machine, target: ast.Subscript) -> tuple[Value, Value, ast.
 def store(m: Machine, target: ast.Subscript, given: Argument, statement: ast.AST) -> None:
     """Assign to an item."""
     container, whole, code = _array_behind(m, target)
-    m.effects += 1
+    m.note_change(container if container.kind is Kind.OBJECT else None)
     key = expressions.evaluate(m, target.slice)
     if own := attributes.special(m, container, "__setitem__", statement):
         calls.call(m, own, Call(statement, [Argument(key, target.slice), given]))

@@ -107,6 +107,7 @@ def apply(m: Machine, entry: Entry, given: Call) -> Value:
     if entry.host:
         m.note_escape(value)
     if same is not None:
+        m.note_change(same)
         same.changed = value
     if length is None:
         return value

@@ -118,7 +118,7 @@ def comprehend(m: Machine, node: Comprehension) -> Value:
                 generate(clauses[1:])
 
     frame, outer = m.frame, m.frame.scope
-    frame.scope = Scope(outer.module, outer, arm=m.journal)
+    frame.scope = Scope(outer.module, outer, arm=m.journal, id=outer.id)
     try:
         generate(node.generators)
     finally:

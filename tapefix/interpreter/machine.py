@@ -29,8 +29,8 @@ class Machine:
 
     `journal` notes what the current branch has overwritten. `steps` counts down from the budget, and
     `carried` counts the attributes that were bound again in a way that a loop's next turn would feel.
-    `effects` counts the changes that may outlast the call which makes them, and `summaries` has the results
-    of the calls that made none. `calls_of` and `called_under_tape` are those of the current entry point,
+    `oldest_changed` is when the oldest thing was made that the current call has changed. `summaries` has the
+    results of the calls that changed nothing older than themselves. `calls_of` and `called_under_tape` are those of the current entry point,
     `latest` is the last frame that was opened, and `closures` the last scope of each function that made one.
     """
 
@@ -53,7 +53,7 @@ class Machine:
         self.calls_of: dict[ast.AST, list[Frame]] = {}
         self.assumed: dict[Value, bool] = {}
         self.type_tests = 0
-        self.effects = 0
+        self.oldest_changed = 0
         self.summarised: set[ast.AST] = set()
         self.summaries: dict[tuple[object, ...], Value] = {}
         self.called_under_tape: set[Value] = set()
@@ -180,20 +180,25 @@ class Machine:
             self._libraries[name] = value
         return self._libraries[name]
 
-    def write(self, store: Store, key: object, value: object) -> None:
-        """Change a scope or an object in a way that the current branch can take back."""
-        scope = self.frame.scope
-        is_local = store is scope.names
-        self.effects += not is_local
-        # The names of a call that began in this arm exist in no other, so there is nothing to take back.
-        if self.journal is not None and not (is_local and scope.arm is self.journal):
-            self.journal.setdefault((id(store), key), (store, key, store.get(key)))
-        store[key] = value
+    def note_change(self, owner: Value | Scope | None = None) -> None:
+        """Remember that an object or a scope has changed, or else the state of a library."""
+        self.oldest_changed = min(self.oldest_changed, owner.id if owner else -1)
 
-    def erase(self, store: Store, key: object) -> None:
-        """Take a key out, in a way that the current branch can take back."""
-        self.write(store, key, None)
-        del store[key]
+    def change(self, owner: Value | Scope, store: Store, key: object, value: object) -> None:
+        """`write` to an object, or to the scope of other code than that which is running."""
+        self.note_change(owner)
+        self.write(store, key, value)
+
+    def write(self, store: Store, key: object, value: object) -> None:
+        """Set a key, or with None take it out, in a way that the current branch can take back."""
+        scope, journal = self.frame.scope, self.journal
+        # The names of a call that began in this arm exist in no other, so there is nothing to take back.
+        if journal is not None and not (scope.arm is journal and store is scope.names):
+            journal.setdefault((id(store), key), (store, key, store.get(key)))
+        if value is None:
+            store.pop(key, None)
+        else:
+            store[key] = value
 
     @contextmanager
     def beforehand(self, scope: Scope) -> Iterator[None]:

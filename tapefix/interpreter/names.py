@@ -29,6 +29,7 @@ _USUAL = {
     "GradientTape": "tensorflow.GradientTape",
 }
 _HOISTED = (*scopes.DEFINITIONS, ast.Import, ast.ImportFrom)
+_LAZY = (Deferred, Choice)
 _BUILTINS = frozenset(vars(builtins))
 
 
@@ -38,7 +39,7 @@ def load(m: Machine, node: ast.Name) -> Value:
     while scope.parent is not None:
         value = scope.names.get(name)
         if value is not None:
-            return force(m, value)
+            return force(m, value) if type(value) in _LAZY else value
         scope = scope.parent
     value = global_name(m, scope, name, node)
     if value is not None:
@@ -64,7 +65,10 @@ def _is_local(m: Machine, name: str) -> bool:
 def bind(m: Machine, name: str, value: Value) -> None:
     """Assign to a name in the current frame."""
     scope = m.frame.scope
-    m.write(scope.outer.get(name, scope).names, name, value)
+    if name in scope.outer:
+        m.change(scope.outer[name], scope.outer[name].names, name, value)
+    else:
+        m.write(scope.names, name, value)
 
 
 def force(m: Machine, value: Value) -> Value:

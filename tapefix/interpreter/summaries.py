@@ -33,10 +33,10 @@ def _kinds(call: Call) -> Iterator[object]:
                 yield leaf.kind, leaf.const
 
 
-def effects(m: Machine) -> int:
-    """A count that goes up with everything that outlasts a call."""
+def events(m: Machine) -> int:
+    """A count that goes up with everything that the verdicts will be told of."""
     graph = m.graph
-    return m.effects + len(graph.escapes) + len(graph.tapes) + len(graph.queries) + len(graph.exhausted)
+    return len(graph.escapes) + len(graph.tapes) + len(graph.queries) + len(graph.exhausted)
 
 
 def is_inert(result: Value) -> bool:

@@ -128,7 +128,6 @@ def _lender(value: Value) -> Value | None:
 def call(m: Machine, instance: Instance, given: Call) -> Value:
     """What Keras's own `__call__` does."""
     kind, node = family(instance), given.node
-    m.effects += 1  # a layer is built, a metric is fed
     if kind is Family.LOSS:
         return call_loss(m, instance, given)
     if kind is Family.METRIC and (update := attributes.method(m, instance, "update_state", node)):
@@ -198,6 +197,7 @@ def build(m: Machine, layer: Instance) -> None:
     if layer.cls is None or Done.BUILD in layer.tried:
         return
     layer.tried.add(Done.BUILD)
+    m.note_change(layer)
     own = attributes.method(m, layer, "build", layer.node)
     function = functions.underlying(own)
     calls_so_far = m.calls_of.get(function.definition, ()) if function else ()
@@ -367,6 +367,7 @@ def wrapped_function(wrapper: Instance) -> Value | None:
 
 def measure(m: Machine, metric: Instance, given: Call) -> Value:
     """Feed a metric, or read it: it keeps its total in variables, so no gradient comes out."""
+    m.note_change(metric)
     edges = [
         Edge(containers.pack(m, value), Effect.FLAT, Role.OPERAND, expr) for value, expr in given.arguments
     ]

@@ -61,7 +61,8 @@ def attribute(m: Machine, instance: Instance, name: str, node: ast.AST) -> Value
     if kind and name == "__init__":
         method = keras_layers.initialise
     if method is not None:
-        m.effects += 1  # most of Keras's methods change their object
+        if name not in ("call", "__call__"):
+            m.note_change(instance if name == "__init__" else None)  # most change the state of Keras
         return Native(m, node, lambda call: method(m, instance, call))
     if kind not in (Family.MODEL, Family.LAYER):
         return None
@@ -180,7 +181,7 @@ def _add(m: Machine, model: Instance, call: Call) -> Value:
     layers, layer = model.parts.get(Component.LAYERS), call.value(0, "layer")
     if isinstance(layers, Sequence) and layer is not None:
         exact = layers.items.exact and layers.context.laps == m.context.laps
-        m.write(layers.store, "items", Items((*layers.items.values, layer), exact))
+        m.change(layers, layers.store, "items", Items((*layers.items.values, layer), exact))
     return m.constant(call.node, None)
 
 
@@ -202,6 +203,7 @@ def add_loss(m: Machine, layer: Instance, call: Call) -> Value:
     """Add a term to the losses of the forward pass that is under way."""
     given = call.get(0, "loss", "losses")
     if given is not None and m.context.recording and not m.context.untaken:
+        m.note_change()
         value = containers.pack(m, given.value)
         if value.kind is not Kind.OBJECT:
             term = m.make(

@@ -24,7 +24,7 @@ def compile_model(m: Machine, model: Instance, call: Call) -> Value:
     """Remember a model's loss and optimizer until it is trained."""
     if m.context.untaken:
         return m.given(call.node)
-    m.effects += 1
+    m.note_change()
     if call.spread is None:
         model.parts[Component.LOSS] = m.constant(call.node, None)
     for position, (name, part) in enumerate((("optimizer", Component.OPTIMIZER), ("loss", Component.LOSS))):

@@ -289,7 +289,7 @@ def _cached_property(m: Machine, call: Call) -> Value | None:
     def run(given: Call) -> Value:
         result, receiver = calls.call(m, function, given), given.value(0)
         if isinstance(receiver, Instance) and isinstance(function, Function):
-            m.write(receiver.fields, function.name, result)
+            m.change(receiver, receiver.fields, function.name, result)
         return result
 
     return Native(m, call.node, run, function, "property")

@@ -102,7 +102,8 @@ def _method(m: Machine, recorder: Value, name: str, node: ast.AST) -> Value | No
 def watch(m: Machine, tape: Tape, given: Argument | None, node: ast.AST) -> Value:
     """Have a tape watch a tensor, or each in a container."""
     if given is not None and not m.context.untaken:
-        m.effects, moment = m.effects + 1, now()
+        m.note_change()
+        moment = now()
         tape.watched += [Watch(value, moment, node, m.frame, expr) for value, expr in _sources(given)]
     return m.constant(node, None)
 

@@ -119,7 +119,7 @@ def assign(m: Machine, variable: Value, given: Argument | None, node: ast.AST) -
     """Write a value into a variable, or into a slice of one."""
     if given is None or m.context.untaken:
         return variable
-    m.effects += 1
+    m.note_change()
     edges = [Edge(containers.pack(m, given.value), Effect.ASSIGNED, expr=given.expr)]
     is_guess = variable.op is Op.JOIN and not m.context.recording
     written = m.make(
