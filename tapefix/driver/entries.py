@@ -6,7 +6,6 @@ import ast
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from tapefix import limits
@@ -29,7 +28,7 @@ from tapefix.project import Module, Project, scopes
 class _Program(NamedTuple):
     """The state of one process. Two scripts share none, even where they import the same module."""
 
-    scopes: dict[Path, Scope]
+    scopes: dict[Module, Scope]
     settings: Settings
     states: dict[type, object]
 
@@ -169,7 +168,7 @@ class Explorer:
         project = self.project
         before, project.touched = project.touched, {module.path: module.source}
         switches = Settings(settings.runs_eagerly(project, module.path))
-        self._programs[module] = _Program({module.path: Scope(module, running=True)}, switches, {})
+        self._programs[module] = _Program({module: Scope(module, running=True)}, switches, {})
         with self._running() as self._known[module.tree]:
             for statement in module.tree.body:
                 # Each statement has its own budget, and one that raises does not hide the rest.

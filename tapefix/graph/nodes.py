@@ -6,7 +6,7 @@ import ast
 import enum
 from typing import Final
 
-from tapefix.graph.values import CONVERTS, NO_TAGS, Edge, Kind, Op, Role, Site, Tags, Value
+from tapefix.graph.values import CONVERTS, NO_TAGS, Edge, Kind, Op, Role, Site, Tags, Value, live_edges
 from tapefix.mapping import Entry
 from tapefix.mapping.operands import UNKNOWN, Effect
 from tapefix.mapping.tags import Tag
@@ -90,9 +90,7 @@ class Pack(Value):
             ranks, dtypes = {item.rank for item in items}, {item.dtype for item in items}
             rank = inner + 1 if len(ranks) == 1 and (inner := ranks.pop()) is not None else None
             dtype = "float" if dtypes == {"int", "float"} else dtypes.pop() if len(dtypes) == 1 else None
-        super().__init__(
-            site, kind, Op.PACK, node, tuple(map(Edge, items)), rank, dtype, const, length=length
-        )
+        super().__init__(site, kind, Op.PACK, node, live_edges(items), rank, dtype, const, length=length)
         self.container: Final = container
 
 

@@ -6,6 +6,7 @@ import ast
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
@@ -16,6 +17,9 @@ from tapefix.mapping.operands import UNKNOWN
 if TYPE_CHECKING:
     from tapefix.graph.frames import Frame, Scope
     from tapefix.graph.tapes import Tape
+    from tapefix.project import Module
+
+_OBJECT, _GIVEN = Kind.OBJECT, Op.GIVEN  # before Python 3.12, reading an enum's member is slow
 
 
 class Argument(NamedTuple):
@@ -50,7 +54,9 @@ class Call:
 
     def value(self, position: int | None, *names: str) -> Value | None:
         """The value of the argument at a position, or else under one of some names."""
-        argument = self.get(position, *names)
+        if position is not None and position < len(self.positional):
+            return self.positional[position].value
+        argument = self.get(None, *names) if self.keywords else None
         return argument.value if argument else None
 
     def const(self, position: int | None, *names: str) -> object:
@@ -65,15 +71,16 @@ class Call:
     @property
     def arguments(self) -> list[Argument]:
         """All the arguments."""
-        spread = [Argument(self.spread)] if self.spread else []
-        return [*self.positional, *self.keywords.values(), *spread]
+        if self.spread is not None:
+            return [*self.positional, *self.keywords.values(), Argument(self.spread)]
+        return [*self.positional, *self.keywords.values()] if self.keywords else self.positional
 
 
 class Object(Value):
     """A value that no gradient passes through, though it may hold some that one does."""
 
     def __init__(self, m: Site, node: ast.AST, const: object = UNKNOWN) -> None:
-        super().__init__(m, Kind.OBJECT, Op.GIVEN, node, (), None, None, const)
+        Value.__init__(self, m, _OBJECT, _GIVEN, node, (), None, None, const)
 
 
 class Items(NamedTuple):
@@ -144,6 +151,14 @@ class Function(Object):
         self.scope = scope
         self.cls = cls
         self.name: Final[str] = getattr(definition, "name", "lambda")
+
+    @cached_property
+    def parameters(self) -> list[tuple[ast.arg, ast.expr | None]]:
+        """Its named parameters, with their defaults."""
+        spec = self.definition.args
+        ordered = [*spec.posonlyargs, *spec.args]
+        defaults = [*[None] * (len(ordered) - len(spec.defaults)), *spec.defaults, *spec.kw_defaults]
+        return list(zip([*ordered, *spec.kwonlyargs], defaults, strict=True))
 
 
 class Native(Object):
@@ -229,11 +244,12 @@ class Super(Object):
 
 
 class Library(Object):
-    """Something outside the project, known by its dotted name."""
+    """Something outside the project, known by its dotted name. `members` are those that have been read."""
 
     def __init__(self, m: Site, node: ast.AST, name: str, const: object = UNKNOWN) -> None:
         super().__init__(m, node, const)
         self.name: Final = name
+        self.members: dict[str, Value] = {}
 
 
 def dotted(value: Value) -> str:
@@ -242,11 +258,12 @@ def dotted(value: Value) -> str:
 
 
 class Package(Object):
-    """A module or a folder of the project's."""
+    """A module or a folder of the project's. `places` has where each name that was read from it lives."""
 
     def __init__(self, m: Site, node: ast.AST, path: Path) -> None:
         super().__init__(m, node)
         self.path = path
+        self.places: dict[str, tuple[Module | None, Path | None]] = {}
 
 
 class Recorder(Object):

@@ -17,6 +17,7 @@ from tapefix.graph.objects import (
     Instance,
     Library,
     Native,
+    Object,
     Package,
     Recorder,
     Sequence,
@@ -34,12 +35,14 @@ _SET_UP = ("build", "create", "init", "make", "setup", "set_up", "define", "load
 def read(m: Machine, given: Argument, name: str, node: ast.AST) -> Value:
     """An attribute of anything."""
     owner = given.value
-    if owner.kind is not Kind.OBJECT:
+    if type(owner) is Library:
+        if name not in owner.members:
+            owner.members[name] = m.library(node, f"{owner.name}.{name}")
+        return owner.members[name]
+    if not isinstance(owner, Object):
         if owner.attributes and name in owner.attributes:
             return names.force(m, owner.attributes[name])
         found = hooks.data_attribute.ask(m, given, name, node)
-    elif isinstance(owner, Library):
-        found = m.library(node, f"{owner.name}.{name}")
     elif isinstance(owner, Instance):
         found = _of_instance(m, owner, name, node)
     elif isinstance(owner, Package):

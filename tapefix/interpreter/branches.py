@@ -8,13 +8,14 @@ from typing import Any
 
 from tapefix import limits
 from tapefix.graph.objects import Choice, Deferred, Dictionary, Items, Sequence
-from tapefix.graph.values import HOST, Edge, Kind, Op, Role, Value
+from tapefix.graph.values import HOST, Edge, Kind, Op, Role, Value, live_edges
 from tapefix.interpreter.control import Flow
 from tapefix.interpreter.machine import Journal, Machine
 from tapefix.mapping.operands import UNKNOWN, Effect
 from tapefix.mapping.tags import Tag
 
 Arm = Callable[[], Flow]
+_RAISE, _RETURN = Flow.RAISE, Flow.RETURN  # before Python 3.12, reading an enum's member is slow
 
 
 def truth(value: Value) -> bool | None:
@@ -67,22 +68,24 @@ def read_untaken(m: Machine, arm: Arm) -> None:
 def branch(m: Machine, node: ast.AST, arms: Iterable[Arm], condition: Value | None = None) -> Flow:
     """Run arms of which one is taken, and leave the state that holds after any of them."""
     outcomes = [_attempt(m, arm) for arm in arms]
-    flow = min(ending for ending, _ in outcomes)
-    if condition is not None and condition.edges and any(ending is Flow.RETURN for ending, _ in outcomes):
+    endings = [ending for ending, _ in outcomes]
+    flow = min(endings)
+    if condition is not None and condition.edges and Flow.RETURN in endings:
         m.frame.returned_by = condition
-    survivors = [(ending, written) for ending, written in outcomes if ending is not Flow.RAISE]
-    local = m.frame.scope.names
-    for place, (store, key, _) in {k: v for _, written in survivors for k, v in written.items()}.items():
+    survivors = [each for each in outcomes if each[0] is not _RAISE]
+    places: Journal = {}
+    for _, written in survivors:
+        places.update(written)
+    local = m.frame.scope.names if flow is not _RETURN else None
+    for place, (store, key, _) in places.items():
         old = store.get(key)
-        finals = [(ending, written[place][2] if place in written else old) for ending, written in survivors]
-        options = [
-            final
-            for ending, final in finals
-            if final is not None
-            and not (ending is Flow.RETURN and flow is not Flow.RETURN and store is local)
-        ]
-        # A closure may still need a name that only a returning arm binds.
-        options = options or [final for _, final in finals if final is not None]
+        options: list[Any] = []
+        returning: list[Any] = []
+        for ending, written in survivors:
+            final = written[place][2] if place in written else old
+            if final is not None:
+                (returning if ending is _RETURN and store is local else options).append(final)
+        options = options or returning  # a closure may still need a name that only a returning arm binds
         m.write(store, key, _join_stored(m, node, options, condition) if options else None)
     return flow
 
@@ -105,6 +108,8 @@ def choose(
 
 
 def _join_stored(m: Machine, node: ast.AST, options: list[Any], condition: Value | None) -> object:
+    if len(options) == 1:
+        return options[0]
     if isinstance(options[0], Items):
         return _join_items(m, node, options, 0)
     return join(m, node, options, condition)
@@ -133,28 +138,28 @@ def join(
     present = [value for value in options if value.const is not None]
     if not present:
         return options[0]
-    if any(value.kind is Kind.OBJECT for value in present):
+    kinds = {value.kind for value in present}
+    if Kind.OBJECT in kinds:
         return _join_objects(m, node, options, present, depth)
     if len(present) == 1 and present[0].kind not in (Kind.NUMBER, Kind.CONSTANT):
         return present[0]
-    kinds = {value.kind for value in present}
     if len(kinds) > 1 and Kind.NUMBER in kinds:
         kinds.remove(Kind.NUMBER)
         present = [value for value in present if value.kind is not Kind.NUMBER]
-    edges = [Edge(value) for value in options]
+    edges = live_edges(options)
     # Numbers that are picked by a test of the data depend on that data, though flatly.
     is_test = condition is not None and bool(condition.edges) and condition.dtype == "bool"
     if condition is not None and is_test and (kinds <= set(HOST) or all(map(_is_made_of_constants, present))):
-        edges.append(Edge(condition, Effect.FLAT, Role.CONDITION))
+        edges += (Edge(condition, Effect.FLAT, Role.CONDITION),)
     kind, first = kinds.pop() if len(kinds) == 1 else Kind.UNKNOWN, present[0]
-    rank = first.rank if all(value.rank == first.rank for value in present) else None
-    dtypes = {value.dtype for value in present}
-    is_mixed_number = kind is Kind.NUMBER and dtypes == {"int", "float"}
-    dtype = first.dtype if len(dtypes) == 1 else "float" if is_mixed_number else None
-    is_const = kind not in HOST and all(value.const == first.const for value in options)
-    return m.add(
-        Value(m, kind, Op.JOIN, node, tuple(edges), rank, dtype, first.const if is_const else UNKNOWN)
-    )
+    rank, dtype, const = first.rank, first.dtype, UNKNOWN if kind in HOST else first.const
+    for value in present:
+        rank, dtype = rank if value.rank == rank else None, dtype if value.dtype == dtype else None
+    if dtype is None and kind is Kind.NUMBER and {value.dtype for value in present} == {"int", "float"}:
+        dtype = "float"
+    if const is not UNKNOWN and any(value.const != const for value in options):
+        const = UNKNOWN
+    return m.add(Value(m, kind, Op.JOIN, node, edges, rank, dtype, const))
 
 
 def _is_made_of_constants(value: Value) -> bool:

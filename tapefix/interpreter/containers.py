@@ -25,14 +25,15 @@ from tapefix.interpreter.machine import Machine
 from tapefix.mapping.operands import UNKNOWN, Effect
 
 _DERIVED = (Op.OPERATOR, Op.INDEX, Op.ELEMENT, Op.JOIN, Op.HOLD)
-_HOLDERS = (Sequence, Dictionary, Choice, Instance)
+_HOLDERS = frozenset({Sequence, Dictionary, Choice, Instance})
 
 
 def hold(m: Machine, given: Argument, handover: Handover, name: str = "") -> Value:
     """A value as it is passed, returned or stored, so that a repair can convert it at that place."""
     value = given.value
-    convertible = value.kind in HOST or (value.kind is Kind.UNKNOWN and value.op in _DERIVED)
-    if not (convertible and value.edges and m.graph.escapes):
+    if not (value.edges and m.graph.escapes):
+        return value
+    if not (value.kind in HOST or (value.kind is Kind.UNKNOWN and value.op in _DERIVED)):
         return value
     return m.add(Hold(m, handover, given.expr or value.node, Edge(value, expr=given.expr), name))
 
@@ -44,11 +45,11 @@ def inside(value: Value) -> Value:
 
 def pack(m: Machine, value: Value) -> Value:
     """A value as an operand: a container becomes one node with edges to what it holds now."""
-    return _pack(m, value, 0, {}) if isinstance(value, _HOLDERS) else value
+    return _pack(m, value, 0, {}) if type(value) in _HOLDERS else value
 
 
 def _pack(m: Machine, value: Value, depth: int, done: dict[Value, Value]) -> Value:
-    if not isinstance(value, _HOLDERS):
+    if type(value) not in _HOLDERS:
         return value
     if value not in done:
         done[value] = _packed(m, inside(value), depth, done)
@@ -86,6 +87,10 @@ def is_shapeless(value: Value, since: int) -> bool:
 
 def leaves(value: Value) -> Iterator[Value]:
     """Everything that nested containers hold, in order. A container that occurs twice is opened once."""
+    return _leaves(value) if type(value) in _HOLDERS else iter((value,))
+
+
+def _leaves(value: Value) -> Iterator[Value]:
     pending, opened = [value], set()
     while pending:
         value = pending.pop()
@@ -183,7 +188,9 @@ def _add(m: Machine, sequence: Sequence, more: Items) -> None:
     # A loop is seen for a turn or two, so what it appends says nothing of the length.
     in_loop = sequence.context.laps != m.context.laps
     exact = sequence.items.exact and more.exact and not in_loop and len(values) <= limits.ORDERED_ITEMS
-    m.change(sequence, sequence.store, "items", Items(values if exact else tuple(dict.fromkeys(values)), exact))
+    m.change(
+        sequence, sequence.store, "items", Items(values if exact else tuple(dict.fromkeys(values)), exact)
+    )
 
 
 def loosen(m: Machine, value: Value) -> None:

@@ -32,17 +32,53 @@ def evaluate(m: Machine, node: ast.expr) -> Value:
     """The value of an expression in the current frame."""
     if type(node) is ast.Name:  # half of all expressions
         value = names.load(m, node)
-    elif (run := _EXPRESSIONS.get(type(node))) is not None:
-        value = run(m, node)
     else:
-        return m.given(node)
+        value = _EXPRESSIONS.get(type(node), _unknown)(m, node)
+    if value.same is None and value.changed is None:
+        return value
     changed = value.origin.changed if value.kind is Kind.ARRAY or value.kind is Kind.UNKNOWN else None
     return changed if changed is not None and changed.id > value.id else value
 
 
 def argument(m: Machine, node: ast.expr) -> Argument:
     """The value of an expression, with its code."""
-    return Argument(evaluate(m, node), node)
+    return tuple.__new__(Argument, (evaluate(m, node), node))  # a quarter of the constructor's time
+
+
+def _unknown(m: Machine, node: ast.expr) -> Value:
+    return m.given(node)
+
+
+def _literal(m: Machine, node: ast.Constant) -> Value:
+    value = m.literals.get(node)
+    if value is None or value.context.recording is not m.context.recording:
+        value = m.constant(node, node.value)
+        if m.graph.is_abridged:
+            m.literals[node] = value
+    return value
+
+
+def _subscript(m: Machine, node: ast.Subscript) -> Value:
+    whole, known = argument(m, node.value), m.literals.get(node.slice)
+    if known is not None and (whole.value.kind is not Kind.OBJECT or type(node.slice) is not ast.Tuple):
+        return indexing.read(m, whole, Argument(known, node.slice), node)
+    index = argument(m, node.slice)
+    if m.graph.is_abridged and _is_literal(node.slice):
+        m.literals[node.slice] = containers.pack(m, index.value)
+    return indexing.read(m, whole, index, node)
+
+
+def _is_literal(code: ast.expr | None) -> bool:
+    """Whether an index is written out in numbers, as `[:, 1:-1]` is."""
+    if isinstance(code, ast.Slice):
+        return all(map(_is_literal, (code.lower, code.upper, code.step)))
+    if isinstance(code, ast.Tuple):
+        return all(map(_is_literal, code.elts))
+    return (
+        _is_literal(code.operand)
+        if isinstance(code, ast.UnaryOp)
+        else code is None or type(code) is ast.Constant
+    )
 
 
 def evaluate_untaken(m: Machine, node: ast.expr) -> None:
@@ -57,9 +93,9 @@ def evaluate_untaken(m: Machine, node: ast.expr) -> None:
 
 def _call(m: Machine, node: ast.Call) -> Value:
     callee = evaluate(m, node.func)
-    call = Call(node)
+    call = Call(node, [], {})
     for code in node.args:
-        if not isinstance(code, ast.Starred):
+        if type(code) is not ast.Starred:
             call.positional.append(argument(m, code))
             continue
         values, exact = containers.contents(m, argument(m, code.value), code)
@@ -241,9 +277,9 @@ def _decide(test: ast.cmpop, left: Value, right: Value) -> bool | None:
 
 
 _EXPRESSIONS: dict[type[ast.expr], Callable[[Machine, Any], Value]] = {
-    ast.Constant: lambda m, node: m.constant(node, node.value),
+    ast.Constant: _literal,
     ast.Attribute: lambda m, node: attributes.read(m, argument(m, node.value), node.attr, node),
-    ast.Subscript: lambda m, node: indexing.read(m, argument(m, node.value), argument(m, node.slice), node),
+    ast.Subscript: _subscript,
     ast.BinOp: lambda m, n: operators.binary(m, n, n.op, argument(m, n.left), argument(m, n.right)),
     ast.UnaryOp: _unary,
     ast.Lambda: lambda m, node: Function(m, node, m.capture()),

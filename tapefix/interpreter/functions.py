@@ -85,7 +85,8 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
         return unresolved.call(m, function, call)
     if definition in m.summarised and (known := m.summaries.get(summaries.key(m, function, call))):
         return summaries.again(m, known, call.node)
-    around = [frame for frame in caller.chain() if frame.function and frame.function.node is definition]
+    callers = caller.chain() if definition in m.running else ()
+    around = [frame for frame in callers if frame.function and frame.function.node is definition]
     for each in around:
         each.recurses = True
     if len(around) >= limits.RECURSIVE_CALLS - (not m.context.recording):
@@ -107,10 +108,14 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
     graph, steps, events, outer = m.graph, m.steps, summaries.events(m), m.oldest_changed
     is_abridged = graph.is_abridged or len(graph.values) > limits.UNABRIDGED_VALUES and m.abridge()
     m.oldest_changed = start = now()
+    is_outermost = definition not in m.running
+    m.running.add(definition)
     try:
         result = visits.last = _enter(m, function, call)
     finally:
         changed, m.oldest_changed = m.oldest_changed, min(outer, m.oldest_changed)
+        if is_outermost:
+            m.running.remove(definition)
     visits.steps += steps - m.steps
     if changed < start or summaries.events(m) > events:
         visits.oldest_changed = changed if changed < start else -1
@@ -237,12 +242,9 @@ def _repeat(m: Machine, last: Value, call: Call) -> Value:
 
 def _bind_parameters(m: Machine, function: Function, call: Call) -> None:
     spec, node, names = function.definition.args, call.node, m.frame.scope.names
-    ordered = [*spec.posonlyargs, *spec.args]
-    defaults = [*[None] * (len(ordered) - len(spec.defaults)), *spec.defaults, *spec.kw_defaults]
-    keywords = dict(call.keywords)
-    for position, (parameter, default) in enumerate(zip([*ordered, *spec.kwonlyargs], defaults, strict=True)):
-        given = call.positional[position] if position < min(len(ordered), len(call.positional)) else None
-        given = given or keywords.pop(parameter.arg, None)
+    positional, keywords = call.positional[: len(spec.posonlyargs) + len(spec.args)], dict(call.keywords)
+    for position, (parameter, default) in enumerate(function.parameters):
+        given = positional[position] if position < len(positional) else keywords.pop(parameter.arg, None)
         if given is not None:
             value = given.value
         elif default is not None and call.spread is None:
@@ -255,7 +257,7 @@ def _bind_parameters(m: Machine, function: Function, call: Call) -> None:
             classes.annotate(m, value, parameter.annotation, function.scope)
         names[parameter.arg] = value
     if spec.vararg:
-        rest = [given.value for given in call.positional[len(ordered) :]]
+        rest = [given.value for given in call.positional[len(positional) :]]
         spread = [call.spread] if call.spread else []
         names[spec.vararg.arg] = m.sequence(node, rest + spread, not spread, ContainerType.TUPLE)
     if spec.kwarg:
@@ -268,7 +270,7 @@ def _bind_parameters(m: Machine, function: Function, call: Call) -> None:
 
 def _default(m: Machine, function: Function, default: ast.expr) -> Value:
     if isinstance(default, ast.Constant):
-        return m.constant(default, default.value)
+        return expressions.evaluate(m, default)
     with m.beforehand(function.scope):
         return expressions.evaluate(m, default)
 

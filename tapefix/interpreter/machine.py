@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
 from typing import Any, TypeVar
 
 from tapefix.graph.frames import Frame, Scope
@@ -30,7 +29,9 @@ class Machine:
     `journal` notes what the current branch has overwritten. `steps` counts down from the budget, and
     `carried` counts the attributes that were bound again in a way that a loop's next turn would feel.
     `oldest_changed` is when the oldest thing was made that the current call has changed. `summaries` has the
-    results of the calls that changed nothing older than themselves. `calls_of` and `called_under_tape` are those of the current entry point,
+    results of the calls that changed nothing older than themselves. An abridged graph has one value for all
+    evaluations of each of its `literals`. `calls_of` and `called_under_tape` are those of the current entry point,
+    `running` has the functions that have been called and have not returned,
     `latest` is the last frame that was opened, and `closures` the last scope of each function that made one.
     """
 
@@ -39,7 +40,7 @@ class Machine:
         self.project = project
         self.table = table
         self.graph = Graph()
-        self.scopes: dict[Path, Scope] = {}
+        self.scopes: dict[Module, Scope] = {}
         self.frame = self.latest = Frame(module, self.scope_of(module))
         self.context = Context()
         self.journal: Journal | None = None
@@ -49,6 +50,7 @@ class Machine:
         self.settings = Settings()
         self.guess = ""
         self.visits: dict[tuple[object, ...], Visits] = {}
+        self.running: set[ast.AST] = set()
         self.closures: dict[ast.AST, Scope] = {}
         self.calls_of: dict[ast.AST, list[Frame]] = {}
         self.assumed: dict[Value, bool] = {}
@@ -56,6 +58,7 @@ class Machine:
         self.oldest_changed = 0
         self.summarised: set[ast.AST] = set()
         self.summaries: dict[tuple[object, ...], Value] = {}
+        self.literals: dict[ast.AST, Value] = {}
         self.called_under_tape: set[Value] = set()
         self.states: dict[type, Any] = {}
         self.bare_instances: dict[ast.ClassDef, Instance] = {}
@@ -93,9 +96,9 @@ class Machine:
 
     def scope_of(self, module: Module) -> Scope:
         """A module's globals in this run."""
-        if module.path not in self.scopes:
-            self.scopes[module.path] = Scope(module)
-        return self.scopes[module.path]
+        if module not in self.scopes:
+            self.scopes[module] = Scope(module)
+        return self.scopes[module]
 
     def make(
         self,
@@ -121,7 +124,7 @@ class Machine:
         if not self.graph.is_abridged:
             self.graph.values.append(value)
         for edge in value.edges:
-            if edge.effect is Effect.CUT:
+            if edge.effect is _CUT:
                 self.note_escape(value)
         return value
 
@@ -144,13 +147,13 @@ class Machine:
         self, node: ast.AST, kind: Kind = Kind.UNKNOWN, rank: int | None = None, dtype: str | None = None
     ) -> Value:
         """A value with no history."""
-        return Value(self, kind, Op.GIVEN, node, (), rank, dtype)
+        return Value(self, kind, _GIVEN, node, (), rank, dtype)
 
     def constant(self, node: ast.AST, const: object) -> Value:
         """A literal."""
         if dtype := _NUMBERS.get(type(const)):
-            return Value(self, Kind.NUMBER, Op.GIVEN, node, (), 0, dtype, const)
-        return Value(self, Kind.CONSTANT, Op.GIVEN, node, (), None, None, const)
+            return Value(self, Kind.NUMBER, _GIVEN, node, (), 0, dtype, const)
+        return Value(self, Kind.CONSTANT, _GIVEN, node, (), None, None, const)
 
     def truth(self, node: ast.AST, holds: bool | None) -> Value:
         """True, False, or either."""
@@ -246,4 +249,5 @@ class Machine:
             self.context = self.context._replace(trace=before)
 
 
+_CUT, _GIVEN = Effect.CUT, Op.GIVEN  # before Python 3.12, reading an enum's member is slow
 _NUMBERS = {int: "int", float: "float", bool: "bool", complex: "complex128"}

@@ -14,7 +14,7 @@ from tapefix.graph.values import Kind, Op, Value
 from tapefix.interpreter import attributes, hooks, statements
 from tapefix.interpreter.branches import join
 from tapefix.interpreter.machine import Machine
-from tapefix.project import scopes
+from tapefix.project import Module, scopes
 
 # People paste fragments without their imports.
 _USUAL = {
@@ -41,9 +41,9 @@ def load(m: Machine, node: ast.Name) -> Value:
         if value is not None:
             return force(m, value) if type(value) in _LAZY else value
         scope = scope.parent
-    value = global_name(m, scope, name, node)
+    value = scope.names.get(name) or global_name(m, scope, name, node)
     if value is not None:
-        return value
+        return force(m, value)
     if name == "__name__":
         return m.constant(node, "__main__" if scope.running else scope.module.path.stem)
     if name in _BUILTINS:
@@ -116,21 +116,24 @@ def _starred(m: Machine, scope: Scope, name: str, node: ast.AST) -> Value | None
 
 def member(m: Machine, package: Package, name: str, node: ast.AST) -> Value | None:
     """A global or a submodule of one of the project's modules."""
-    path = package.path
-    if path.suffix != ".py" and path != m.frame.module.path:
-        below = m.project.submodule(path, name)
-        path = path / "__init__.py"
-        exists = m.project.workspace.is_file(path)
-        # `__init__.py` is parsed only if it may give a submodule's name another meaning.
-        if not exists or (below and f"{name} import".encode() not in m.project.workspace.data(path)):
-            return Package(m, node, below) if below else None
-    else:
-        below = None
-    module = m.project.module(path)
+    if name not in package.places:
+        package.places[name] = _places(m, package.path, name)
+    module, below = package.places[name]
     found = global_name(m, m.scope_of(module), name, node) if module else None
     if below is not None and (found is None or found.op is Op.GIVEN and found.kind is not Kind.OBJECT):
         return Package(m, node, below)
     return found
+
+
+def _places(m: Machine, path: Path, name: str) -> tuple[Module | None, Path | None]:
+    """The module whose global a name in a package may be, and the submodule that it may be."""
+    if path.suffix == ".py" or path == m.frame.module.path:
+        return m.project.module(path), None
+    below, path, workspace = m.project.submodule(path, name), path / "__init__.py", m.project.workspace
+    # `__init__.py` is parsed only if it may give a submodule's name another meaning.
+    if not workspace.is_file(path) or (below and f"{name} import".encode() not in workspace.data(path)):
+        return None, below
+    return m.project.module(path), below
 
 
 def module_named(m: Machine, importer: Path, name: str, level: int, node: ast.AST) -> Value:

@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
-from tapefix.graph.nodes import Handover
+from tapefix.graph.nodes import Handover, TypeTest
 from tapefix.graph.objects import Argument, Call, Class, Deferred, Function, Sequence
 from tapefix.graph.values import Value
 from tapefix.interpreter import (
@@ -26,10 +26,12 @@ from tapefix.interpreter import (
     operators,
     type_tests,
 )
-from tapefix.interpreter.branches import Arm, alternatives, branch, decided, join, read_untaken
+from tapefix.interpreter.branches import alternatives, branch, decided, join, read_untaken
 from tapefix.interpreter.control import Flow, OutOfBudget
 from tapefix.interpreter.machine import Machine
 from tapefix.mapping.operands import UNKNOWN
+
+_NEXT = Flow.NEXT  # before Python 3.12, reading an enum's member is slow
 
 
 def run_block(m: Machine, body: Iterable[ast.stmt]) -> Flow:
@@ -42,7 +44,7 @@ def run_block(m: Machine, body: Iterable[ast.stmt]) -> Flow:
         flow = run(m, statement) if run else None
         if flow:
             return flow
-    return Flow.NEXT
+    return _NEXT
 
 
 def assign(m: Machine, target: ast.expr, given: Argument, statement: ast.AST) -> None:
@@ -65,7 +67,10 @@ def _assign(m: Machine, statement: ast.Assign | ast.AnnAssign) -> None:
         return
     value = expressions.evaluate(m, statement.value)
     for target in statement.targets if isinstance(statement, ast.Assign) else [statement.target]:
-        assign(m, target, Argument(value, statement.value), statement)
+        if type(target) is ast.Name:
+            names.bind(m, target.id, value)
+        else:
+            assign(m, target, Argument(value, statement.value), statement)
 
 
 def _augment(m: Machine, statement: ast.AugAssign) -> None:
@@ -92,24 +97,32 @@ def _if(m: Machine, statement: ast.If) -> Flow:
     if isinstance(statement.test, ast.UnaryOp) and not holds:
         condition = expressions.negate(m, statement.test, Argument(tested, test))
     taken = decided(m, condition)
-    arms = [partial(run_block, m, statement.body), partial(run_block, m, statement.orelse)]
     if taken is None:
-
-        def assuming(outcome: bool, arm: Arm) -> Flow:
-            m.assumed[tested] = outcome
-            try:
-                with type_tests.narrowed(m, test, tested, outcome):
-                    return arm()
-            finally:
-                m.assumed.pop(tested, None)
-
-        ways = [partial(assuming, holds, arms[0]), partial(assuming, not holds, arms[1])]
-        return branch(m, statement, ways, condition)
-    is_switch = m.type_tests == tests and tested not in m.assumed
-    if is_switch and _may_train(m, statement.orelse if taken else statement.body):
+        first = partial(_assuming, m, test, tested, holds, statement.body)
+        second = partial(_assuming, m, test, tested, not holds, statement.orelse)
+        return branch(m, statement, (first, second) if statement.orelse else (first, _nothing), condition)
+    chosen, skipped = (statement.body, statement.orelse) if taken else (statement.orelse, statement.body)
+    if skipped and m.type_tests == tests and tested not in m.assumed and _may_train(m, skipped):
+        arms = [partial(run_block, m, statement.body), partial(run_block, m, statement.orelse)]
         return branch(m, statement, arms, condition)
-    read_untaken(m, arms[taken])
-    return arms[not taken]()
+    read_untaken(m, partial(run_block, m, skipped))
+    return run_block(m, chosen)
+
+
+def _nothing() -> Flow:
+    return Flow.NEXT
+
+
+def _assuming(m: Machine, test: ast.expr, tested: Value, outcome: bool, body: list[ast.stmt]) -> Flow:
+    """Run one arm of an `if`, in which its test is known to have come out one way."""
+    m.assumed[tested] = outcome
+    try:
+        if not isinstance(tested, TypeTest):
+            return run_block(m, body)
+        with type_tests.narrowed(m, test, tested, outcome):
+            return run_block(m, body)
+    finally:
+        m.assumed.pop(tested, None)
 
 
 def _may_train(m: Machine, skipped: list[ast.stmt]) -> bool:
@@ -194,7 +207,7 @@ def _match(m: Machine, statement: ast.Match) -> Flow:
             decided or isinstance(case.pattern, ast.MatchAs) and not case.pattern.pattern
         ):
             return branch(m, statement, arms)
-    return branch(m, statement, [*arms, lambda: Flow.NEXT])
+    return branch(m, statement, [*arms, _nothing])
 
 
 def _return(m: Machine, statement: ast.Return) -> Flow:

@@ -117,10 +117,9 @@ def _isinstance(m: Machine, call: Call) -> Value | None:
 
 
 @contextmanager
-def narrowed(m: Machine, test: ast.expr, answer: Value, outcome: bool) -> Iterator[None]:
+def narrowed(m: Machine, test: ast.expr, answer: TypeTest, outcome: bool) -> Iterator[None]:
     """Within one arm of `if isinstance(x, ...)`, have `x` be only those of its values that lead there."""
-    is_test = isinstance(answer, TypeTest) and answer.node is test and answer.tested.op is Op.JOIN
-    if not (is_test and isinstance(answer, TypeTest) and isinstance(test, ast.Call) and test.args):
+    if not (answer.node is test and answer.tested.op is Op.JOIN and isinstance(test, ast.Call) and test.args):
         yield
         return
     value, wanted = answer.tested, answer.wanted

@@ -6,7 +6,7 @@ import ast
 from contextlib import nullcontext
 
 from tapefix.graph.nodes import name_of
-from tapefix.graph.objects import Call, Class, Instance, Library, Recorder, dotted
+from tapefix.graph.objects import Call, Class, Instance, Library, Object, Recorder, dotted
 from tapefix.graph.values import Edge, Kind, Op, Role, Value
 from tapefix.interpreter import attributes, calls, classes, containers, functions, hooks, names
 from tapefix.interpreter.machine import Machine
@@ -109,7 +109,7 @@ def run_callbacks(m: Machine, given: Call, kind: Kind | None) -> list[Value]:
     """Interpret the functions that are handed to code which is not followed, and give their results."""
     results = []
     for value, _ in given.arguments:
-        function = functions.underlying(value) if value.kind is Kind.OBJECT else None
+        function = functions.underlying(value) if isinstance(value, Object) else None
         if function and (
             m.context.recording or hooks.opens_tape.ask(function.scope.module, function.definition)
         ):

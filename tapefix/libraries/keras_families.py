@@ -13,6 +13,8 @@ _MODELS = ("Model", "Sequential", "Functional", "load_model", "clone_model", "mo
 class Family(enum.Enum):
     """A family of classes, with the module that holds it."""
 
+    __hash__ = object.__hash__
+
     MODEL = "models"
     LAYER = "layers"
     LOSS = "losses"

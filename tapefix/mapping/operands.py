@@ -11,6 +11,8 @@ OperandKind = Literal["tensor", "variable", "array", "number", "sequence", "othe
 class Unknown(enum.Enum):
     """The constant of a value that is not a known constant."""
 
+    __hash__ = object.__hash__
+
     UNKNOWN = enum.auto()
 
 
