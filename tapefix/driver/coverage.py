@@ -38,15 +38,16 @@ class Coverage:
         self.notes += other.notes
         self.excused |= other.excused
 
-    def add(self, judgement: Judgement, has_finding: bool) -> None:
-        """Take note of one query."""
-        query = judgement.query
-        self.notes += () if has_finding else remarks.hidden_cuts(judgement)
-        self.excused.update(remarks.excused(judgement))
+    @classmethod
+    def of(cls, judgement: Judgement, has_finding: bool) -> Coverage:
+        """What one query has seen."""
+        query, seen = judgement.query, cls(notes=[] if has_finding else list(remarks.hidden_cuts(judgement)))
+        seen.excused.update(remarks.excused(judgement))
         if has_finding or not _is_hidden(judgement.paths):
-            self.followed.add(place_of(query.tape))
+            seen.followed.add(place_of(query.tape))
         elif not any(isinstance(frame.site, ast.FunctionDef) for frame in query.frame.chain()):
-            self.gaps.add(place_of(query.tape))
+            seen.gaps.add(place_of(query.tape))
+        return seen
 
 
 def place_of(tape: Tape) -> Span:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -56,14 +57,19 @@ class Explorer:
         self._widened: set[Callee] = set()
         self._wanted: set[ast.AST] = set()
         self._closures: list[Address] = []
+        self._judge: Callable[[Graph], None]
+        self._handed_over = now()
 
-    def tapes(self, losses: list[str]) -> Graph:
-        """The graph of every tape in the module, and of the functions in it named as losses."""
-        m, module = self.m, self.module
+    def explore(self, losses: list[str], judge: Callable[[Graph], None]) -> None:
+        """Have every tape in the module judged, and the functions in it named as losses.
+
+        A whole graph is handed over at the end, and an abridged one piece by piece.
+        """
+        m, module, self._judge = self.m, self.module, judge
         places = addresses.around(module, sites.of(module))
         parts = [*keras_parts.classes_in(module), *(each for _, each in keras_names.registered(module))]
         if not (places or parts or losses):
-            return m.graph
+            return
         self._wanted.update(definition for address in places for definition in address)
         self._wanted.update(scopes.functions_in(module.tree) if parts else ())
         self._closures = [address for address in places if addresses.closure_in(address) is not None]
@@ -93,7 +99,16 @@ class Explorer:
         if m.graph.escapes or m.graph.conversions:
             homes = {module.path, *(tape.frame.module.path for tape in m.graph.tapes)}
             m.graph.other_floats = settings.changes_floats(self.project, homes, set(self.project.touched))
-        return m.graph
+        judge(m.graph)
+
+    def _hand_over(self) -> None:
+        """Have what there is of an abridged graph judged, but for the tapes that may yet be asked."""
+        graph, self._handed_over = self.m.graph, now()
+        waiting = [tape for tape in graph.tapes if not self._opened.get(tape.node)]
+        self.m.graph = Graph(tapes=waiting, is_abridged=True)
+        self._judge(graph)
+        del graph
+        gc.collect(1)  # a graph is full of cycles, and the collector is otherwise kept quiet
 
     def _attempt(
         self, module: Module, place: ast.AST, run: Callable[[], object], finish: bool = True
@@ -139,6 +154,8 @@ class Explorer:
         m.end_entry()
         self.made.append(run)
         self._take(run)
+        if m.graph.is_abridged and now() - self._handed_over > limits.UNABRIDGED_VALUES:
+            self._hand_over()
 
     def _take(self, run: Run) -> None:
         for definition, lineages in run.entered.items():

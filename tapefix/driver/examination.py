@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bisect
-import gc
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from tapefix.driver.entries import Explorer
 from tapefix.driver.runs import Run, Runs
 from tapefix.findings import Finding, Remark
 from tapefix.graph.tapes import Graph, Tape
-from tapefix.graph.values import Value, now
+from tapefix.graph.values import Value
 from tapefix.mapping import Table
 from tapefix.project import Project
 from tapefix.sources import Unreadable
@@ -23,7 +22,6 @@ from tapefix.verdicts import remarks
 from tapefix.verdicts.diagnosis import Diagnosis
 from tapefix.verdicts.judgement import judge
 
-_WORTH_COLLECTING = 100_000  # values
 _EXHAUSTED = "this code takes more steps to follow than the limit allows, so it was not checked to its end"
 
 
@@ -54,7 +52,7 @@ def examine(
     project: Project, table: Table, path: Path, runs: Runs, expects_findings: bool = False
 ) -> Examination:
     """Check every tape that a file opens or has opened. The graph is whole if there is a finding."""
-    if not (expects_findings or project.config.verbose):
+    if not expects_findings:
         result = screen(project, table, path, runs)
         if not any(each.judgement.graph.is_abridged for each in result.diagnoses):
             return result
@@ -63,20 +61,21 @@ def examine(
 
 def screen(project: Project, table: Table, path: Path, runs: Runs) -> Examination:
     """An examination that tells whether there is a finding, but that no repair may rest on."""
-    start = now()
-    result = _examine(project, table, path, runs, abridges=True)
-    if now() - start > _WORTH_COLLECTING:
-        gc.collect(1)  # a graph is full of cycles, and the collector is otherwise kept quiet
-    return result
+    return _examine(project, table, path, runs, abridges=not project.config.verbose)
 
 
 def _examine(project: Project, table: Table, path: Path, runs: Runs, abridges: bool) -> Examination:
     result = Examination(path)
     project.touched, project.asked = {}, set()
     if (module := project.module(path)) is not None:
+        coverages: dict[Run, Coverage | None] = {}
         explorer = Explorer(project, table, module, runs, abridges)
-        graph = explorer.tapes([name for file, name in project.config.losses if file == path])
-        _judge(graph, explorer.made, project.config, result)
+        explorer.explore(
+            [name for file, name in project.config.losses if file == path],
+            lambda graph: _judge(graph, explorer.made, coverages, project.config, result),
+        )
+        for run in explorer.made:
+            run.coverage = coverages.get(run, Coverage())
         for run in explorer.borrowed:
             result.coverage.update(run.coverage or Coverage())
     for source in project.touched.values():
@@ -87,23 +86,26 @@ def _examine(project: Project, table: Table, path: Path, runs: Runs, abridges: b
     return result
 
 
-def _judge(graph: Graph, runs: list[Run], config: Config, result: Examination) -> None:
-    """Put a graph's diagnoses into an examination, and give each run that has none its coverage."""
-    coverages, troubled = {run: Coverage() for run in runs}, set(runs if graph.exhausted else ())
+def _judge(
+    graph: Graph, runs: list[Run], coverages: dict[Run, Coverage | None], config: Config, result: Examination
+) -> None:
+    """Put a graph's diagnoses into an examination, and note each run's coverage, or None if it has some."""
 
-    def run_of(tape: Tape) -> Run:
-        return runs[bisect.bisect(runs, tape.opened, key=lambda run: run.started) - 1]
+    def cover(tape: Tape, seen: Coverage, is_clean: bool) -> None:
+        run = runs[bisect.bisect(runs, tape.opened, key=lambda run: run.started) - 1]
+        result.coverage.update(seen)
+        if not is_clean:
+            coverages[run] = None
+        elif (own := coverages.setdefault(run, Coverage())) is not None:
+            own.update(seen)
 
     for judgement in (judgements := judge(graph, config.strict, is_ignored)):
         found = [diagnosis for check in rules.checks() for diagnosis in check(judgement)]
         result.diagnoses += found
-        coverages[run := run_of(judgement.query.tape)].add(judgement, bool(found))
-        troubled.update([run] if found else ())
+        cover(judgement.query.tape, Coverage.of(judgement, bool(found)), not found)
     for tape in graph.tapes:
-        coverages[run_of(tape)].tapes.add(place_of(tape))
-    for run, coverage in coverages.items():
-        result.coverage.update(coverage)
-        run.coverage = None if run in troubled else coverage
+        cover(tape, Coverage({place_of(tape)}), True)
+    coverages.update(dict.fromkeys(runs if graph.exhausted else ()))
     result.left_alone += remarks.left_alone(graph, judgements) if config.verbose else ()
     for node, frame in graph.exhausted:
         span = frame.module.source.span(node)

@@ -18,7 +18,7 @@ def allowed() -> Iterator[None]:
     """Let the interpreter recurse, and keep the collector from scanning syntax trees again and again."""
     limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
     sys.setrecursionlimit(max(limit, limits.PYTHON_FRAMES))
-    gc.set_threshold(400_000, 1000, 1000)
+    gc.set_threshold(2_000_000, 1000, 1000)
     try:
         yield
     finally:

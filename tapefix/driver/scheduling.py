@@ -1,16 +1,16 @@
-"""Choosing the files to examine, and getting through them quickly: on two cores, or from memory."""
+"""Choosing the files to examine, and getting through them quickly: on several cores, or from memory."""
 
 from __future__ import annotations
 
 import itertools
-import os
-import sys
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from tapefix.config import Config
+from tapefix.driver import workers
 from tapefix.driver.markers import may_hold_tape
 from tapefix.project import Project
 from tapefix.project.imports import closure
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _Key = TypeVar("_Key")
 _Result = TypeVar("_Result", "Examination", "Run")
 Progress = Callable[[int, int], None]
-_WORTH_FORKING = 400_000  # bytes of code with tapes in it
+_WORTH_FORKING = 20_000  # values, which take about half a second
 
 
 @dataclass
@@ -99,81 +99,35 @@ def examine_all(
     if not paths:
         return []
     from tapefix.driver.examination import examine, screen
+    from tapefix.graph.values import now
     from tapefix.mapping import load_table
 
     table = load_table(project.config.mappings)
     done, runs = memo.examinations.setdefault(project, {}), memo.runs.setdefault(project, {})
     pending = [path for path in paths if path not in done]
-    count = itertools.count()
+    count, start = itertools.count(), now()
 
-    def work(path: Path, expects_findings: bool = False) -> Examination:
-        if path not in done:
-            if progress is not None:
-                progress(next(count), len(pending))
-            done[path] = examine(project, table, path, runs, expects_findings)
-        return done[path]
+    def advance() -> None:
+        if progress is not None:
+            progress(next(count), len(pending))
 
-    if _can_fork() and sum(len(project.workspace.data(path)) for path in pending) > _WORTH_FORKING:
-        done.update(_share(pending, work, lambda path: screen(project, table, path, runs)))
-        return [work(path, expects_findings=True) for path in paths]
-    return [work(path) for path in paths]
+    def clean(path: Path) -> Examination | None:
+        result = screen(project, table, path, runs)
+        return None if result.diagnoses else result  # a graph cannot be sent back
 
-
-def _can_fork() -> bool:
-    threads = sys.modules.get("threading")
-    alone = threads is None or threads.active_count() == 1
-    # Forking a process that has loaded TensorFlow, or that runs on macOS, may hang.
-    return (
-        sys.platform == "linux"
-        and alone
-        and "tensorflow" not in sys.modules
-        and len(os.sched_getaffinity(0)) > 1
-    )
-
-
-def _share(
-    paths: Sequence[Path],
-    work: Callable[[Path], Examination],
-    examine: Callable[[Path], Examination],
-) -> dict[Path, Examination]:
-    """Work from the front while a child works from the back, so that each parses its own packages.
-
-    Gives the child's results. A graph cannot be sent back, so those with findings are left out.
-    """
-    import mmap
-    import multiprocessing
-
-    taken = mmap.mmap(-1, len(paths))
-    context = multiprocessing.get_context("fork")
-    ours, theirs = context.Pipe(duplex=False)
-
-    def help_out() -> None:
-        clean = []
-        try:
-            for at in reversed(range(len(paths))):
-                if taken[at]:
-                    break
-                taken[at] = 1
-                result = examine(paths[at])
-                clean += [] if result.diagnoses else [result]
-        except BaseException:  # the parent meets the same failure, and reports it
-            pass
-        theirs.send(clean)
-        os._exit(0)
-
-    child = context.Process(target=help_out, daemon=True)
-    child.start()
-    theirs.close()
-    try:
-        for at, path in enumerate(paths):
-            if taken[at]:
-                break
-            taken[at] = 1
-            work(path)
-        return {result.path: result for result in ours.recv()}
-    except EOFError:
-        return {}  # the child was killed, and its files are examined here
-    finally:
-        child.kill()
-        child.join()
-        ours.close()
+    rest = deque(pending)
+    while len(rest) == 1 or (rest and (now() - start < _WORTH_FORKING or workers.available() == 1)):
+        advance()
+        path = rest.popleft()
+        done[path] = examine(project, table, path, runs)
+    packages: dict[Path, list[Path]] = {}
+    for path in rest:
+        packages.setdefault(project.area(path), []).append(path)
+    for result in workers.results(list(packages.values()), clean) if rest else ():
+        if result is not None:
+            advance()
+            done[result.path] = result
+    for path in (path for path in rest if path not in done):
+        advance()
+        done[path] = examine(project, table, path, runs, expects_findings=True)
+    return [done[path] for path in paths]

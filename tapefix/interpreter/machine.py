@@ -76,7 +76,7 @@ class Machine:
 
     def end_entry(self) -> None:
         """Let go of what only the entry point that has just been run could use."""
-        self.calls_of, self.called_under_tape, self.visits = {}, set(), {}
+        self.calls_of, self.called_under_tape, self.visits, self.literals = {}, set(), {}, {}
 
     def capture(self) -> Scope:
         """The current scope, for a function or a class that closes over it."""
