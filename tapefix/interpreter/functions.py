@@ -83,8 +83,8 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
         m.note_exhausted()
     if m.context.untaken or caller.depth >= limits.CALL_DEPTH:
         return unresolved.call(m, function, call)
-    if definition in m.summarised and (known := m.summaries.get(summaries.key(m, function, call))):
-        return summaries.again(m, known, call.node)
+    if (known := summaries.recall(m, function, call)) is not None:
+        return known
     callers = caller.chain() if definition in m.running else ()
     around = [frame for frame in callers if frame.function and frame.function.node is definition]
     for each in around:
@@ -119,9 +119,8 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
     visits.steps += steps - m.steps
     if changed < start or summaries.events(m) > events:
         visits.oldest_changed = changed if changed < start else -1
-    elif is_abridged and summaries.is_inert(result):
-        m.summaries[summaries.key(m, function, call)] = result
-        m.summarised.add(definition)
+    elif is_abridged:
+        summaries.note(m, function, call, result)
     return result
 
 

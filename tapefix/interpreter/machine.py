@@ -11,10 +11,10 @@ from tapefix.graph.frames import Frame, Scope
 from tapefix.graph.nodes import ContainerType
 from tapefix.graph.objects import Instance, Items, Library, Sequence
 from tapefix.graph.tapes import Graph, Query, Settings, Trace
-from tapefix.graph.values import NO_TAGS, Context, Edge, Kind, Op, Tags, Value
+from tapefix.graph.values import NO_TAGS, Context, Edge, Elsewhere, Kind, Op, Tags, Value
 from tapefix.interpreter.control import Visits
 from tapefix.mapping import Entry, Table
-from tapefix.mapping.operands import UNKNOWN, Effect
+from tapefix.mapping.operands import UNKNOWN, Effect, Operand
 from tapefix.project import Module, Project
 
 _State = TypeVar("_State")
@@ -56,8 +56,7 @@ class Machine:
         self.assumed: dict[Value, bool] = {}
         self.type_tests = 0
         self.oldest_changed = 0
-        self.summarised: set[ast.AST] = set()
-        self.summaries: dict[tuple[object, ...], Value] = {}
+        self.summaries: dict[ast.AST, dict[tuple[object, ...], Operand]] = {}
         self.literals: dict[ast.AST, Value] = {}
         self.called_under_tape: set[Value] = set()
         self.states: dict[type, Any] = {}
@@ -173,13 +172,15 @@ class Machine:
         """The thing outside the project that a dotted name means."""
         if name not in self._libraries:
             known = self.table.constant(name)
+            # It outlives the call that first names it, and must not keep that call's values alive.
+            site = Elsewhere(Frame(self.frame.module, self.frame.scope.top), Context())
             value: Value
             if known is not None and known.kind != "other":
-                value = Value(self, Kind.NUMBER, Op.GIVEN, node, (), known.rank, known.dtype, known.const)
+                value = Value(site, Kind.NUMBER, Op.GIVEN, node, (), known.rank, known.dtype, known.const)
             elif known is not None and known.const is None:
-                value = self.constant(node, None)
+                value = Value(site, Kind.CONSTANT, Op.GIVEN, node, const=None)
             else:
-                value = Library(self, node, self.table.canonical(name), known.const if known else UNKNOWN)
+                value = Library(site, node, self.table.canonical(name), known.const if known else UNKNOWN)
             self._libraries[name] = value
         return self._libraries[name]
 

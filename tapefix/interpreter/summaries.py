@@ -7,7 +7,6 @@ a graph that was made without summaries.
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from tapefix.graph.objects import Call, Function, Instance, Library
@@ -17,9 +16,9 @@ from tapefix.interpreter.machine import Machine
 from tapefix.mapping.operands import UNKNOWN
 
 
-def key(m: Machine, function: Function, call: Call) -> tuple[object, ...]:
-    """What is equal for two calls that take the same way through a function."""
-    return function, bool(m.context.recording), m.context.traced, *call.keywords, *_kinds(call)
+def _key(m: Machine, function: Function, call: Call) -> tuple[object, ...]:
+    """What is equal for two calls that take the same way through a function. It keeps no value alive."""
+    return function.id, bool(m.context.recording), m.context.traced, *call.keywords, *_kinds(call)
 
 
 def _kinds(call: Call) -> Iterator[object]:
@@ -28,7 +27,7 @@ def _kinds(call: Call) -> Iterator[object]:
         for leaf in containers.leaves(value):
             if leaf.kind is Kind.OBJECT:
                 is_plain = isinstance(leaf, Instance) and leaf.cls is None
-                yield leaf.name if isinstance(leaf, Library) else leaf.node if is_plain else leaf
+                yield leaf.name if isinstance(leaf, Library) else leaf.node if is_plain else leaf.id
             else:
                 yield leaf.kind, leaf.const
 
@@ -39,12 +38,18 @@ def events(m: Machine) -> int:
     return len(graph.escapes) + len(graph.tapes) + len(graph.queries) + len(graph.exhausted)
 
 
-def is_inert(result: Value) -> bool:
-    """Whether a result is None, or some number or truth that no gradient could pass through."""
-    is_some_number = result.kind is Kind.NUMBER and result.const is UNKNOWN and not result.edges
-    return result.const is None or is_some_number
+def note(m: Machine, function: Function, call: Call, result: Value) -> None:
+    """Keep the result of a call that changed nothing, if it is None or a number that has no history."""
+    if result.const is None or (result.kind is Kind.NUMBER and result.const is UNKNOWN and not result.edges):
+        m.summaries.setdefault(function.definition, {})[_key(m, function, call)] = result.operand()
 
 
-def again(m: Machine, result: Value, node: ast.AST) -> Value:
-    """The result of a call that has a summary."""
-    return result if result.const is None else m.given(node, Kind.NUMBER, result.rank, result.dtype)
+def recall(m: Machine, function: Function, call: Call) -> Value | None:
+    """The result of a call, if it has a summary."""
+    known = m.summaries.get(function.definition)
+    result = known.get(_key(m, function, call)) if known else None
+    if result is None:
+        return None
+    if result.const is None:
+        return m.constant(call.node, None)
+    return m.given(call.node, Kind.NUMBER, result.rank, result.dtype)

@@ -15,6 +15,7 @@ class Done(enum.Enum):
     BUILD = enum.auto()
     FIT = enum.auto()
     EVALUATE = enum.auto()
+    REPLAY = enum.auto()
 
 
 @dataclass
@@ -22,13 +23,13 @@ class KerasState:
     """The `training` flag that is handed down, the models yet to be fitted, and what layers have added.
 
     `fed` are the unknown objects that a call was given data through, and `trained` the sources of the
-    program's own tapes.
+    program's own tapes. Both go by their ids, so as to keep no graph alive.
     """
 
     training: Argument | None = None
     compiled: list[Instance] = field(default_factory=list)
     added_losses: list[Value] = field(default_factory=list)
     custom_objects: Dictionary | None = None
-    fed: set[Value] = field(default_factory=set)
-    trained: set[Value] = field(default_factory=set)
+    fed: set[int] = field(default_factory=set)
+    trained: set[int] = field(default_factory=set)
     named_weights: dict[tuple[Instance, str], Value] = field(default_factory=dict)

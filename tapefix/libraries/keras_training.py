@@ -58,7 +58,9 @@ def fit_unfitted(m: Machine) -> None:
     state = m.state(KerasState)
     compiled, state.compiled = state.compiled, []
     for model in compiled:
-        if Done.FIT not in model.tried and state.trained.isdisjoint(keras_weights.of(m, model)):
+        if Done.FIT not in model.tried and state.trained.isdisjoint(
+            each.id for each in keras_weights.of(m, model)
+        ):
             place = model.parts[Component.COMPILED]
             frame, m.frame = m.frame, place.frame
             try:

@@ -57,7 +57,7 @@ def _is_frozen(value: Value) -> bool:
 def _may_be_layer(m: Machine, member: Value) -> bool:
     """Whether an unknown member of a model is used as a layer is, and not only asked for a constant."""
     is_adopted = member.attributes is not None and Instance in member.attributes
-    return member.weights is not None and (is_adopted or member in m.state(KerasState).fed)
+    return member.weights is not None and (is_adopted or member.id in m.state(KerasState).fed)
 
 
 @hooks.variables_held

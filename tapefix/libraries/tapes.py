@@ -149,7 +149,7 @@ def _gradient(m: Machine, tape: Tape, call: Call, name: str) -> Value:
         return m.given(call.node)
     asker = m.frame.module.code(call.node.func) if isinstance(call.node, ast.Call) else name
     query = ask(m, tape, target, sources, call.node, asker)
-    m.state(KerasState).trained.update(source.value for source in query.sources or ())
+    m.state(KerasState).trained.update(source.value.id for source in query.sources or ())
     query.request = Request.GRADIENT if name == "gradient" else Request.OTHER
     unconnected = call.value(3, "unconnected_gradients") if name == "gradient" else None
     query.gives_zeros = unconnected is not None and (

@@ -41,7 +41,7 @@ def _weights_behind(m: Machine, callee: Value, given: Call) -> list[Value]:
             break
         if holder.kind is Kind.UNKNOWN or (isinstance(holder, Instance) and holder.cls is None):
             found += keras_weights.of(m, holder)
-            m.state(KerasState).fed.update([holder] if has_data else ())
+            m.state(KerasState).fed.update([holder.id] if has_data else ())
         elif isinstance(holder, Instance) and holder.library and m.context.recording:
             found.append(keras_weights.own(m, holder))
         holder = holder.owner

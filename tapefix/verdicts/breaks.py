@@ -62,7 +62,14 @@ class Break:
 
 def find(paths: Paths) -> list[Break]:
     """Every break on the way to the target, in the order in which they happen, each followed."""
-    found = [broken for value in paths.nodes for broken in _breaks_at(paths, value)]
+    live, reach, inputs = Step.LIVE, paths.reach, paths.inputs
+    places = [
+        value
+        for value in paths.nodes
+        for operand, _, step, _ in inputs[value]
+        if step is not live and reach[operand] > MAYBE
+    ]
+    found = [broken for value in dict.fromkeys(places) for broken in _breaks_at(paths, value)]
     evaluations: dict[object, list[Break]] = {}
     arrived: dict[Value, list[Break]] = {}
     for broken in found:
@@ -89,10 +96,10 @@ def _breaks_at(paths: Paths, value: Value) -> list[Break]:
 
 def _follow(paths: Paths, broken: Break, arrived: dict[Value, list[Break]]) -> None:
     arrivals: dict[Value, list[Link]] = {broken.value: broken.links}
-    queue = [(broken.value.id, broken.value)]
+    queue, is_cut = [(broken.value.id, broken.value)], broken.step is Step.CUT
     while queue:
         value = heapq.heappop(queue)[1]
-        if _meets_live_value(paths, broken, value):
+        if paths.reach[value] and _meets_live_value(paths, broken, value):
             broken.meetings += arrivals[value]
             continue
         broken.region[value] = arrivals[value]
@@ -103,10 +110,13 @@ def _follow(paths: Paths, broken: Break, arrived: dict[Value, list[Break]]) -> N
                 return
         crowd.append(broken)
         for link in paths.users[value]:
-            if broken.step is not Step.CUT or (link.step in RESTORABLE and link.user in paths.restorable):
-                if link.user not in arrivals:
-                    heapq.heappush(queue, (link.user.id, link.user))
-                arrivals.setdefault(link.user, []).append(link)
+            if is_cut and not (link.step in RESTORABLE and link.user in paths.restorable):
+                continue
+            if link.user in arrivals:
+                arrivals[link.user].append(link)
+            else:
+                arrivals[link.user] = [link]
+                heapq.heappush(queue, (link.user.id, link.user))
 
 
 def _meets_live_value(paths: Paths, broken: Break, value: Value) -> bool:

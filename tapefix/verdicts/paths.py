@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
+from operator import attrgetter
 
 from tapefix import limits
 from tapefix.graph.objects import Component, Instance
@@ -68,17 +69,17 @@ class Paths:
         self.inputs: dict[Value, list[Link]] = {}
         self.users: dict[Value, list[Link]] = {self.target: []}
         self._collect()
-        self.nodes = sorted(self.inputs, key=lambda value: value.id)
+        self.nodes = sorted(self.inputs, key=attrgetter("id"))
         for basis in list(Basis)[surest:]:
             self.basis = basis
             self.origins = self._origins()
-            self.depends = self.spread(lambda link: True)
+            self.depends = self._spread_by(frozenset(Step))
             if self.depends[self.target] or basis is Basis.UNDEFINED:
                 break
         for value in self._unseen_forward_passes():
             self.origins[value] = self.origins.get(value, 0) | MAYBE
-        self.live = self.spread(lambda link: link.step is Step.LIVE)
-        self.reach = self.without(())
+        self.live = self._spread_by({Step.LIVE})
+        self.reach = self._spread_by(RESTORABLE)
 
     def supposing(self, mended: Iterable[Value] | None = None, moved: Iterable[Value] = ()) -> Paths:
         """The paths after a further repair."""
@@ -109,12 +110,13 @@ class Paths:
                     continue
                 if self.mended is not None and step in RESTORABLE:
                     step = self._after_repair(value, edge.value, step)
-                link = Link(edge.value, value, step, edge)
+                link = tuple.__new__(Link, (edge.value, value, step, edge))  # quicker than the constructor
                 links.append(link)
-                if edge.value not in self.users:
-                    self.users[edge.value] = []
+                if (others := self.users.get(edge.value)) is None:
+                    self.users[edge.value] = [link]
                     pending.append(edge.value)
-                self.users[edge.value].append(link)
+                else:
+                    others.append(link)
 
     def _after_repair(self, value: Value, operand: Value, step: Step) -> Step:
         """What a step does once the arrays on the way are tensors. Only `float()` of one is a new cut."""
@@ -198,6 +200,18 @@ class Paths:
             for link in self.inputs[value]:
                 if masks.get(link.operand) and follows(link):
                     mask |= masks[link.operand]
+            masks[value] = mask
+        return masks
+
+    def _spread_by(self, steps: Collection[Step]) -> dict[Value, int]:
+        """`spread` along some kinds of step, without a call for each link."""
+        masks: dict[Value, int] = {}
+        origins, inputs = self.origins, self.inputs
+        for value in self.nodes:
+            mask = origins.get(value, 0)
+            for operand, _, step, _ in inputs[value]:
+                if step in steps:
+                    mask |= masks.get(operand, 0)
             masks[value] = mask
         return masks
 

@@ -44,6 +44,7 @@ UNSEEN_BY_TAPE = (*STRUCTURE, Op.ATTRIBUTE, Op.USE, Op.REPEAT)
 PRODUCTS = ("dot", "tensordot", "inner", "vdot")
 _MOVES = frozenset({Tag.CONVERT, Tag.RESHAPES, Tag.GATHERS})
 _ADDS = frozenset({Tag.SUM, Tag.ADD, Tag.SUBTRACT, Tag.NEGATE})
+_LITERALS = (Kind.NUMBER, Kind.CONSTANT)
 _COPIES = ("cast", "astype", "identity")
 _STEPS = {effect: Step[effect.name] for effect in Effect if effect.name in Step.__members__}
 _LOSS_NAME = re.compile(r"loss|entropy", re.IGNORECASE)  # in a library, and never of the user's choosing
@@ -51,10 +52,10 @@ _LOSS_NAME = re.compile(r"loss|entropy", re.IGNORECASE)  # in a library, and nev
 
 def step_of(value: Value, edge: Edge, recorded: bool) -> Step | None:
     """What an edge into a value does, or None if it carries nothing that could have a gradient."""
-    if edge.value.op is Op.GIVEN and edge.value.kind in (Kind.NUMBER, Kind.CONSTANT):
+    if not edge.value.edges and edge.value.kind in _LITERALS and edge.value.op is Op.GIVEN:
         return None
     step = _STEPS.get(edge.effect)
-    return Step.OUTSIDE if step in RESTORABLE and not recorded and _computes(value, edge) else step
+    return Step.OUTSIDE if not recorded and step in RESTORABLE and _computes(value, edge) else step
 
 
 def _computes(value: Value, edge: Edge) -> bool:
