@@ -4,7 +4,7 @@
     python benchmarks/corpus.py alarms FOLDER  list the findings; no real cut is known in these packages
     python benchmarks/corpus.py plant FOLDER   wrap each tape's target in `numpy.abs`, and count those found
 
-Nothing in the packages is run, and planting happens in memory.
+The packages are those of corpus.txt, or of `--pins`. Nothing in them is run, and planting happens in memory.
 """
 
 from __future__ import annotations
@@ -23,23 +23,9 @@ from tapefix.config import Config
 from tapefix.project import Module, scopes
 from tapefix.sources import Source, Workspace
 
-PACKAGES = {
-    "adversarial-robustness-toolbox": "1.20.1",
-    "alibi": "0.9.6",
-    "cleverhans": "4.0.0",
-    "dice-ml": "0.12",
-    "dm-sonnet": "2.0.2",
-    "gpflow": "2.11.2",
-    "tensorflow-probability": "0.25.0",
-    "tensorlayer": "2.2.5",
-    "tf-agents": "0.19.0",
-    "tf-explain": "0.3.1",
-    "trieste": "4.6.1",
-}
 
-
-def get(folder: Path) -> None:
-    for name, version in PACKAGES.items():
+def get(folder: Path, pins: Path) -> None:
+    for pin in pins.read_text(encoding="utf-8").split():
         with tempfile.TemporaryDirectory() as scratch:
             options = [
                 "--quiet",
@@ -48,11 +34,10 @@ def get(folder: Path) -> None:
                 "--only-binary=:all:",
                 f"--dest={scratch}",
             ]
-            subprocess.run(
-                [sys.executable, "-m", "pip", "download", *options, f"{name}=={version}"], check=True
-            )
+            subprocess.run([sys.executable, "-m", "pip", "download", *options, pin], check=True)
             with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
-                wheel.extractall(folder / name, [each for each in wheel.namelist() if each.endswith(".py")])
+                code = [each for each in wheel.namelist() if each.endswith(".py")]
+                wheel.extractall(folder / pin.partition("==")[0], code)
 
 
 def alarms(folder: Path) -> None:
@@ -61,6 +46,7 @@ def alarms(folder: Path) -> None:
         place = f"{finding.span.path.relative_to(folder)}:{finding.span.start.row}"
         print(f"{place}: {finding.code}: {finding.message}")
     print(f"{len(report.findings)} findings in {report.files} files with {report.tapes} tapes")
+    print(f"{report.unchecked_tapes} tapes were not checked")
 
 
 def targets(module: Module) -> Iterator[ast.expr]:
@@ -85,10 +71,11 @@ def targets(module: Module) -> Iterator[ast.expr]:
                     break
 
 
-def plant(folder: Path) -> None:
+def planted(folder: Path) -> tuple[Workspace, set[tuple[Path, int]]]:
+    """The files with cuts in them, and the rows of those."""
     workspace = Workspace()
     sources: list[Source] = []
-    planted = set()
+    rows = set()
     for path in workspace.files(folder, Config()):
         if b"GradientTape" in workspace.data(path):
             source = workspace.source(path)
@@ -99,23 +86,32 @@ def plant(folder: Path) -> None:
                 for at, text in zip(span, ("numpy.abs(", ")"), strict=True)
             ]
             sources.append(source.edited(edits))
-            planted |= {(path, row) for row in places.values()}
-    report = driver.check([folder], Config(), workspace.with_sources(sources), repairs=False)
-    missed = planted - {(finding.span.path, finding.span.start.row) for finding in report.findings}
+            rows |= {(path, row) for row in places.values()}
+    return workspace.with_sources(sources), rows
+
+
+def plant(folder: Path) -> None:
+    workspace, rows = planted(folder)
+    report = driver.check([folder], Config(), workspace, repairs=False)
+    missed = rows - {(finding.span.path, finding.span.start.row) for finding in report.findings}
     for path, row in sorted(missed):
         print(f"missed {path.relative_to(folder)}:{row}")
-    print(f"{len(planted) - len(missed)} of {len(planted)} planted cuts found")
+    print(f"{len(rows) - len(missed)} of {len(rows)} planted cuts found")
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (get, alarms, plant)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("job", choices=jobs)
+    parser.add_argument("job", choices=("get", "alarms", "plant"))
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--pins", type=Path, default=Path(__file__).with_suffix(".txt"), metavar="FILE")
     options = parser.parse_args()
-    jobs[options.job](options.folder.absolute())
+    folder = options.folder.absolute()
+    if options.job == "get":
+        get(folder, options.pins)
+    else:
+        (alarms if options.job == "alarms" else plant)(folder)
 
 
 if __name__ == "__main__":

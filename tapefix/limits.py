@@ -97,6 +97,12 @@ REPAIR_ROUNDS = 6
 UNABRIDGED_VALUES = 10_000
 """Past this size a graph keeps only what the verdicts need. If it has a finding it is made again, whole."""
 
+UNSHARED_VALUES = 20_000
+"""Once a check has made this many, which takes half a second, the other files are worth forking for."""
+
+WORKERS = 8
+"""Processes side by side. Each parses for itself what its files need, so more would gain little."""
+
 # Widenings of the verdicts, which keep judging linear in the graph
 
 FOLLOWED_EVALUATIONS = 16

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from tapefix import limits
 from tapefix.config import Config
 from tapefix.driver import workers
 from tapefix.driver.markers import may_hold_tape
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 _Key = TypeVar("_Key")
 _Result = TypeVar("_Result", "Examination", "Run")
 Progress = Callable[[int, int], None]
-_WORTH_FORKING = 20_000  # values, which take about half a second
 
 
 @dataclass
@@ -116,7 +116,7 @@ def examine_all(
         return None if result.diagnoses else result  # a graph cannot be sent back
 
     rest = deque(pending)
-    while len(rest) == 1 or (rest and (now() - start < _WORTH_FORKING or workers.available() == 1)):
+    while len(rest) == 1 or (rest and (now() - start < limits.UNSHARED_VALUES or workers.available() == 1)):
         advance()
         path = rest.popleft()
         done[path] = examine(project, table, path, runs)

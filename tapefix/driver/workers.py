@@ -9,12 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from tapefix import limits
+
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
     from multiprocessing.process import BaseProcess
 
 _Result = TypeVar("_Result")
-_MOST_WORKERS = 8  # each parses for itself what its files need
 
 
 class _Worker(NamedTuple):
@@ -28,7 +29,7 @@ def available() -> int:
     alone = threads is None or threads.active_count() == 1
     # Forking a process that has loaded TensorFlow, or that runs on macOS, may hang.
     can_fork = sys.platform == "linux" and alone and "tensorflow" not in sys.modules
-    return min(len(os.sched_getaffinity(0)), _MOST_WORKERS) if can_fork else 1
+    return min(len(os.sched_getaffinity(0)), limits.WORKERS) if can_fork else 1
 
 
 def results(packages: Sequence[Sequence[Path]], work: Callable[[Path], _Result]) -> Iterator[_Result]:

@@ -30,10 +30,8 @@ from tapefix.mapping.operands import UNKNOWN, Effect
 
 def evaluate(m: Machine, node: ast.expr) -> Value:
     """The value of an expression in the current frame."""
-    if type(node) is ast.Name:  # half of all expressions
-        value = names.load(m, node)
-    else:
-        value = _EXPRESSIONS.get(type(node), _unknown)(m, node)
+    run: Callable[[Machine, Any], Value] = _EXPRESSIONS.get(type(node), _unknown)
+    value = names.load(m, node) if type(node) is ast.Name else run(m, node)
     if value.same is None and value.changed is None:
         return value
     changed = value.origin.changed if value.kind is Kind.ARRAY or value.kind is Kind.UNKNOWN else None

@@ -30,9 +30,9 @@ class Machine:
     `carried` counts the attributes that were bound again in a way that a loop's next turn would feel.
     `oldest_changed` is when the oldest thing was made that the current call has changed. `summaries` has the
     results of the calls that changed nothing older than themselves. An abridged graph has one value for all
-    evaluations of each of its `literals`. `calls_of` and `called_under_tape` are those of the current entry point,
-    `running` has the functions that have been called and have not returned,
-    `latest` is the last frame that was opened, and `closures` the last scope of each function that made one.
+    evaluations of each of its `literals`. `calls_of` and `called_under_tape` are those of the current entry
+    point, `running` has the functions that have been called and have not returned, `latest` is the last frame
+    that was opened, and `closures` the last scope of each function that made one.
     """
 
     def __init__(self, project: Project, table: Table, module: Module, abridges: bool) -> None:

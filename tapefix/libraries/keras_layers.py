@@ -284,9 +284,6 @@ def builtin_call(m: Machine, layer: Instance, given: Call) -> Value:
 
 def _replay(m: Machine, model: Instance, first: Argument, node: ast.AST) -> Value | None:
     """Run a functional model's blueprint on real inputs, if all of it is known."""
-    outputs = model.parts[Component.OUTPUTS]
-    if m.graph.is_abridged and Done.REPLAY in model.tried and not (m.context.recording or m.context.traced):
-        return _as_one_step(m, model, first, outputs, node)
     placeholders = list(containers.leaves(model.parts[Component.INPUTS]))
     inputs = [first]
     if isinstance(first.value, (Sequence, Dictionary)) or len(placeholders) > 1:
@@ -299,7 +296,7 @@ def _replay(m: Machine, model: Instance, first: Argument, node: ast.AST) -> Valu
     for placeholder, given in zip(placeholders, inputs, strict=True):
         edges = [Edge(given.value, expr=given.expr)]
         actual[placeholder] = m.make(Kind.TENSOR, Op.ENTER, node, edges, placeholder.rank)
-    steps = [step for step in _steps_to(outputs) if step not in actual]
+    steps = [step for step in _steps_to(model.parts[Component.OUTPUTS]) if step not in actual]
     if any(not step.symbolic or not step.edges for step in steps):
         return None
 
@@ -330,24 +327,7 @@ def _replay(m: Machine, model: Instance, first: Argument, node: ast.AST) -> Valu
                 site, step.kind, Op.ENTER, step.node, tuple(edges), step.rank, step.dtype, entry=step.entry
             )
             actual[step] = m.add(copy)
-    model.tried.add(Done.REPLAY)
-    return real(outputs)
-
-
-def _as_one_step(m: Machine, model: Instance, first: Argument, outputs: Value, node: ast.AST) -> Value:
-    """A pass that no tape records and nothing traces, so that no step inside it can do harm."""
-    edges = [Edge(containers.pack(m, first.value), expr=first.expr)]
-    edges += [Edge(weights, role=Role.WEIGHTS) for weights in keras_weights.of(m, model)]
-
-    def like(value: Value) -> Value:
-        if isinstance(value, Sequence):
-            return m.sequence(node, map(like, value.items.values), value.items.exact)
-        if isinstance(value, Dictionary):
-            return Dictionary(m, node, {key: like(item) for key, item in value.entries.items()})
-        kind = Kind.TENSOR if value.kind is Kind.TENSOR else Kind.UNKNOWN
-        return m.make(kind, Op.MODEL, node, edges, value.rank, value.dtype, FORWARD, callee=model)
-
-    return like(outputs)
+    return real(model.parts[Component.OUTPUTS])
 
 
 def _in_graph(effect: Effect) -> Effect:

@@ -15,7 +15,6 @@ class Done(enum.Enum):
     BUILD = enum.auto()
     FIT = enum.auto()
     EVALUATE = enum.auto()
-    REPLAY = enum.auto()
 
 
 @dataclass

@@ -1,0 +1,112 @@
+"""Each shortcut gives the report that a check without any gives.
+
+With TAPEFIX_CORPUS set to a folder of packages, those are compared too, as they are and with planted cuts.
+"""
+
+import itertools
+import math
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tapefix import driver, limits
+from tapefix.config import Config
+from tapefix.driver import examination
+from tapefix.driver.entries import Explorer
+from tapefix.sources import Workspace
+
+TESTS = Path(__file__).resolve().parents[1]
+sys.path += [str(TESTS / "generated"), str(TESTS.parent / "benchmarks")]
+CORPUS = os.environ.get("TAPEFIX_CORPUS")
+
+
+def report(folder, *, abridged=False, shared_runs=False, workspace=None):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(limits, "UNABRIDGED_VALUES", -1 if abridged else math.inf)
+        patch.setattr(limits, "UNSHARED_VALUES", math.inf)
+        if not shared_runs:
+            patch.setattr(examination, "Explorer", lambda *given: Explorer(*given[:3], {}, *given[4:]))
+        return driver.check([folder], Config(), workspace, root=folder, repairs=False)
+
+
+def agrees(folder):
+    """How many findings a folder has, which are the same with each shortcut and with both."""
+    plain = report(folder)
+    for abridged, shared_runs in ((True, False), (False, True), (True, True)):
+        assert report(folder, abridged=abridged, shared_runs=shared_runs) == plain, (folder, abridged)
+    return len(plain.findings)
+
+
+def test_the_golden_cases(tmp_path):
+    cases = [shutil.copytree(each, tmp_path / each.parent.name) for each in TESTS.glob("golden/*/input")]
+    assert sum(map(agrees, cases)) > 100
+
+
+def test_random_programs(tmp_path):
+    from long_run import distinct_recipes
+    from program_text import program
+
+    found = 0
+    for number, recipe in enumerate(itertools.islice(distinct_recipes(0), 100)):
+        (folder := tmp_path / str(number)).mkdir()
+        for name, text in program(recipe).items():
+            (folder / name).write_text(text)
+        found += agrees(folder)
+    assert found > 50
+
+
+TRAINER = """import tensorflow as tf
+def checked(x):
+    seen = []
+    seen.append(x.shape)
+def step(w, loss):
+    with tf.GradientTape() as tape:
+        checked(w)
+        value = loss(w)
+    return tape.gradient(value, w)
+"""
+SCRIPT = """import numpy as np
+import tensorflow as tf
+import first, second
+w = tf.Variable([1.0])
+first.step(w, lambda w: {}(w))
+second.step(w, lambda w: {}(w))
+"""
+
+
+def test_scripts_that_share_several_trainers(write_files):
+    sums = list(itertools.product(("tf.reduce_sum", "np.sum"), repeat=2)) * 2
+    scripts = {f"run{number}.py": SCRIPT.format(*pair) for number, pair in enumerate(sums)}
+    assert agrees(write_files({"first.py": TRAINER, "second.py": TRAINER, **scripts})) == 8
+
+
+def test_a_summary_does_not_hide_what_a_call_changes_in_its_argument(write_files):
+    program = """import numpy as np
+import tensorflow as tf
+def add(terms, x, on):
+    if on:
+        terms.append(np.sum(x))
+w = tf.Variable([1.0])
+with tf.GradientTape() as tape:
+    terms = [tf.reduce_sum(w)]
+    add(terms, w, False)
+    add([], w, True)
+    add(terms, w, True)
+    loss = sum(terms)
+tape.gradient(loss, w)
+"""
+    assert agrees(write_files({"main.py": program})) == 1
+
+
+@pytest.mark.skipif(not CORPUS, reason="needs the packages that benchmarks/corpus.py gets")
+@pytest.mark.parametrize("package", sorted(os.listdir(CORPUS)) if CORPUS else [""])
+def test_the_corpus(package):
+    from corpus import planted
+
+    folder = Path(CORPUS, package).resolve()
+    for workspace in (Workspace(), planted(folder)[0]):
+        quick = driver.check([folder], Config(), workspace, root=folder, repairs=False)
+        assert quick.findings == report(folder, workspace=workspace).findings
