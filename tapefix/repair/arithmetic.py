@@ -69,6 +69,8 @@ def _is_left_to_numpy(scene: Scene, value: Value, inputs: list[Input]) -> bool:
         each.promoted and each.now.dtype in _WHOLE for each in tensors
     ):
         return True
+    if operator_of(value) is Operator.COMPARE and _would_round_an_array(inputs):
+        return True
     if isinstance(value.node, ast.AugAssign) and inputs[0].changed:
         return False
     # A branch that these arguments do not take may compute the loss for others.
@@ -76,6 +78,12 @@ def _is_left_to_numpy(scene: Scene, value: Value, inputs: list[Input]) -> bool:
     untaken = all(each.context.untaken and each.context.recording for each in evaluations)
     known = all(each.promoted or each.edge.value.op is Op.PACK for each in inputs if each.changed)
     return known and not (scene.feeds(value) or untaken or operator_of(value) in _TESTS)
+
+
+def _would_round_an_array(inputs: list[Input]) -> bool:
+    """Whether a float64 array meets a narrower tensor, which would then be equal to what it only is near."""
+    has_double = any(each.now.kind == "array" and each.now.dtype == "float64" for each in inputs)
+    return has_double and any(each.promoted and each.now.dtype == "float32" for each in inputs)
 
 
 def _matmul(table: Table, value: Value, inputs: list[Input]) -> Rewrite:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+from tapefix.graph.nodes import Conversion
 from tapefix.graph.values import Edge, Kind, Op, Role, Value
 from tapefix.mapping.operands import UNKNOWN, Effect
+from tapefix.verdicts import sources
 from tapefix.verdicts.steps import only_moves, operation
 
 _LARGEST_OFFSET = 300
@@ -53,6 +55,16 @@ def is_moderate(data: Value, scales: bool) -> bool:
     return _size(data, {}) <= (_FACTORS[1] if scales else _LARGEST_OFFSET)
 
 
+def starts_moderate(value: Value, known: dict[Value, bool]) -> bool:
+    """Whether all the variables and data that a value is computed from are moderate. `known` is a cache."""
+    steps = list(sources.history(value, lambda each: each not in known and each.op is not Op.OPAQUE))
+    for step in sorted((each for each in steps if each not in known), key=lambda each: each.id):
+        operands = [edge.value for edge in step.edges if not _is_setting(edge) and edge.value in known]
+        is_computed = bool(operands) and step.op is not Op.OPAQUE
+        known[step] = all(known[each] for each in operands) if is_computed else is_moderate(step, False)
+    return known[value]
+
+
 def magnifies(product: Value, factor: Value) -> bool:
     """Whether a factor or a divisor of known size makes a rounding error large enough to be seen."""
     size = abs(factor.const) if isinstance(factor.const, (int, float)) else _size(factor, {})
@@ -92,6 +104,8 @@ def _measured(value: Value, known: dict[Value, float]) -> float:
         return 1
     if value.kind is Kind.NUMBER and value.dtype == "int" and value.op in (Op.GIVEN, Op.USE):
         return _COUNT
+    if isinstance(value, Conversion) and value.kind is Kind.VARIABLE:
+        return max(_size(value.original, known), 1)  # it is taken to stay about as large as it starts
     if value.op is Op.OPAQUE or not (value.edges or value.op is Op.CALL):
         return math.inf
     if value.op is Op.CALL and name in _FIXED:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import enum
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import chain
 from operator import or_
 
@@ -12,7 +12,7 @@ from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.values import TENSORS, Edge, Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN, Effect
 from tapefix.mapping.tags import Tag
-from tapefix.repair.magnitudes import is_moderate, magnifies
+from tapefix.repair.magnitudes import is_moderate, magnifies, starts_moderate
 from tapefix.repair.retyped import comes_from_numpy
 from tapefix.repair.scene import Scene
 from tapefix.repair.stage import place_of
@@ -33,6 +33,7 @@ _MILD = frozenset(
     | {"relu", "tanh", "sin", "cos", "arctan", "arctan2", "log1p", "logaddexp", "log_softmax", "logsumexp"}
     | {"cast", "astype", *_SQUASHING, *_SCALING, *_SELECTING, *_STEEP_AT_ZERO}
 )
+_ROUNDING = frozenset({"floor", "ceil", "trunc", "int", "astype", "floor_divide", "digitize", "searchsorted"})
 _HIGHEST_MILD_POWER = 4
 
 
@@ -44,6 +45,7 @@ class _State(enum.Flag):
     CANCELLED = enum.auto()  # ... and more, where it is near zero
     SUMMED = enum.auto()  # ... by an amount that its terms decide, however small it is itself
     SCALED = enum.auto()  # it may be near the end of float32's range
+    LARGE = enum.auto()  # it comes of a parameter that is not known to be moderate, so a sum of it may cancel
     CHANGED = enum.auto()
 
 
@@ -64,6 +66,7 @@ class _Steps:
         self.scene = scene
         self.path = sorted(filter(scene.carries, scene.path), key=lambda value: value.id)
         self.double: dict[Value, bool] = {}  # whether that is likely, and not only possible
+        self._starts: dict[Value, bool] = {}
         for value in self.path:
             if (likely := self._is_double(value)) is not None:
                 self.double[value] = likely
@@ -123,7 +126,10 @@ class _Steps:
         states: dict[Value, _State] = {}
         found = []
         for value in self.double:
-            operands = {each: states.get(each, _State.EXACT) for each in self._tracked(value)}
+            operands = {
+                each: states[each] if each in states else self._entering(each)
+                for each in self._tracked(value)
+            }
             states[value] = state = self._after(value, operands) if operands else _State.EXACT
             if _State.CHANGED in state:
                 found.append(value)
@@ -170,7 +176,25 @@ class _Steps:
             or (_State.SUMMED in before and name in _SCALING and any(magnifies(value, each) for each in data))
             or (laps and name != "add" and any(each.context.laps != laps for each in inexact))
         )
+        if not changed and value not in self._from_networks:
+            # No network's own rounding hides this, and a parameter may be large or sit on a threshold.
+            is_large = _State.SUMMED in state and _State.LARGE in state
+            changed = is_large or any(map(_draws_a_line, self.scene.stage.users(value)))
         return _State.CHANGED if changed else state
+
+    def _entering(self, value: Value) -> _State:
+        """The state of a float32 value that goes into a float64 step."""
+        is_moderate_enough = value in self._from_networks or starts_moderate(value, self._starts)
+        return _State.EXACT if is_moderate_enough else _State.LARGE
+
+    @cached_property
+    def _from_networks(self) -> set[Value]:
+        """The values that are computed from a network's output."""
+        found: set[Value] = set()
+        for value in sorted(self.scene.feeding, key=lambda each: each.id):
+            if Tag.FORWARD in value.tags or not found.isdisjoint(self._tracked(value)):
+                found.add(value)
+        return found
 
     def best_widened(self) -> list[Value]:
         """The values that are better cast once, where they are made, than at each of their uses."""
@@ -233,6 +257,11 @@ def _is_mild(step: Value, name: str) -> bool:
         exponent = exponent_of(step)
         return isinstance(exponent, (int, float)) and abs(exponent) <= _HIGHEST_MILD_POWER
     return name in _MILD or only_adds(step)
+
+
+def _draws_a_line(step: Value) -> bool:
+    """Whether a step turns on the last digit of a value that is at a whole number."""
+    return operation(step) in _ROUNDING and any(edge.effect is Effect.FLAT for edge in step.edges)
 
 
 def _is_offset(data: Value) -> bool:
