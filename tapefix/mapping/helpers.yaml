@@ -56,6 +56,27 @@ safe_exp: |
       finite = tf.math.is_finite(value)
       return tf.where(finite, tf.exp(tf.where(finite, x, 0)), value)
 
+safe_sinh: |
+  def safe_sinh(x):
+      """The hyperbolic sine, with a gradient of zero where it overflows."""
+      value = tf.stop_gradient(tf.sinh(x))
+      finite = tf.math.is_finite(value)
+      return tf.where(finite, tf.sinh(tf.where(finite, x, 0)), value)
+
+safe_cosh: |
+  def safe_cosh(x):
+      """The hyperbolic cosine, with a gradient of zero where it overflows."""
+      value = tf.stop_gradient(tf.cosh(x))
+      finite = tf.math.is_finite(value)
+      return tf.where(finite, tf.cosh(tf.where(finite, x, 0)), value)
+
+safe_expm1: |
+  def safe_expm1(x):
+      """exp(x) - 1, with a gradient of zero where it overflows."""
+      value = tf.stop_gradient(tf.math.expm1(x))
+      finite = tf.math.is_finite(value)
+      return tf.where(finite, tf.math.expm1(tf.where(finite, x, 0)), value)
+
 safe_acos: |
   def safe_acos(x):
       """The arccosine, with a gradient of zero at -1 and 1, where it is infinite."""

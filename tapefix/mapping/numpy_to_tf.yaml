@@ -602,6 +602,7 @@ numpy.expm1:
   op: tf.math.expm1
   singular: none
   poles: {x: .inf}
+  guard: safe_expm1
   examples: np.expm1(x)
 
 numpy.log2:
@@ -631,12 +632,16 @@ numpy.sinh:
   like: _unary
   op: tf.sinh
   singular: none
+  poles: {x: .inf}
+  guard: safe_sinh
   examples: np.sinh(x)
 
 numpy.cosh:
   like: _unary
   op: tf.cosh
   singular: none
+  poles: {x: .inf}
+  guard: safe_cosh
   examples: np.cosh(x)
 
 numpy.arcsin:

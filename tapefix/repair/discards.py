@@ -21,7 +21,7 @@ from tapefix.repair.scene import Scene
 
 _PAIRWISE = {"add", "subtract", "multiply", "divide"}
 ELEMENTWISE = {*_PAIRWISE, "power", "negate", "abs", "square", "sqrt", "exp", "expm1", "sin", "cos"}
-ELEMENTWISE |= {"log", "log2", "log10", "log1p", "reciprocal"}
+ELEMENTWISE |= {"log", "log2", "log10", "log1p", "reciprocal", "sinh", "cosh"}
 _LOGIC = {"logic", "logical_not", "logical_and", "logical_or"}
 _FINDS_NAN = {"isnan", "isfinite", "isinf", "is_nan", "is_finite", "is_inf"}
 _MASKS = {"select", "triu", "tril", "band_part", "fill_diagonal"}

@@ -23,7 +23,7 @@ from tapefix.mapping.tags import Tag
 from tapefix.repair import discards
 from tapefix.repair.changes import Change, Define, Replace, Wrap
 from tapefix.repair.discards import Discard, How
-from tapefix.repair.ranges import is_same_data, may_be_log_of_zero, range_of, step_name
+from tapefix.repair.ranges import Range, is_same_data, may_be_log_of_zero, range_of, step_name
 from tapefix.repair.retyped import SYMBOLS, Input, Rewrite
 from tapefix.repair.scene import Scene
 from tapefix.repair.stage import Place, place_of
@@ -135,8 +135,8 @@ def _swapped(step: Value, helper: str, changes: list[Change]) -> list[Change] | 
             return (
                 [*changes, Replace(node, f"{helper}({', '.join(listed)})", holes | named)] if fits else None
             )
-    if own is not None and own.template.startswith(plain := f"tf.{step_name(step)}("):
-        template = own.template.replace(plain, f"{helper}(", 1)
+    if own is not None and (plain := re.match(rf"tf\.(math\.)?{step_name(step)}\(", own.template)):
+        template = own.template.replace(plain[0], f"{helper}(", 1)
     elif (
         own is not None
         and step_name(step) in _PRODUCTS
@@ -295,6 +295,9 @@ def _note_discards(scene: Scene, step: Value, entry: Entry, survey: dict[Place, 
         low, high = domain.get(name, (-math.inf, math.inf))
         bounds = range_of(edge.value)
         at_pole, outside = not _avoids(edge.value, points), bounds.low < low or bounds.high > high
+        at_pole = at_pole or (
+            step_name(step) in ("sinh", "cosh") and not Range(high=-bounds.low).avoids(math.inf)
+        )
         if not (at_pole or outside) or (edge.value.kind is Kind.NUMBER and not scene.carries(edge.value)):
             continue
         if (mask := step.argument("where")) and discards.is_tested(edge.value, mask):

@@ -25,6 +25,9 @@ GUARDS = {
     "safe_divide": ("safe_divide(x + 1, x)", "(x + 1) / x"),
     "safe_multiply": ("safe_multiply(x, safe_divide(1, x * x))", "x * (1 / (x * x))"),
     "safe_exp": ("safe_exp(800 - 400 * x)", "tf.exp(800 - 400 * x)"),
+    "safe_expm1": ("safe_expm1(800 - 400 * x)", "tf.math.expm1(800 - 400 * x)"),
+    "safe_sinh": ("safe_sinh(800 - 400 * x)", "tf.sinh(800 - 400 * x)"),
+    "safe_cosh": ("safe_cosh(800 - 400 * x)", "tf.cosh(800 - 400 * x)"),
 }
 
 
