@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from tapefix.graph.nodes import Converter, Handover, converter_of, handover_of
-from tapefix.graph.values import Kind, Op, Value
+from tapefix.graph.values import TENSORS, Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN
 from tapefix.repair import bystanders, tracing
 from tapefix.repair.changes import Change, Replace, Wrap
@@ -23,8 +23,10 @@ from tapefix.repair.retyped import (
 from tapefix.repair.scene import Scene
 from tapefix.repair.seeding import float_argument
 from tapefix.repair.stage import definition_of
+from tapefix.verdicts import sources
 from tapefix.verdicts.steps import operation
 
+_STACKING = (".map_fn", ".scan", ".foldl", ".foldr")
 _CARRIERS = (Op.HOLD, Op.JOIN, Op.PACK)
 
 
@@ -85,6 +87,14 @@ def enter(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
     given, argument = inputs[0], float_argument(value.node)
     if argument is not None and scene.carries(value) and isinstance(value.node, ast.Call):
         return Rewrite([Replace(value.node, "{x}", {"x": argument})], tensor(value, given.now.dtype))
+    if isinstance(value.node, ast.Call) and value.frame.module.imported(value.node.func).endswith(_STACKING):
+        tensors = (each for each in sources.history(value) if each.kind in TENSORS and each is not value)
+        if (
+            given.promoted
+            and given.now.dtype == "float64"
+            and all(each.dtype != "float64" for each in tensors)
+        ):
+            raise NoRepair("its function would give float64, where it takes only the dtype of its input")
     if value.dtype == given.was.dtype and tracing.has_signature(value):
         return Rewrite(old_dtype(given))
     follows = len(inputs) == 1 and value.dtype == given.was.dtype != given.now.dtype

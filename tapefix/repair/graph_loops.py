@@ -6,10 +6,12 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from tapefix.graph.nodes import Handover, handover_of
-from tapefix.graph.values import HOST, TENSORS, Op, Value
+from tapefix.graph.values import HOST, TENSORS, Kind, Op, Value
 from tapefix.project import scopes
-from tapefix.repair.retyped import NoRepair, Retyped, Rewrite
+from tapefix.repair.changes import Wrap
+from tapefix.repair.retyped import FLOATS, NoRepair, Retyped, Rewrite
 from tapefix.repair.scene import Scene
+from tapefix.repair.stage import definition_of
 from tapefix.repair.tracing import as_dtype, is_drawn_from_dataset
 
 
@@ -22,6 +24,7 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
             for step in (each for each in repaired if _is_within(each, loop)):
                 _require_no_list(scene, step, loop)
                 yield from _starts(step, after[step], loop)
+            yield from _counters(repaired, after, loop)
 
 
 def _is_within(value: Value, loop: ast.AST) -> bool:
@@ -61,3 +64,16 @@ def _starts(step: Value, result: Retyped, loop: ast.For | ast.While) -> Iterator
             yield start, Rewrite(as_dtype(start, start.node, result.now.dtype))
         elif is_sum or start.dtype != "int":
             yield step, Rewrite(guess=f"that `{edge.expr.id}` keeps its dtype and shape in the traced loop")
+
+
+def _counters(
+    steps: list[Value], after: Mapping[Value, Retyped], loop: ast.For | ast.While
+) -> Iterator[tuple[Value, Rewrite]]:
+    """The casts of the integers that a loop counts with, which it makes into tensors."""
+    counted = set(scopes.bound_names(loop.body))
+    for step in (each for each in steps if each.op is Op.OPERATOR and after[each].now.dtype in FLOATS):
+        for edge in step.edges if loop in ast.walk(definition_of(step.frame)) else ():
+            names = {node.id for node in ast.walk(edge.expr or loop) if isinstance(node, ast.Name)}
+            is_counter = edge.value.kind is Kind.NUMBER and edge.value.dtype == "int" and names & counted
+            if edge.expr and is_counter and isinstance(step.node, ast.BinOp) and edge.value not in after:
+                yield step, Rewrite([Wrap(edge.expr, f"tf.cast({{it}}, tf.{after[step].now.dtype})")])

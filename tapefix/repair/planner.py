@@ -54,6 +54,7 @@ _ADJUSTMENTS = (
     batches.adjustments,
     handlers.adjustments,
     unseen_readers.of_objects,
+    unseen_readers.of_attributes,
     unseen_readers.of_namespaces,
     lookalikes.adjustments,
     wrappers.adjustments,

@@ -49,6 +49,22 @@ def of_objects(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[V
             yield user, Rewrite(guess=f"that {spelled(user)} takes an object whose `{name}` is a tensor")
 
 
+def of_attributes(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+    """The guess that code which never ran, such as a callback, reads another attribute of the same name."""
+    held = (each for each in after if isinstance(each, Hold) and each.handover is Handover.ATTRIBUTE)
+    tensors = {each.name: each for each in held if each.kind in HOST}
+    modules = {frame.module for graph in scene.stage.graphs for frame in graph.frames} if tensors else ()
+    for module in sorted(modules, key=lambda each: each.path):
+        for node in (node for each in scene.stage.unseen_functions(module) for node in ast.walk(each)):
+            if not isinstance(node, ast.Attribute) or node.attr not in tensors:
+                continue
+            writer = tensors[node.attr].frame.function
+            is_own = writer and writer.cls and writer.cls.definition in module.ancestors(node)
+            if not is_own and ast.unparse(node.value) != "self" and _needs_old_type(module, node):
+                guess = f"that `{ast.unparse(node)}` on line {node.lineno} may be a tensor"
+                yield tensors[node.attr], Rewrite(guess=guess)
+
+
 def of_namespaces(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
     """The guess that code which is handed all of a function's names does not mind one that is a tensor."""
     for frame in scene.frames:
@@ -150,15 +166,20 @@ def _unseen(scene: Scene, module: Module, holder: ast.AST) -> Iterator[FunctionC
             yield function
 
 
+def _needs_old_type(module: Module, code: ast.Name | ast.Attribute) -> bool:
+    parent = module.parents[code]
+    compared = isinstance(parent, ast.Compare) and not isinstance(module.parents[parent], ast.Attribute)
+    harmless = compared or getattr(parent, "attr", "") in ("shape", "ndim")
+    return isinstance(code.ctx, ast.Load) and not harmless and not isinstance(parent, ast.FormattedValue)
+
+
 def _read(module: Module, code: ast.Name | ast.Attribute, value: Value) -> Iterator[tuple[Module, Change]]:
     parent = module.parents[code]
     if isinstance(parent, ast.Subscript) and isinstance(parent.ctx, ast.Store) and parent.value is code:
         raise NoRepair(
             f"line {code.lineno} changes its result in place, which a tensor does not allow", value
         )
-    compared = isinstance(parent, ast.Compare) and not isinstance(module.parents[parent], ast.Attribute)
-    harmless = compared or getattr(parent, "attr", "") in ("shape", "ndim")
-    if isinstance(code.ctx, ast.Load) and not harmless and not isinstance(parent, ast.FormattedValue):
+    if _needs_old_type(module, code):
         # Either form also takes what the name held before, even None.
         template = "np.asarray({it}).item()" if value.kind is Kind.NUMBER else "np.asarray({it})[()]"
         yield module, Wrap(
