@@ -97,6 +97,9 @@ REPAIR_ROUNDS = 6
 UNABRIDGED_VALUES = 10_000
 """Past this size a graph keeps only what the verdicts need. If it has a finding it is made again, whole."""
 
+FILES_TRACED_BY_NAME = 100
+"""That use the given files, and whose own users by name are searched for. Beyond, all tapes are examined."""
+
 UNSHARED_VALUES = 20_000
 """Once a check has made this many, which takes half a second, the other files are worth forking for."""
 

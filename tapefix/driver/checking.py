@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tapefix.config import Config, unknown
-from tapefix.driver.scheduling import Memo, Progress, candidates, examine_all
+from tapefix.driver.candidates import candidates
+from tapefix.driver.scheduling import Memo, Progress, examine_all
 from tapefix.findings import Finding, Fix, Remark, Report, TapefixError
 from tapefix.project import Module
 from tapefix.sources import Selection, Unreadable, Workspace, project_root

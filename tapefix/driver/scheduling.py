@@ -1,4 +1,4 @@
-"""Choosing the files to examine, and getting through them quickly: on several cores, or from memory."""
+"""Getting through the files to examine quickly: on several cores, or from memory."""
 
 from __future__ import annotations
 
@@ -12,9 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 from tapefix import limits
 from tapefix.config import Config
 from tapefix.driver import workers
-from tapefix.driver.markers import may_hold_tape
 from tapefix.project import Project
-from tapefix.project.imports import closure
 from tapefix.project.index import answers_changed
 from tapefix.sources import Workspace
 
@@ -59,37 +57,6 @@ def _forget(results: dict[_Key, _Result], edited: Path, news: set[str]) -> None:
     for key, each in list(results.items()):
         if edited in each.touched or not news.isdisjoint(each.asked):
             del results[key]
-
-
-def candidates(project: Project, given: Sequence[Path], everything: bool) -> list[Path]:
-    """The files that may hold a tape which lies in, or reaches, the given files."""
-    files = {path for path in given if project.satisfies(path, may_hold_tape)}
-    if not everything:
-        # A script that imports both may bring a tape and a loss together.
-        users = closure(given, project.imports.importers)
-        files.update(
-            path for path in closure(users, project.imports.targets) if project.satisfies(path, may_hold_tape)
-        )
-    searched: set[tuple[Path, Path | None]] = set()
-    for path in () if everything else given:
-        area = project.area(path), project.package_of(path)
-        if area not in searched and _may_be_reached(project, path):
-            searched.add(area)
-            others = project.satisfying(path, may_hold_tape)
-            files.update(other for other in others if project.package_of(other) in (area[1], None))
-    return sorted(files | {path for path, _ in project.config.losses})
-
-
-def _may_be_reached(project: Project, path: Path) -> bool:
-    """Whether a tape that imports nothing of a file could still come by it, through a name."""
-    data = project.workspace.data(path)
-    return path.suffix == ".py" and (
-        b"class " in data or b"register" in data or _is_named_in_text(project, path)
-    )
-
-
-def _is_named_in_text(project: Project, path: Path) -> bool:
-    return b"def " in project.workspace.data(path) and bool(set(project.mentioning(path.stem, path)) - {path})
 
 
 def examine_all(

@@ -12,58 +12,6 @@ from tapefix.interpreter import attributes, calls, classes, containers, function
 from tapefix.interpreter.machine import Machine
 from tapefix.mapping.operands import Effect
 
-# Names that so many library objects have that a namesake in the project proves nothing.
-_COMMON = frozenset(
-    [
-        "add",
-        "append",
-        "apply",
-        "apply_gradients",
-        "build",
-        "call",
-        "close",
-        "compile",
-        "copy",
-        "decode",
-        "encode",
-        "entropy",
-        "evaluate",
-        "extend",
-        "fit",
-        "format",
-        "get",
-        "items",
-        "join",
-        "keys",
-        "load",
-        "log_prob",
-        "max",
-        "mean",
-        "min",
-        "mode",
-        "pop",
-        "prob",
-        "read",
-        "render",
-        "reset",
-        "reshape",
-        "result",
-        "run",
-        "sample",
-        "save",
-        "split",
-        "stddev",
-        "step",
-        "sum",
-        "transform",
-        "update",
-        "update_state",
-        "values",
-        "variance",
-        "watch",
-        "write",
-    ]
-)
 UNSEEN_OBJECTS = (Op.GIVEN, Op.UNDEFINED, Op.INDEX, Op.ELEMENT, Op.ATTRIBUTE, Op.OPAQUE)
 
 
@@ -161,7 +109,7 @@ def _adopt(m: Machine, value: Value, cls: Class) -> Instance:
 
 
 def _only_class_with(m: Machine, receiver: Value, name: str) -> Class | None:
-    if name in _COMMON or name.startswith("__") or receiver.op not in UNSEEN_OBJECTS:
+    if receiver.op not in UNSEEN_OBJECTS:
         return None
     if receiver.op is Op.OPAQUE and receiver.context.recording:
         return None

@@ -18,6 +18,12 @@ from tapefix.sources import Source, Unreadable, Workspace
 _LIBRARIES = frozenset({"tensorflow", "numpy", "keras", "tf_keras", "scipy", "math", "sklearn"})
 _LAST = chr(sys.maxunicode)
 _METHOD = re.compile(rb" def (\w+)\(")
+# Names that so many library objects have that a namesake in the project proves nothing.
+_COMMON = frozenset("""
+    add append apply apply_gradients build call close compile copy decode encode entropy evaluate extend fit
+    format get items join keys load log_prob max mean min mode pop prob read render reset reshape result run
+    sample save split stddev step sum transform update update_state values variance watch write
+""".split())  # noqa: SIM905
 
 
 class Project:
@@ -39,13 +45,14 @@ class Project:
         self._located: dict[tuple[Path, str], Path | None] = {}
         self._areas: dict[Path, Path] = {}
         self._files: dict[Path, Sequence[Path]] = {}
-        self._methods: dict[Path, dict[Path, frozenset[bytes]]] = {}
+        self._methods: dict[Path, dict[str, list[Path]]] = {}
         self._definers: dict[tuple[Path, str], list[Path]] = {}
         self._satisfied: dict[Path, bool] = {}
         self._suspects: dict[Path, set[Path]] = {}  # passed the test, or have changed since they failed it
         self._runs_code: dict[Path, tuple[bool, bool]] = {}
         self._submodules: dict[tuple[Path, str], Path | None] = {}
         self._roots: dict[Path, Path] = {}
+        self._data: dict[Path, list[tuple[Path, bytes]]] = {}
         self._mentions: dict[tuple[Path, str], list[Path]] = {}
 
     @cached_property
@@ -67,6 +74,7 @@ class Project:
         changed = [path for path in dict.fromkeys(suspects) if self._differs(path, old)]
         for path in changed:
             data = workspace.data(path)
+            self._data.clear()
             self._modules.pop(path, None)
             self._satisfied.pop(path, None)
             self._runs_code.pop(path, None)
@@ -77,10 +85,8 @@ class Project:
             for (area, word), paths in self._mentions.items():
                 mentions = path.is_relative_to(area) and _needle(word) in data
                 paths[:] = [other for other in paths if other != path] + [path] * mentions
-            for area, index in self._methods.items():
-                if path.is_relative_to(area):
-                    index[path] = _method_names(data)
-            self._definers.clear()
+            if _method_names(data) != _method_names(old.data(path)):
+                self._methods, self._definers = {}, {}
         return changed
 
     def _differs(self, path: Path, old: Workspace) -> bool:
@@ -225,11 +231,18 @@ class Project:
     def _mentioning(self, word: str, near: Path) -> list[Path]:
         key = self.area(near), word
         if key not in self._mentions or self.lone:
-            needle, data = _needle(word), self.workspace.data
-            self._mentions[key] = [
-                path for path in dict.fromkeys(self.neighbours(near)) if needle in data(path)
-            ]
+            needle = _needle(word)
+            self._mentions[key] = [path for path, data in self._texts(near) if needle in data]
         return self._mentions[key]
+
+    def _texts(self, near: Path) -> list[tuple[Path, bytes]]:
+        """The neighbours of a file with their bytes, which take longer to look up than to search."""
+        area = self.area(near)
+        if area not in self._data or self.lone:
+            self._data[area] = [
+                (path, self.workspace.data(path)) for path in dict.fromkeys(self.neighbours(near))
+            ]
+        return self._data[area]
 
     def holds(self, path: Path, word: str) -> bool:
         """Whether a file's bytes hold a word, so that it is worth parsing for it."""
@@ -260,21 +273,29 @@ class Project:
         return runs_code and (has_guard or not self.imports.importers(path))
 
     def defining(self, method: str, near: Path) -> list[Path]:
-        """The nearest files that define a method of that name; several if they are equally near."""
+        """The nearest files that define a method with that telling name; several if they are equally near."""
         self.asked.add(f"def {method}(")
+        if (near.parent, method) not in self._definers or self.lone:
+            found = self._method_index(near).get(method, ())
+            distances = {path: _distance(near, path)[0] for path in found}
+            nearest = min(distances.values(), default=0)
+            self._definers[near.parent, method] = [path for path in found if distances[path] == nearest]
+        return self._definers[near.parent, method]
+
+    def _method_index(self, near: Path) -> dict[str, list[Path]]:
         area = self.area(near)
         if area not in self._methods or self.lone:
-            self._methods[area] = {
-                path: _method_names(self.workspace.data(path)) for path in self.neighbours(near)
-            }
-        if (area, method) not in self._definers or self.lone:
-            name = method.encode()
-            self._definers[area, method] = [
-                path for path, names in self._methods[area].items() if name in names
-            ]
-        found = self._definers[area, method]
-        nearest = min((_distance(near, path)[0] for path in found), default=0)
-        return [path for path in found if _distance(near, path)[0] == nearest]
+            index = self._methods[area] = {}
+            for path in self.neighbours(near):
+                for name in _method_names(self.workspace.data(path)):
+                    index.setdefault(name, []).append(path)
+        return self._methods[area]
+
+    def guessing(self, path: Path) -> Iterator[Path]:
+        """The neighbours of a file in which a method of an unknown object may be taken for one of its own."""
+        for name in sorted(_method_names(self.workspace.data(path))):
+            users = (other for other in self._mentioning(f".{name}", path) if other != path)
+            yield from (other for other in users if path in self.defining(name, other))
 
 
 def answers_changed(path: Path, old: bytes, new: bytes, words: set[str]) -> set[str]:
@@ -292,8 +313,10 @@ def _needle(word: str) -> bytes:
     return word.encode(errors="surrogateescape")
 
 
-def _method_names(data: bytes) -> frozenset[bytes]:
-    return frozenset(_METHOD.findall(data))
+def _method_names(data: bytes) -> set[str]:
+    """The methods in a file whose names are telling."""
+    names = {name.decode() for name in _METHOD.findall(data)}
+    return {name for name in names - _COMMON if not name.startswith("__")}
 
 
 def _distance(origin: Path, path: Path) -> tuple[int, int, bool]:
