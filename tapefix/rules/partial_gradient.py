@@ -42,6 +42,7 @@ There is no finding, except under `--strict`, where the value fits an idiom. `--
 | `perturbation` | is a gradient that moves an input | `model(x + 0.1 * slope.numpy())` |
 | `separate-pass` | comes from a forward pass of its own | `student * teacher(x).numpy()` |
 | `carried-state` | is state for the next step | `state = tf.constant(state.numpy())` |
+| `refreshed` | is computed every so many steps, and kept | `if step % 10 == 0: scale = np.std(z)` |
 | `fixed-side` | is one side of a difference | `q.numpy() - q` |
 | `unseen-use` | goes, beside a live value, to unknown code | `criterion(z, z.numpy())` |
 | `switch` | is detached or not as a setting says | `h.numpy() if args.freeze else h` |

@@ -146,3 +146,39 @@ def test_a_loss_that_builds_on_one_of_kerass_is_followed(estimate):
         """)
     (finds if mark else silent)(program)
     assert not report(program).unchecked_tapes
+
+
+REFRESHING = """
+    from scipy import stats
+
+    def divided(a, b):
+        return a / b
+
+    for count in range(100):
+        with tf.GradientTape() as tape:
+            z = model(x)
+            {}
+            if {}:
+                scale = {}
+                {}
+            loss = mse(y, {})
+        grads = tape.gradient(loss, model.trainable_variables)
+"""
+
+
+@pytest.mark.parametrize("measure", ["np.std(z)", "stats.linregress(z[:, 0], z[:, 1]).slope"])
+@pytest.mark.parametrize("use", ["z / scale", "divided(z, scale)"])
+def test_a_value_that_is_refreshed_now_and_then_is_a_constant(measure, use):
+    silent(script(REFRESHING.format("", "count % 10 == 0", measure, "", use)))
+
+
+@pytest.mark.parametrize(
+    ("before", "test", "inside", "use"),
+    [
+        ("scale = 1.0", "count % 10 == 0", "", "z / scale"),
+        ("", "count % 10 == 0", "z = divided(z, scale)", "z"),
+        ("", "rewards[0] > 0", "", "z / scale"),
+    ],
+)
+def test_a_conditional_cut_that_is_not_kept_for_other_steps_is_reported(before, test, inside, use):
+    finds(script(REFRESHING.format(before, test, "np.std(z)  # partial-gradient warning", inside, use)))

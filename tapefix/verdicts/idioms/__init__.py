@@ -24,6 +24,7 @@ OF_A_USE = (
     inputs.perturbation,
     targets.separate_pass,
     inputs.carried_state,
+    inputs.refreshed,
     factors.weight,
     targets.fixed_side,
     inputs.unseen_use,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+
 from tapefix.graph.values import Op, Role, Value
 from tapefix.mapping.tags import Tag
 from tapefix.verdicts import passes
@@ -73,6 +75,38 @@ def _recurs(use: Use) -> bool:
         for user in later
     )
     return passes.code_of(use.step) in recurring and not live_too
+
+
+@idiom(
+    "refreshed",
+    "it is computed only at every so many steps, and kept for those between",
+    "z = model(x)\nif settings.step % 10 == 0:\n    scale = np.std(z)\nloss = mse(y, z / scale)",
+)
+def refreshed(use: Use) -> bool:
+    """The other steps use an old value, which no tape could follow, so it is a constant by design."""
+    value, opened = use.broken.value, use.paths.query.tape.opened
+    around = {use.step.node, *use.step.frame.module.ancestors(use.step.node)}
+    around.update(
+        each
+        for frame in use.step.frame.chain()
+        if frame.caller and frame.site
+        for each in frame.caller.module.ancestors(frame.site)
+    )
+    if not any(
+        _is_periodic(each) and each not in around for each in value.frame.module.ancestors(value.node)
+    ):
+        return False
+    region = use.broken.region
+    options = (edge for each in region if each.op is Op.JOIN for edge in each.edges)
+    return all(
+        edge.role is Role.CONDITION or edge.value in region or edge.value.id < opened for edge in options
+    )
+
+
+def _is_periodic(code: ast.AST) -> bool:
+    """Whether a statement does something only by the remainder of a count."""
+    test = code.test if isinstance(code, ast.If) and not code.orelse else None
+    return test is not None and any(isinstance(each, ast.Mod) for each in ast.walk(test))
 
 
 @idiom(
