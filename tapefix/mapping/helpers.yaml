@@ -549,6 +549,13 @@ tf_tril: |
       rows, columns = tf.range(tf.shape(x)[-2:][0]), tf.range(tf.shape(x)[-1])
       return tf.where(columns - rows[:, None] <= k, x, 0)
 
+tf_bincount: |
+  def tf_bincount(x, indices, minlength=0):
+      """For each index from 0, the sum of the elements of x that have it."""
+      bins = tf.cast(indices, tf.int32)
+      count = tf.maximum(tf.reduce_max(bins) + 1, minlength)
+      return tf.math.unsorted_segment_sum(x, bins, count)
+
 tf_take: |
   def tf_take(x, indices, axis=0):
       """tf.gather for indices that may be negative."""

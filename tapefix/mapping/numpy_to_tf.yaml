@@ -2715,7 +2715,7 @@ numpy.bincount:
   singular: none
   forms:
     - when: weights.given and not sure(weights is None)
-      to: tf.math.unsorted_segment_sum({weights:cast}, {x:raw}, tf.maximum(tf.reduce_max({x:raw}) + 1, {minlength}))
+      to: tf_bincount({weights:cast}, {x:raw}, minlength={minlength?})
       assumes: weights is not None
       guess: that `{weights}` is not None
   examples: ["np.bincount([0, 2, 2, 1], weights=v)", "np.bincount([0, 2, 2, 1], v, minlength=5)"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import enum
+import re
 from typing import NamedTuple
 
 from tapefix import limits
@@ -17,6 +18,7 @@ from tapefix.repair.stage import definition_of
 
 _COORDINATES = ("where", "nonzero", "_indices")
 _ORDERS = ("argsort", "argpartition", "permutation", "flatnonzero")
+_ODD_INTEGER = re.compile(r"\b(u?int(8|16)|uint(32|64|c|p)?|u?byte|u?short|[iu][12]|u[48])\b")
 _MOVES = frozenset({Tag.RESHAPES, Tag.CONVERT, Tag.ADD, Tag.MULTIPLY, Tag.GATHERS})
 
 
@@ -119,7 +121,10 @@ def is_never_negative(part: Part) -> bool:
 
 
 def counts_up(value: Value, depth: int = 0) -> bool:
-    """Whether the steps that made an index show that it is not negative."""
+    """Whether the steps that made an index show that it is not negative, and of a type that ops take."""
+    named = value.argument("dtype")
+    if _ODD_INTEGER.search(ast.unparse(named.expr) if named and named.expr else value.function):
+        return False
     if isinstance(value.const, int):
         return value.const >= 0
     if value.op is Op.GIVEN:
