@@ -36,6 +36,7 @@ _PARTS = {
     "optimizer": Component.OPTIMIZER,
     "loss": Component.LOSS,
 }
+_PENALTY = RESHAPES | {Tag.PENALTY}
 _PREDICTS = ("predict", "predict_on_batch")
 _KEYWORDS = {"x", "weights", "batch_size", "verbose", "steps", "callbacks", "workers", "use_multiprocessing"}
 
@@ -164,7 +165,7 @@ def own_penalties(m: Machine, model: Value, node: ast.AST) -> list[Value]:
     terms = []
     for regulariser, weights in own_code_on(m, model, "regularizer"):
         penalty = containers.pack(m, calls.call(m, regulariser, Call.of(node, weights)))
-        terms.append(m.make(Kind.TENSOR, Op.ENTER, node, [Edge(penalty)], 0, weights.dtype, RESHAPES))
+        terms.append(m.make(Kind.TENSOR, Op.ENTER, node, [Edge(penalty)], 0, weights.dtype, _PENALTY))
     return terms
 
 
@@ -211,7 +212,7 @@ def add_loss(m: Machine, layer: Instance, call: Call) -> Value:
                 Op.ENTER,
                 call.node,
                 [Edge(value, Effect.LIVE, Role.OPERAND, given.expr)],
-                tags=RESHAPES,
+                tags=_PENALTY,
             )
             m.state(KerasState).added_losses = [
                 old for old in m.state(KerasState).added_losses if old.context.recording & m.context.recording

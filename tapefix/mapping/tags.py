@@ -36,6 +36,7 @@ class Tag(enum.Enum):
     READS_VARIABLES = "reads_variables"  # such a call that may use variables besides its arguments
     NUMPY_FUNCTION = "numpy_function"  # into or out of `tf.numpy_function`
     REGULARISER = "regulariser"  # the penalty that Keras's own regularisers compute
+    PENALTY = "penalty"  # a term of the project's own that Keras adds to its loss, without a cast
     KERAS = "keras"  # a weight of Keras's, which is no `tf.Variable` in Keras 3
     FROZEN = "frozen"  # a variable that is not trainable
     GUESSED = "guessed"  # an assignment to one of several variables

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Sequence
 
 from tapefix.graph.nodes import ContainerType, Handover, Purpose, container_of, handover_of, purpose_of
-from tapefix.graph.values import Op, Role, Value
+from tapefix.graph.values import TENSORS, Op, Role, Value
 from tapefix.interpreter.library import is_numeric
 from tapefix.mapping import Entry
 from tapefix.mapping.operands import Effect, Operand
@@ -15,6 +15,7 @@ from tapefix.repair import aliases
 from tapefix.repair.changes import Change, Insert, Replace, Wrap
 from tapefix.repair.retyped import HOST_KINDS, Input, NoRepair, Retyped, Rewrite, tensor
 from tapefix.repair.scene import Scene
+from tapefix.verdicts import sources
 
 _PYTHON_TYPES = {"int": "int", "bool": "bool"}
 _REARRANGES = (Tag.RESHAPES, Tag.GATHERS, Tag.SAMPLES, Tag.MUTATES)
@@ -90,6 +91,11 @@ def hold(scene: Scene, value: Value, given: Input) -> Rewrite:
     passes_on = Rewrite(result=Retyped(given.now, given.strays))
     if value.context.traced and _outlives_the_trace(scene, value):
         raise NoRepair("it keeps a value that outlives the traced function, which should return it instead")
+    if handover_of(value) is Handover.RETURNED and given.now.dtype == "float64":
+        readers = scene.stage.descendants(value, lambda user: user.op in (Op.HOLD, Op.JOIN))
+        penalty = next((each for each in readers if Tag.PENALTY in each.tags and not each.subject.expr), None)
+        if penalty and (narrowed := as_penalty(penalty, given)):
+            return narrowed
     if (
         scene.converts(value)
         or scene.is_alternative(value)
@@ -103,6 +109,15 @@ def hold(scene: Scene, value: Value, given: Input) -> Rewrite:
     wanted = scene.is_wanted_as_tensor(value)
     changes = [] if wanted else give_back(given, exact=not scene.is_only_shown(value))
     return Rewrite(changes) if changes else passes_on
+
+
+def as_penalty(penalty: Value, given: Input) -> Rewrite | None:
+    """The cast of a term that Keras would stack with its float32 ones, as it could a NumPy scalar."""
+    if not (given.promoted and given.now.dtype == "float64") or penalty.dtype == "float64" or not given.expr:
+        return None
+    if any(each.kind in TENSORS and each.dtype == "float64" for each in sources.history(given.edge.value)):
+        return None
+    return Rewrite([Wrap(given.expr, "tf.cast({it}, tf.float32)")], tensor(given.edge.value, "float32"))
 
 
 def _outlives_the_trace(scene: Scene, held: Value) -> bool:

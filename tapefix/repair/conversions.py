@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from tapefix.graph.nodes import Converter, Handover, converter_of, handover_of
 from tapefix.graph.values import TENSORS, Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN
+from tapefix.mapping.tags import Tag
 from tapefix.repair import bystanders, tracing
 from tapefix.repair.changes import Change, Replace, Wrap
 from tapefix.repair.retyped import (
@@ -95,6 +96,8 @@ def enter(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
             and all(each.dtype != "float64" for each in tensors)
         ):
             raise NoRepair("its function would give float64, where it takes only the dtype of its input")
+    if Tag.PENALTY in value.tags and (narrowed := bystanders.as_penalty(value, given)):
+        return Rewrite(narrowed.changes)
     if value.dtype == given.was.dtype and tracing.has_signature(value):
         return Rewrite(old_dtype(given))
     follows = len(inputs) == 1 and value.dtype == given.was.dtype != given.now.dtype

@@ -116,7 +116,7 @@ def _require_no_number(value: Value, after: Mapping[Value, Retyped]) -> None:
     """AutoGraph converts neither `assert` nor formatting, and each asks for a tensor's value."""
     holder = next(value.frame.module.ancestors(value.node), None)
     if value in after and value.kind in HOST and isinstance(holder, ast.Assert) and holder.test is value.node:
-        raise NoRepair("`assert` cannot test a traced tensor, so it needs `tf.debugging.Assert`", value)
+        raise NoRepair("`assert` cannot branch on a traced tensor, so it needs `tf.debugging.Assert`", value)
     shown = sources.history(value, lambda each: each.op in (Op.USE, Op.PACK), (Effect.LIVE, Effect.SHAPE))
     if purpose_of(value) is Purpose.DIGITS and any(each in after and each.kind in HOST for each in shown):
         raise NoRepair("a traced tensor has no digits to format, so it needs `tf.print`", value)

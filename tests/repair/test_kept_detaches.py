@@ -98,3 +98,21 @@ def test_a_value_that_is_updated_from_itself_is_no_running_average():
         loss = np.trace(h * tf.tanh(z))
         """))
     assert [each.code for each in left] == ["partial-gradient"]
+
+
+def test_a_float64_term_goes_to_add_loss_as_float32():
+    text, left = repaired("""
+import numpy as np
+import tensorflow as tf
+
+class Sparse(tf.keras.layers.Layer):
+    def call(self, z):
+        self.add_loss(np.sum(np.exp(np.multiply(z, np.ones(2)))))
+        return z
+
+net = tf.keras.Sequential([tf.keras.layers.Dense(2), Sparse()])
+net.compile("sgd", "mse")
+net.fit(np.ones((4, 3)), np.ones((4, 2)))
+""")
+    assert "".join(text.split()).count("add_loss(tf.cast(tf.reduce_sum(") == 1
+    assert not left
