@@ -1,11 +1,13 @@
 """What `tapefix run` adds to a training step, beside `tf.debugging.enable_check_numerics`.
 
-    python benchmarks/run_overhead.py [--modes fit,function,xla,eager] [--rounds 15] [--steps 40]
+    python benchmarks/run_overhead.py [--modes function,fit,xla,eager] [--starts 3] [--rounds 20] [--steps 40]
     python benchmarks/run_overhead.py --memory 10000
 
-Three copies of a small convolutional model take turns to train for some steps, so all meet the same load. The
-result is the median of the rounds' ratios, after a first round that traces. The watched copy must end with
-the plain one's weights. `--memory` instead reads the watched copy's memory as it trains. Linux only.
+Copies of a small convolutional model take turns to train for some steps, so all meet the same load. A result
+is the median of the rounds' ratios to the plain copy, with their quartiles, after a first round that traces.
+One process can be some percent faster than its twin, so all are started several times, and a second plain
+copy shows the noise that is left. The watched copy must end with the plain one's weights. `--memory` instead
+reads the watched copy's memory as it trains. Linux only.
 """
 
 import argparse
@@ -55,6 +57,7 @@ for steps in map(int, sys.stdin):
     digest = zlib.crc32(b"".join(each.tobytes() for each in model.get_weights()))
     print(wall, cpu, digest, int(open("/proc/self/statm").read().split()[1]) * 4096, flush=True)
 """  # noqa: E501
+Round = dict[str, list[float]]  # what `train` gave for each copy
 
 
 def start(script: Path, mode: str, peer: str, batch: int) -> "subprocess.Popen[str]":
@@ -70,24 +73,42 @@ def train(process: "subprocess.Popen[str]", steps: int) -> list[float]:
     return [float(each) for each in process.stdout.readline().split()] or sys.exit(f"failed: {process.args}")
 
 
-def compare(script: Path, mode: str, rounds: int, steps: int) -> None:
-    peers = ["plain", "tapefix", "check_numerics"][: 2 if mode == "xla" else 3]  # which XLA cannot compile
+def take_turns(script: Path, mode: str, peers: list[str], rounds: int, steps: int) -> list[Round]:
+    """The rounds of one start. Who goes first changes each time."""
     with contextlib.ExitStack() as stack:
-        processes = [stack.enter_context(start(script, mode, peer, 32)) for peer in peers]
-        _, *results = [[train(process, steps) for process in processes] for _ in range(rounds + 1)]
-    if processes[1].returncode or results[-1][0][2] != results[-1][1][2]:
+        processes = {peer: stack.enter_context(start(script, mode, peer, 32)) for peer in peers}
+        orders = (peers[turn % len(peers) :] + peers[: turn % len(peers)] for turn in range(rounds + 1))
+        _, *results = [{peer: train(processes[peer], steps) for peer in order} for order in orders]
+    if processes["tapefix"].returncode or results[-1]["plain"][2] != results[-1]["tapefix"][2]:
         sys.exit(f"{mode}: the watched copy failed, or ended with other weights")
-    plain = statistics.median(each[0][1] for each in results) / steps
+    return results
+
+
+def compare(script: Path, mode: str, starts: int, rounds: int, steps: int) -> None:
+    peers = ["plain", "plain again", "tapefix", "check_numerics"]
+    peers = peers[:-1] if mode == "xla" else peers  # which cannot compile those checks
+    # `check_numerics` is far beyond the noise, and takes the longest.
+    results = [
+        each
+        for n in range(starts)
+        for each in take_turns(script, mode, peers[:3] if n else peers, rounds, steps)
+    ]
+    plain = statistics.median(each["plain"][1] for each in results) / steps
     print(f"{mode}: {1000 * plain:.1f} ms of CPU a step, same weights")
-    for at, peer in enumerate(peers[1:], 1):
-        wall, cpu = (statistics.median(each[at][k] / each[0][k] for each in results) - 1 for k in (0, 1))
-        print(f"  {peer}: wall {wall:+.1%}, CPU {cpu:+.1%}", flush=True)
+    for peer in peers[1:]:
+        figures = []
+        for at, clock in enumerate(("wall", "CPU")):
+            added = [each[peer][at] / each["plain"][at] - 1 for each in results if peer in each]
+            low, middle, high = statistics.quantiles(added)
+            figures.append(f"{clock} {middle:+.1%} ({low:+.1%} to {high:+.1%})")
+        print(f"  {peer}: {', '.join(figures)}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--modes", default="fit,function,xla,eager")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--modes", default="function,fit")
+    parser.add_argument("--starts", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--steps", type=int, default=40)
     parser.add_argument("--memory", type=int, metavar="STEPS")
     options = parser.parse_args()
@@ -96,7 +117,7 @@ def main() -> None:
         script.write_text(PROGRAM)
         for mode in options.modes.split(","):
             if not options.memory:
-                compare(script, mode, options.rounds, options.steps)
+                compare(script, mode, options.starts, options.rounds, options.steps)
                 continue
             with start(script, mode, "tapefix", 1) as process:
                 sizes = [train(process, options.memory // 10)[3] / 2**20 for _ in range(10)]

@@ -162,6 +162,28 @@ def test_a_watched_program_computes_the_same_numbers(mode, tmp_path):
     np.testing.assert_array_equal(watched[1], execute(path)[1])
 
 
+@pytest.mark.parametrize("call", ["for x in xs: step(x)", "tf.function(epoch)(tf.constant(xs))"])
+def test_every_step_of_a_graph_is_counted_in_order_whichever_trace_takes_it(call, observe):
+    seen = observe(
+        "w = tf.Variable([1.0])\n"
+        "@tf.function\n"
+        "def step(x):\n"
+        "    with tf.GradientTape() as tape:\n"
+        "        loss = tf.reduce_sum(tf.sqrt(w * x))\n"
+        "    tape.gradient(loss, w)\n"
+        "def epoch(xs):\n"
+        "    for x in xs:\n"
+        "        step(x)\n"
+        "xs = np.ones((70, 1), 'float32')\n"
+        f"{call}\n"
+        "step(np.ones(2, 'float32'))\n"
+        "xs[65] = 0\n"
+        f"{call}\n"
+    )
+    [finding] = seen.findings
+    assert finding.message.endswith("at step 137") and "over 141 steps" in seen.text
+
+
 def test_a_loss_scale_that_backs_off_is_no_finding(observe):
     seen = observe(
         "keras.mixed_precision.set_global_policy('mixed_float16')\n"

@@ -27,6 +27,7 @@ class Retracing:
         self._mark = f"tapefix {next(_marks)}"
         self._thread = _Thread()
         self._saving = internal("saved_model.save_context:in_save_context")
+        self._is_eager = internal("eager.context:executing_eagerly")
         self._graph = internal("framework.ops:get_default_graph")
 
     def install(self, patches: Patches) -> None:
@@ -44,7 +45,9 @@ class Retracing:
         if not self.apart:
             return key
         # What is added to a plain graph cannot be compiled, so XLA must not be handed that one.
-        return key._replace(context=(key.context, self._mark, is_compiled(self._graph())))
+        return key._replace(
+            context=(key.context, self._mark, not self._is_eager() and is_compiled(self._graph()))
+        )
 
     def _around_get(self, original: Any, /, *args: Any, **kwargs: Any) -> Any:
         before, self._thread.exporting = self._thread.exporting, True

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import collections
+import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .patches import internal
+from .ring import Ring
 
 NONE = -1.0  # in place of the norm of a gradient that is None
 HUGE = 2e19  # in place of a norm that is finite, though its square is not
@@ -17,17 +20,25 @@ _STREAKS = 4  # of non-finite steps that are looked into, and one more each time
 _LONG_STREAK = 40  # longer than any loss scale takes to back off
 
 
+def squares_of(gradients: list[Any]) -> list[Any]:
+    """Half the square of each gradient's norm."""
+    return _each(internal("ops.gen_nn_ops:l2_loss"), gradients)
+
+
 def measure(gradients: list[Any]) -> Any:
-    """A tensor with half the square of each gradient's norm, and then each one's sum."""
-    maths, arrays = internal("ops.math_ops"), internal("ops.array_ops")
-    squares, sums = [], []
+    """A tensor with the `squares_of` some gradients, and then their sums, which tell a square's overflow."""
+    sums = _each(internal("ops.math_ops:reduce_sum"), gradients)
+    return internal("ops.gen_array_ops:pack")(squares_of(gradients) + sums)
+
+
+def _each(reduce: Callable[[Any], Any], gradients: list[Any]) -> list[Any]:
+    maths, results = internal("ops.math_ops"), []
     for gradient in gradients:
         part = getattr(gradient, "values", gradient)
         part = maths.abs(part) if part.dtype.is_complex else part
         part = part if part.dtype.name in ("float32", "float64") else maths.cast(part, "float32")
-        squares.append(maths.cast(internal("ops.gen_nn_ops:l2_loss")(part), "float32"))
-        sums.append(maths.cast(maths.reduce_sum(part), "float32"))
-    return arrays.gen_array_ops.pack(squares + sums)
+        results.append(maths.cast(reduce(part), "float32"))
+    return results
 
 
 class Series:
@@ -41,6 +52,8 @@ class Series:
         self._peaks = np.full(size, NONE)
         self._spoiled = np.zeros(size, int)
         self._recent: collections.deque[float] = collections.deque(maxlen=_RECENT)
+        self._rings: dict[tuple[int, ...], Ring] = {}
+        self._lock = threading.RLock()
         self._streak = self._streaks = self._first_bad = self._last_finite = 0
 
     @property
@@ -53,8 +66,26 @@ class Series:
         """Whether the last step's gradients were."""
         return not self._streak
 
+    def ring(self, present: list[int]) -> Ring:
+        """Where a graph leaves the ordinary steps of the sources at some positions."""
+        if tuple(present) not in self._rings:
+            self._rings[tuple(present)] = Ring(len(present))
+        return self._rings[tuple(present)]
+
+    def catch_up(self) -> None:
+        """Take the steps that graphs have left in rings."""
+        with self._lock:
+            for present, ring in list(self._rings.items()):
+                for squares in ring.drain():
+                    self._add([squares, squares], list(present))
+
     def add(self, measured: Any, present: list[int]) -> bool:
         """Take the result of `measure` for the sources at some positions. True if it turned non-finite."""
+        with self._lock:
+            self.catch_up()
+            return self._add(measured, present)
+
+    def _add(self, measured: Any, present: list[int]) -> bool:
         norms = np.full(len(self._peaks), NONE)
         with np.errstate(all="ignore"):
             squares, sums = np.asarray(measured, float).reshape(2, -1)

@@ -1,7 +1,8 @@
 """Brings the norms of a traced gradient out of its graph at each step, and on demand all that it rests on.
 
-A plain graph calls back into Python. One that XLA compiles cannot, so it leaves the norms in a variable, and
-its caller does the rest with the arguments and with the weights as they were before the call.
+A plain graph calls back into Python, unless a ring takes the step. One that XLA compiles cannot, so it leaves
+the norms in a variable, and its caller does the rest with the arguments and with the weights as they were
+before the call.
 """
 
 from __future__ import annotations
@@ -14,6 +15,8 @@ import numpy as np
 
 from .operations import READS
 from .patches import internal
+from .ring import Ring
+from .series import measure, squares_of
 from .snapshots import Question
 from .unrolling import BOUND, NESTING, Unrolling, is_given, is_variable, outermost, read_variable, upwards
 
@@ -51,8 +54,8 @@ class Tap:
         # What the values that are found again must lead to: the targets, and the gradients given for them.
         self._roots = [*question.targets, *(seed for seed in question.seeds if seed is not None)]
 
-    def attach(self, measured: Any) -> None:
-        """Add to the graph that is being traced."""
+    def attach(self, gradients: list[Any], ring: Ring | None) -> None:
+        """Add to the graph that is being traced. With a ring, `step` gets only the steps that it leaves."""
         compiled = is_compiled(self._graph)
         ops = list(upwards(self._roots, lambda op: () if _is_leaf(op) else op.inputs))
         for op in (op for op in ops if op.type in READS):
@@ -64,8 +67,17 @@ class Tap:
             used = {id(each) for op in ops for each in op.inputs} | set(map(id, self._roots))
             leaves = [each for each in given if id(each) in used and _can_pass(each)]
             self._handles = [outermost(each) for each in traced.values()]
-            self._emit(measured, leaves, leaves, lambda: [read_variable(each) for each in traced.values()])
+
+            def emit() -> Any:
+                reads = traced.values()
+                return self._emit(measure(gradients), leaves, leaves, lambda: [*map(read_variable, reads)])
+
+            if ring:
+                _unless(ring.write(squares_of(gradients)), emit)
+            else:
+                emit()
             return
+        measured = measure(gradients)
         self._handles = [h for h in map(outermost, traced.values()) if not hasattr(h, "_op")]
         with internal("framework.ops:init_scope")():
             variable = internal("ops.resource_variable_ops:ResourceVariable")
@@ -89,9 +101,9 @@ class Tap:
 
         return after
 
-    def _emit(self, measured: Any, keys: list[Any], leaves: list[Any], read: Callable[[], list[Any]]) -> None:
-        def step(norms: Any) -> Any:
-            return np.bool_(not norms[0] < 0 and self._step(norms))
+    def _emit(self, measured: Any, keys: list[Any], leaves: list[Any], read: Callable[[], list[Any]]) -> Any:
+        def suffices(norms: Any) -> bool:
+            return bool(norms[0] < 0) or not self._step(norms)
 
         def look(handles: list[Any], *values: Any) -> bool:
             self._look(partial(self._ask, dict(zip(map(id, keys), values)), handles, values[len(keys) :]))
@@ -102,21 +114,20 @@ class Tap:
             return [handle for handle, _ in found], [*leaves, *(value for _, value in found)]
 
         if internal("eager.context:executing_eagerly")():
-            if step(measured._numpy()):
+            if not suffices(measured._numpy()):
                 handles, values = arguments()
                 look(handles, *values)
-            return
-        scripts = internal("ops.script_ops")
+            return None
 
         def send() -> Any:
             handles, values = arguments()
-            return scripts.eager_py_func(lambda *given: look(handles, *given), values, "bool")
+            return internal("ops.script_ops:eager_py_func")(
+                lambda *given: look(handles, *given), values, "bool"
+            )
 
-        wanted = scripts.numpy_function(step, [measured], "bool")
-        wanted.set_shape(())
-        internal("ops.cond_v2:cond_v2")(
-            wanted, send, lambda: internal("framework.constant_op:constant")(False)
-        )
+        is_done = internal("ops.script_ops:numpy_function")(suffices, [measured], "bool")
+        is_done.set_shape(())
+        return _unless(is_done, send)
 
     def _ask(self, values: dict[int, Any], handles: list[Any], stored: Sequence[Any]) -> Question:
         question, unrolling = self._question, Unrolling(dict(zip(map(id, handles), stored)))
@@ -129,6 +140,12 @@ class Tap:
             for each in question.sources
         ]
         return Question(unrolling.operations, found[: len(seeds)], seeds, sources, unrolling.whole)
+
+
+def _unless(is_done: Any, action: Callable[[], Any]) -> Any:
+    """Add to the graph an action that gives a boolean, under a condition."""
+    constant = internal("framework.constant_op:constant")
+    return internal("ops.cond_v2:cond_v2")(is_done, lambda: constant(False), action)
 
 
 def _register(taps: Sequence[Tap], graph: Any) -> None:

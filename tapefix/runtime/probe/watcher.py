@@ -53,10 +53,12 @@ class Watcher(Observer):
         self._snapshots: dict[Series, list[Facts]] = {}
         self._places: dict[Frame, Place | None] = {}
         self._escapes: set[Frame] = set()
-        self._started = self._saved = time.monotonic()
+        self._started = time.monotonic()
+        self._due = self._started + _SECONDS
 
     def install(self, patches: Patches) -> None:
         self._on = True
+        self._is_eager = internal("eager.context:executing_eagerly")
         frames_seen.clear()
         self._retracing = Retracing()
         self._retracing.install(patches)
@@ -73,6 +75,8 @@ class Watcher(Observer):
         if self._series:
             with self._aside(), internal("eager.context:eager_mode")():
                 self._ledger.settle()
+                for each in list(self._series.values()):
+                    each.catch_up()
         self._take_places()
         series = list(self._series.values())
         return {
@@ -95,7 +99,7 @@ class Watcher(Observer):
 
     def entered(self, tape: Any) -> None:
         vars(tape)[_OPENED] = tick()
-        if internal("eager.context:executing_eagerly")():
+        if self._is_eager():
             vars(tape)[_JOURNAL] = Journal()
 
     def pushed(self, tape: Any) -> None:
@@ -163,7 +167,7 @@ class Watcher(Observer):
         return original(op, outputs, inputs, *args, **named)
 
     def _call(self, original: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        graph, eager = function.graph, internal("eager.context:executing_eagerly")()
+        graph, eager = function.graph, self._is_eager()
         if eager and not self._journals.writing and not taps.has_taps(graph):
             return original(function, *args, **kwargs)
         lists = [part for part in (*args, *kwargs.values()) if isinstance(part, (list, tuple))]
@@ -210,7 +214,7 @@ class Watcher(Observer):
         journal = vars(call.tape).get(_JOURNAL)
         if not present:
             series.add((), present)
-        elif internal("eager.context:executing_eagerly")():
+        elif self._is_eager():
             wanted = self._step(series, present, measure([gradients[i] for i in present])._numpy())
             variables = call.tape.watched_variables() if wanted or series.steps == 2 else ()
             fresh = self._made_under(call.tape, variables) if series.steps == 2 else []
@@ -223,14 +227,13 @@ class Watcher(Observer):
             variables = call.tape.watched_variables()
             look = partial(self._look, series, self._names(call, variables), variables, values, [])
             tap = taps.Tap(question, partial(self._step, series, present), look)
-            tap.attach(measure([gradients[i] for i in present]))
+            tap.attach([gradients[i] for i in present], series.ring(present) if _can_have_ring() else None)
 
     def _unfit_for_a_tap(self, frame: FrameType | None) -> str:
         graph = internal("framework.ops:get_default_graph")()
         if not graph.building_function or not self._retracing.apart:
             return "its graph may be exported, so nothing is added to it"
-        strategy = type(sys.modules["tensorflow"].distribute.get_strategy()).__name__
-        if strategy not in _STRATEGIES[: 1 if taps.is_compiled(graph) else None]:
+        if (strategy := _strategy()) not in _STRATEGIES[: 1 if taps.is_compiled(graph) else None]:
             return f"it runs under {strategy}"
         while frame is not None:
             if "parallel_for" in frame.f_code.co_filename:
@@ -264,10 +267,12 @@ class Watcher(Observer):
         """Take the norms of one step, and say whether a snapshot of it is wanted."""
         if not self._on:
             return False
-        wanted = series.add(measured, present) or series not in self._snapshots
+        wanted = False
+        with self._aside():
+            wanted = series.add(measured, present) or series not in self._snapshots
         self._snapshots.setdefault(series, [])
-        if time.monotonic() - self._saved > max(_SECONDS, (self._saved - self._started) / 4):
-            self._saved = time.monotonic()
+        if (now := time.monotonic()) >= self._due:
+            self._due = now + max(_SECONDS, (now - self._started) / 4)
             self._changed()
         return wanted
 
@@ -280,7 +285,7 @@ class Watcher(Observer):
         """What the user calls the variables and the data that a step may rest on, by id."""
         names: dict[int, str] = {}
         for name, value in call.named_values(depth=1):
-            if self.recorder.is_tensor(value) and internal("eager.context:executing_eagerly")():
+            if self.recorder.is_tensor(value) and self._is_eager():
                 names.setdefault(id(value), name)
         spelled = call.variable_names(variables)
         return {**names, **{id(self.recorder.handle_of(v)): name for v, name in zip(variables, spelled)}}
@@ -325,6 +330,17 @@ class Watcher(Observer):
                     operations.append(Operation("ReadVariableOp", None, [handle], [tensor], operation.stack))
             operations.append(operation)
         return question._replace(operations=operations, whole=unrolling.whole)
+
+
+def _strategy() -> str:
+    return type(sys.modules["tensorflow"].distribute.get_strategy()).__name__
+
+
+def _can_have_ring() -> bool:
+    """Replicas would write over each other's rows, and in a session nobody would initialise them."""
+    if taps.is_compiled(internal("framework.ops:get_default_graph")()) or _strategy() != _STRATEGIES[0]:
+        return False
+    return bool(internal("framework.ops:executing_eagerly_outside_functions")())
 
 
 def _is_measurable(gradient: Any) -> bool:
