@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import html
 import importlib.util
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -35,7 +36,7 @@ def render_page(title: str, fragment: str) -> str:
         " content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{_text(title)}</title>\n"
-        "<style>body { margin: 0 }"
+        "<style>:root { color-scheme: light dark } body { margin: 0 }"
         " @media (prefers-color-scheme: dark) { body { background: #0d1117 } }</style>\n"
         f"</head><body>\n{fragment}</body></html>\n"
     )
@@ -54,9 +55,10 @@ def render_fragment(
     parts += [
         f'<p class="muted">{_text(place(note.span))}: {_prose(note.message)}</p>' for note in report.notes
     ]
-    parts += [_finding(finding, number, workspace) for number, finding in enumerate(report.findings, 1)]
-    parts += [part for gradient in gradients for part in _gradient(gradient, report.findings)]
-    return "\n".join([*parts, "</div>\n"])
+    marked: set[Finding] = set()
+    tables = [part for gradient in gradients for part in _gradient(gradient, report.findings, marked)]
+    parts += [_finding(each, n, each in marked, workspace) for n, each in enumerate(report.findings, 1)]
+    return "\n".join([*parts, *tables, "</div>\n"])
 
 
 def _text(text: str) -> str:
@@ -70,7 +72,7 @@ def _prose(text: str) -> str:
     )
 
 
-def _finding(finding: Finding, number: int, workspace: Workspace) -> str:
+def _finding(finding: Finding, number: int, is_marked: bool, workspace: Workspace) -> str:
     rows = [
         (_text(place(each.span)), _prose(each.message)) for each in finding.related if each.role != "step"
     ]
@@ -84,10 +86,11 @@ def _finding(finding: Finding, number: int, workspace: Workspace) -> str:
                 _prose(fix.message),
             )
         )
+    link = f' &middot; <a href="#tapefix-break-{number}">among the layers</a>' * is_marked
     return (
         f'<article class="{finding.severity}" id="tapefix-{number}">'
         f'<p class="muted">{finding.severity} &middot; {finding.code} &middot; '
-        f"{_text(place(finding.span))}</p>"
+        f"{_text(place(finding.span))}{link}</p>"
         f"<h3>{_prose(finding.message)}</h3>{_code(finding, workspace)}"
         f"<dl>{''.join(f'<dt>{key}</dt><dd>{value}</dd>' for key, value in rows)}</dl>"
         f"{_patch(finding.fix, workspace) if finding.fix else ''}</article>"
@@ -116,23 +119,28 @@ def _patch(fix: Fix, workspace: Workspace) -> str:
         changes = workspace.edited(fix.edits)
     except TapefixError:
         return ""
-    lines = [line for line in render_diff(changes, color=False).splitlines() if line[:1] in ("+", "-")]
-    changed = [line for line in lines if line[1:].strip() and not line.startswith(("+++ ", "--- "))]
-    spans = (
-        f'<span class="{"added" if line[0] == "+" else "removed"}">{_text(line)}</span>' for line in changed
+    kinds = {"+": "added", "-": "removed"}
+    lines = render_diff(changes, color=False).splitlines()
+    lines = [line for line in lines if line[1:].strip() and not line.startswith(("+++ ", "--- "))]
+    # Stretches that lie apart must not read as one.
+    stretches = (
+        "\n".join(f'<span class="{kinds[line[0]]}">{_text(line)}</span>' for line in stretch)
+        for is_changed, stretch in itertools.groupby(lines, lambda line: line[0] in kinds)
+        if is_changed
     )
-    return "<pre>" + "\n".join(spans) + "</pre>"
+    return "<pre>" + '\n<span class="row">&hellip;</span>\n'.join(stretches) + "</pre>"
 
 
-def _gradient(gradient: Gradient, findings: Sequence[Finding]) -> Iterator[str]:
+def _gradient(gradient: Gradient, findings: Sequence[Finding], marked: set[Finding]) -> Iterator[str]:
+    """A call's plot and table. The findings whose break it shows are added to `marked`."""
     layers = gradient.layers
     yield f"<h2>The gradient of {_prose(gradient.target)}</h2>"
     merged = f" Each point is the greatest of {gradient.stride} steps." * (gradient.stride > 1)
     yield (
         f'<p class="muted">{_prose(gradient.asker)} at {_text(place(gradient.span))}, over '
         f"{count(gradient.steps, 'step')}. One line for each of {count(len(layers), 'layer')},"
-        " on a log scale."
-        f'{merged} <span class="not_finite state">&times; NaN or infinite</span> &nbsp;'
+        f" on a log scale.{merged}</p>"
+        '<p><span class="not_finite state">&times; NaN or infinite</span> &nbsp;'
         '<span class="zero state">&#9679; zero</span> &nbsp;<span class="none state">&#9632; None</span></p>'
     )
     strips = [""] * len(layers)
@@ -156,9 +164,12 @@ def _gradient(gradient: Gradient, findings: Sequence[Finding]) -> Iterator[str]:
         breaks.setdefault(at, []).extend([finding] * (finding.code != "untrained-variable"))
     for at, (layer, strip) in enumerate(zip(layers, strips, strict=True)):
         for finding in breaks.get(at, ()):
-            link = f'<a href="#tapefix-{findings.index(finding) + 1}">{_text(place(finding.span))}</a>'
+            number = findings.index(finding) + 1
+            anchor = f' id="tapefix-break-{number}"' * (finding not in marked)
+            marked.add(finding)
+            link = f'<a href="#tapefix-{number}">{_text(place(finding.span))}</a>'
             cell = f'<td colspan="4">{link} {_prose(finding.message)}</td>'
-            yield f'<tr class="break"><td class="rail"></td>{cell}</tr>'
+            yield f'<tr class="break"{anchor}><td class="rail"></td>{cell}</tr>'
         yield _row(layer, strip)
     yield "</tbody></table>"
 

@@ -38,14 +38,14 @@ def overview(gradient: Gradient) -> str:
     layers = gradient.layers
     low, high = decades(layers)
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(10, 2.8), layout="constrained")
+        figure = Figure(figsize=(10, 3), layout="constrained")
         axes = figure.add_subplot(xlabel="step", ylabel="gradient norm")
         for layer in layers:
             _draw(axes, gradient, layer, (low, high), max(0.25, len(layers) ** -0.3))
         ticks = range(low, high + 1, math.ceil((high - low) / 5))
         gap = _gap(low, high)
-        labels = ["0, None", *(f"1e{each}" for each in ticks), "NaN"]
-        axes.set_yticks([low - gap, *ticks, high + gap], labels)
+        labels = ["None", "0", *(f"1e{each}" for each in ticks), "NaN"]
+        axes.set_yticks([low - 2 * gap, low - gap, *ticks, high + gap], labels)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.grid(axis="y")
         axes.spines[["top", "right"]].set_visible(False)
@@ -81,7 +81,7 @@ def _draw(axes: Any, gradient: Gradient, layer: Layer, scale: tuple[int, int], a
     lines = axes.plot(steps, logs, color=_LINE, linewidth=1.2, alpha=alpha, marker=dots)
     thinned = max(1, len(norms) // 32)
     for color, marker, level, marked in (
-        (_NONE, "s", low - gap, [norm < 0 for norm in norms]),
+        (_NONE, "s", low - 2 * gap, [norm < 0 for norm in norms]),
         (_ZERO, "o", low - gap, [norm == 0 for norm in norms]),
         (_NAN, "x", high + gap, [not math.isfinite(norm) for norm in norms]),
     ):
@@ -92,7 +92,7 @@ def _draw(axes: Any, gradient: Gradient, layer: Layer, scale: tuple[int, int], a
         ]
         lines += axes.plot(at, [level] * len(at), marker, color=color, markersize=3.5) if at else []
     margin = max(gradient.steps / 60, 0.1)
-    axes.set(xlim=(1 - margin, gradient.steps + margin), ylim=(low - 2 * gap, high + 2 * gap))
+    axes.set(xlim=(1 - margin, gradient.steps + margin), ylim=(low - 3 * gap, high + 2 * gap))
     return list(lines)
 
 

@@ -70,6 +70,7 @@ def test_the_break_lies_between_the_layers_that_learn_and_those_that_do_not(brow
     ]
     links = each(browser, "tr.break a", "document.querySelector(e.hash).innerText")
     assert "at step 6" in links[0] and "idle/scale" in links[1]
+    assert sorted(each(browser, "article a", "document.querySelector(e.hash).className")) == ["break"] * 2
 
 
 def test_every_layer_has_a_readable_row_with_a_plot_that_marks_what_has_no_logarithm(browser):
