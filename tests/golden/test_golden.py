@@ -56,8 +56,6 @@ def test_every_static_rule_has_a_case():
     # `analysis-limit` needs a program too large to keep here. A run shows the others, in `tests/runtime`.
     assert set(NAMES) - set(re.findall(r"(?:error|warning)\[([\w-]+)\]", reports)) == {
         "disconnected",
-        "untrained-variable",
-        "zero-gradient",
         "non-finite-gradient",
         "broadcast-loss",
         "analysis-limit",
