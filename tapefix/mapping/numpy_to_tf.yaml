@@ -2469,7 +2469,7 @@ numpy.round:
   rank: a.rank
   dtype: promoted(a) if a.dtype != bool else unknown
   advice: A step function has no gradient. Leave it out while training, or pass the gradient
-    straight through with `x + tf.stop_gradient(tf.round(x) - x)`.
+    straight through with `x + tf.stop_gradient(y - x)`, where `y` is this step's result.
   forms:
     - when: decimals == 0
       to: tf.round({a})

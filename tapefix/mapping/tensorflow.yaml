@@ -269,7 +269,7 @@ tensorflow.round:
   like: _elementwise
   effect: flat
   advice: A step function has no gradient. Leave it out while training, or pass the gradient
-    straight through with `x + tf.stop_gradient(tf.round(x) - x)`.
+    straight through with `x + tf.stop_gradient(y - x)`, where `y` is this step's result.
   examples: f(x)
 
 tensorflow.sign:

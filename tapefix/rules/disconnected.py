@@ -51,7 +51,8 @@ def unrelated(judgement: Judgement, query: Answered, sources: list[GradientSourc
     detail, pointers = _fork(query, ways, tip, target)
     notes = pointers[:1]  # the others only point at a line, so are left out where it has a note
     asker = f"`{query.asker}`" if query.asker else "the tape"
-    message = f"{asker} {symptom(query, sources)}: {target} does not depend on it{detail}"
+    pronoun = "it" if len(sources) == 1 else "them"
+    message = f"{asker} {symptom(query, sources)}: {target} does not depend on {pronoun}{detail}"
     advice = _ONE_PASS if _is_second_pass(query, ways, source) else _ADVICE
     diagnosis = at_source(judgement, sources[0], CODE, message, help=advice)
     diagnosis.label = "no path from the source"
@@ -65,10 +66,11 @@ def unrelated(judgement: Judgement, query: Answered, sources: list[GradientSourc
         remark = "but the result does not reach the target" if is_inside else "before the tape opens"
         notes.append(_note(use, f"the source is last used here, {remark}"))
     places = [(source, "the source is made here"), (query.target, "the target is made here")]
-    for other in _variables(ways)[-1:] if source.kind is Kind.VARIABLE else ():
+    for other in (
+        _variables(ways)[-1:] if source.kind is Kind.VARIABLE and not query.is_partly_answered else ()
+    ):
         places.append((ways[other] or other, f"{target} uses other variables, as here"))
-        if not query.is_partly_answered:
-            places.append((other, f"a variable that {target} does use is made here"))
+        places.append((other, f"a variable that {target} does use is made here"))
     for value, remark in places:
         pointers += [_note(value, remark), *_callers(query, value)]
     for pointer in pointers:

@@ -105,6 +105,10 @@ def test_disconnected_tells_a_second_forward_pass(observe):
     assert "another call of layer `features`" in observe("features_from_a_second_forward_pass").text
 
 
+def test_a_step_function_gets_no_recipe_that_computes_another(observe):
+    assert "tf.round" not in observe("floored_in_a_branch_of_a_traced_condition").text
+
+
 def test_an_unused_weight_is_a_warning_that_names_it(observe):
     [finding] = observe("unused_weight_is_not_blamed_on_its_logging").findings
     assert finding.severity == "warning"
