@@ -106,6 +106,24 @@ def test_a_finding_is_shown_once_while_the_program_still_runs(write_files):
     assert process.returncode == 1
 
 
+REPLICAS = """\
+import numpy as np
+import tensorflow as tf
+
+[cpu], keras = tf.config.list_physical_devices("CPU"), tf.keras
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
+    model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(2, use_bias=False)])
+    model.compile("sgd", lambda _, codes: tf.sqrt(tf.reduce_sum(codes * codes, 1)))
+model.fit(np.eye(4, 2), np.ones(4), batch_size=2, shuffle=False, verbose=0)
+"""
+
+
+def test_fit_on_two_replicas_is_watched_and_their_copies_are_one_weight(write_files):
+    report = run(write_files({"main.py": REPLICAS}), "main.py").stderr
+    assert "`tf.sqrt` of 0" in report and "of 1 weight over 4 steps" in report and "Found 1 problem" in report
+
+
 WAITS = """\
 import os, signal, sys
 for name in sys.argv[1:]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import traceback
 import types
 import weakref
 from collections.abc import Callable, Iterator
@@ -29,7 +30,6 @@ from .stacks import (
     extent,
     is_generated,
     package_of,
-    user_frames,
 )
 from .syntax import Statement, follow, module_at
 
@@ -133,8 +133,12 @@ class HostFlow:
         return list(dict.fromkeys(found))
 
     def _follow(self, frame: FrameType | None) -> None:
-        for outer in filter(_traceable, user_frames(frame)):
-            if id(outer) not in self._running:
+        for outer, _ in traceback.walk_stack(frame) if frame else ():  # only this thread's can be traced
+            if (
+                not package_of(outer.f_code.co_filename)
+                and _traceable(outer)
+                and id(outer) not in self._running
+            ):
                 self._begin(outer)
                 self._events.follow(outer)
 

@@ -39,6 +39,11 @@ def serial(handle: Any) -> int:
     return int(getattr(handle, _SERIAL))
 
 
+def share_serial(copy: Any, original: Any) -> None:
+    """Give one variable the number of another."""
+    setattr(copy, _SERIAL, serial(original))
+
+
 class Makers:
     """Hooks that cost nothing once a model is built."""
 

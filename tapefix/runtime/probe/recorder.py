@@ -30,7 +30,7 @@ from .graph import (
     in_order,
 )
 from .hostflow import HostFlow
-from .makers import Makers
+from .makers import Makers, share_serial
 from .patches import Patches, internal
 from .stacks import Stack, capture, package_of, user_frames
 
@@ -113,7 +113,12 @@ class Recorder:
             value = value._value
         if not issubclass(type(value), self._variable):
             return None
-        return getattr(value, "_primary", value).handle
+        if not hasattr(value, "_primary"):
+            return value.handle
+        # Each replica computes with a copy of its own, which counts as the same variable.
+        handle = value._get_on_device_or_primary().handle
+        share_serial(handle, value._primary.handle)
+        return handle
 
     def known(self, value: Any) -> Node | None:
         """The node of a tensor, if it has one yet."""

@@ -6,14 +6,16 @@ import itertools
 import linecache
 import os
 import sysconfig
+import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 FRAMEWORK = frozenset({"tensorflow", "keras", "tf_keras"})
 WHOLE_LINE = -1  # the offset of a frame that stands for a statement
+WAITER = "_tapefix_waiter"  # on a replica's thread: the frame that waits for it, where its stack goes on
 
 # Functions of the framework that give their meaning to whatever happens below them.
 _APIS = {
@@ -114,20 +116,22 @@ def origin(frame: Frame) -> tuple[str, int, str] | None:
 
 def user_frames(frame: FrameType | None) -> list[FrameType]:
     """The running frames of the user's code, from `frame` outwards."""
-    found = []
-    while frame is not None:
-        if not package_of(frame.f_code.co_filename):
-            found.append(frame)
-        frame = frame.f_back
-    return found
+    return [each for each in _outwards(frame) if not package_of(each.f_code.co_filename)]
 
 
-def capture(frame: FrameType | None) -> Stack:
-    """A summary of the stack from `frame` outwards that keeps none of its values alive."""
+def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
+    for each in (frame, getattr(threading.current_thread(), WAITER, None)):
+        while each is not None:
+            yield each
+            each = each.f_back
+
+
+def capture(start: FrameType | None) -> Stack:
+    """A summary of the stack from `start` outwards that keeps none of its values alive."""
     frames: list[Frame] = []
     api = library = layer = ""
     owner, in_layer = None, False
-    while frame is not None:
+    for frame in _outwards(start):
         code = frame.f_code
         package = package_of(code.co_filename)
         if not package:
@@ -142,7 +146,6 @@ def capture(frame: FrameType | None) -> Stack:
                 api = _APIS.get(code.co_name, api)
         elif not frames and package != "python":
             library = frame.f_globals.get("__name__", package)
-        frame = frame.f_back
     frames_seen.update(frames)
     return Stack(tuple(frames), api, library, layer, owner, in_layer)
 

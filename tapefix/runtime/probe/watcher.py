@@ -24,7 +24,7 @@ from .program import one_line
 from .retracing import Retracing
 from .series import Series, measure
 from .snapshots import Facts, Question, snapshot
-from .stacks import Frame, capture, frames_seen
+from .stacks import WAITER, Frame, capture, frames_seen
 from .unrolling import CALLEE, STACK, Unrolling, outermost
 
 _MOST_SERIES = 8  # of one call; further lists of sources, as of a model for each fold, share one
@@ -67,6 +67,7 @@ class Watcher(Observer):
         patches.wrap("eager.record:record_operation", self._around_record)
         patches.wrap("eager.polymorphic_function.concrete_function:ConcreteFunction._call_flat", self._call)
         patches.wrap("framework.ops:_EagerTensorBase._numpy", self._around_numpy)
+        patches.wrap("distribute.mirrored_run:_MirroredReplicaThread.__init__", _around_replica)
         patches.on_buffer(internal("framework.ops:EagerTensor"), self._note_escape)
         patches.on_undo(self._switch_off)
 
@@ -330,6 +331,11 @@ class Watcher(Observer):
                     operations.append(Operation("ReadVariableOp", None, [handle], [tensor], operation.stack))
             operations.append(operation)
         return question._replace(operations=operations, whole=unrolling.whole)
+
+
+def _around_replica(original: Any, thread: Any, /, *args: Any, **kwargs: Any) -> None:
+    original(thread, *args, **kwargs)
+    setattr(thread, WAITER, sys._getframe(2))
 
 
 def _strategy() -> str:

@@ -30,6 +30,7 @@ from tapefix.verdicts.measured.phrases import symptom
 from tapefix.verdicts.measured.run import Facts, to_span
 from tapefix.verdicts.paths import Basis
 from tapefix.verdicts.sources import history
+from tapefix.verdicts.steps import Step
 
 # A run and the source may name one cut by different ones of these rules.
 CUTS = ("numpy-call", "round-trip", "numpy-operator", "predict-call", "foreign-call", "partial-gradient")
@@ -154,7 +155,10 @@ def _is_borne_out(diagnosis: Diagnosis, query: Answered) -> bool:
     if diagnosis.source is not None:
         return bool(_victims(diagnosis, query))
     if diagnosis.harm is Harm.LOST:
-        return bool(_victims(diagnosis, query)) or Answer.TRACED in query.answers.values()
+        # A traced gradient may be zeros, as a flat step gives. One that no operation leads to is None.
+        is_none = diagnosis.broken is not None and diagnosis.broken.step in (Step.ASSIGNED, Step.OUTSIDE)
+        may_be_zeros = Answer.TRACED in query.answers.values() and (query.gives_zeros or not is_none)
+        return bool(_victims(diagnosis, query)) or may_be_zeros
     return diagnosis.broken is None or query.guessed.isdisjoint(diagnosis.broken.region)
 
 
