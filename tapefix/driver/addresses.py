@@ -12,6 +12,7 @@ from tapefix.interpreter import attributes, classes, functions, names
 from tapefix.interpreter.machine import Machine
 from tapefix.libraries import tensorflow_calls
 from tapefix.project import Module, scopes
+from tapefix.project.caching import while_alive
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Address = tuple[Definition, ...]  # a definition after those around it; empty for a module's top level
@@ -34,8 +35,16 @@ def closure_in(address: Address) -> int | None:
 
 def using(module: Module, name: str) -> list[Address]:
     """The functions that mention a name."""
-    found = around(module, module.references(name))
-    return [address for address in found if address and not isinstance(address[-1], ast.ClassDef)]
+    known = _users_in(module)
+    if name not in known:
+        found = around(module, module.references(name))
+        known[name] = [address for address in found if address and not isinstance(address[-1], ast.ClassDef)]
+    return known[name]
+
+
+@while_alive
+def _users_in(module: Module) -> dict[str, list[Address]]:
+    return {}
 
 
 def value_at(m: Machine, module: Module, address: Address) -> Value:

@@ -65,15 +65,14 @@ def _may_load(project: Project, loader: Path, path: Path) -> bool:
     top = next((at for at, name in enumerate(names) if project.locate(loader, name.stem) == name), None)
     if top is None or names[top].stem == "__init__":
         return False
-    around = set(closure(project.imports.users(loader), project.imports.targets))
     *packages, last = (name.stem for name in names[top::-1] if name.stem != "__init__")
     words = filter(None, (".".join(packages), last))  # as in `import_module("models." + name)`
-    return all(
-        _is_quoted(project, word, around.intersection(project.mentioning(word, loader))) for word in words
-    )
+    spellers = [set(_quoting(project, word, loader)) for word in words]
+    around = closure(project.imports.users(loader), project.imports.targets) if all(spellers) else ()
+    return not any(each.isdisjoint(around) for each in spellers)
 
 
-def _is_quoted(project: Project, word: str, paths: set[Path]) -> bool:
-    """Whether one of some files has a word in a string that may be a dotted name, or a part of one."""
+def _quoting(project: Project, word: str, near: Path) -> Iterator[Path]:
+    """The neighbours of a file that have a word in a string that may be a dotted name, or a part of one."""
     dotted = re.compile(rf"""["'][\w.{{}}]*\b{re.escape(word)}\b[\w.{{}}]*["']""".encode(errors="replace"))
-    return any(dotted.search(project.workspace.data(path)) for path in paths)
+    return (path for path in project.mentioning(word, near) if dotted.search(project.workspace.data(path)))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Iterator
-from functools import lru_cache
 from pathlib import Path
 
 from tapefix.project import Module, Project
+from tapefix.project.caching import while_alive
 
 _EAGER = ("run_functions_eagerly", "experimental_run_functions_eagerly")
 _FLOATS = ("set_floatx", "set_global_policy", "set_dtype_policy")
@@ -24,7 +24,7 @@ def _changes(module: Module, setters: Collection[str], default: object) -> bool:
     return any(_is_other(code, default) for code in given)
 
 
-@lru_cache(maxsize=64)
+@while_alive
 def _stops_tracing(module: Module) -> bool:
     return _changes(module, _EAGER, False)
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ast
 import bisect
-from functools import lru_cache
 
 from tapefix.interpreter import hooks
 from tapefix.libraries import settings
 from tapefix.project import Module
+from tapefix.project.caching import while_alive
 
 
-@lru_cache(maxsize=512)
+@while_alive
 def of(module: Module) -> list[ast.expr]:
     """Every such place, in order."""
     minimising = (

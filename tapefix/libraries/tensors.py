@@ -46,9 +46,7 @@ def read(m: Machine, given: Argument, name: str, node: ast.AST) -> Value | None:
         return m.add(Reference(m, Op.ATTRIBUTE, node, name, value, given.expr, Kind.FOREIGN, value.entry))
     if value.kind is Kind.NUMBER or attributes.is_probably_array(value):
         entry = m.table.lookup(f"numpy.ndarray.{name}")
-        holder = (
-            m.frame.module.parents.get(node) if entry and value.kind is Kind.ARRAY and value.edges else None
-        )
+        holder = m.frame.module.parent(node) if entry and value.kind is Kind.ARRAY and value.edges else None
         is_read_on = isinstance(holder, (ast.Attribute, ast.Subscript)) and holder.value is node
         if entry is not None and (Tag.ATTRIBUTE in entry.tags or (is_read_on and not entry.listed)):
             return library.apply(m, entry, Call(node, [given]))

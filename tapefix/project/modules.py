@@ -61,6 +61,10 @@ class Module:
         """Each node's parent."""
         return _parents_below(self.tree)
 
+    def parent(self, node: ast.AST) -> ast.AST | None:
+        """A node's parent, without a walk of the whole file."""
+        return next(self.ancestors(node), None)
+
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         """The nodes around a node, from the nearest."""
         parents = self._parents_around(node)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+
+from tapefix.project.caching import while_alive
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -90,7 +91,7 @@ def assigned_attributes(method: FunctionNode) -> set[str]:
     }
 
 
-@lru_cache(maxsize=512)
+@while_alive
 def carried_names(loop: ast.For | ast.AsyncFor | ast.While) -> set[str]:
     """The names and attributes that one turn of a loop may hand to the next."""
     read: Counter[str] = Counter()

@@ -115,7 +115,7 @@ def _outermost(judgement: Judgement, broken: Break) -> tuple[Frame, ast.AST]:
         if outer in sites:
             node = outer
     # A row is taken by unpacking or by a loop, but it is the whole that the user would move.
-    match frame.module.parents.get(node):
+    match frame.module.parent(node):
         case ast.Assign(value=whole) | ast.For(iter=whole) if isinstance(node, (ast.Tuple, ast.List)):
             return frame, whole
     return frame, node

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import errno
 import os
 import stat
@@ -165,7 +166,9 @@ class Workspace:
                 for path in self._overlays
                 if not os.path.lexists(path) and not self.excludes(path, folder, config)
             ]
-            files = tuple(sorted({*files, *unsaved})) if unsaved else files
+            for path in unsaved:
+                at = bisect.bisect_left(files, path)
+                files = files if path in files[at : at + 1] else (*files[:at], path, *files[at:])
             self._listed[key] = self.with_written_modules(files)
         return self._listed[key]
 

@@ -1,4 +1,4 @@
-"""A file that is checked alone gets the findings that it has in its project, and costs no more than it must."""
+"""A file that is checked alone gets the findings that it has in its project, for little work."""
 
 import pytest
 
