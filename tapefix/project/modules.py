@@ -22,6 +22,7 @@ class Module:
         self.source = source
         self.path = source.path
         self.tree = source.tree
+        self._parents_by_statement: dict[int, dict[ast.AST, ast.AST]] = {}
         self._code: dict[ast.AST, str] = {}
         self._members: dict[ast.ClassDef, dict[str, ast.stmt]] = {}
         self._setters: dict[ast.ClassDef, dict[str, ast.FunctionDef]] = {}
@@ -82,9 +83,10 @@ class Module:
         """The parents in a node's top-level statement, since an editor has no time to walk the whole file."""
         body = self.tree.body
         at = bisect.bisect_left(body, getattr(node, "lineno", 0), key=lambda s: s.end_lineno or 0)
-        if at < len(body) and (node is body[at] or node in _parents_in(body[at])):
-            return _parents_in(body[at])
-        return self.parents
+        if at < len(body) and at not in self._parents_by_statement:
+            self._parents_by_statement[at] = _parents_in(body[at])
+        found = self._parents_by_statement.get(at)
+        return found if found is not None and (node in found or node is body[at]) else self.parents
 
     def statement_of(self, node: ast.AST) -> ast.stmt:
         """The nearest statement that holds a node, or the node if it is one.

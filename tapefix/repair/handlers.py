@@ -6,7 +6,8 @@ import ast
 from collections.abc import Container, Iterator
 
 from tapefix.graph.values import TENSORS, Kind, Op, Value
-from tapefix.project import scopes
+from tapefix.project import Module, scopes
+from tapefix.project.caching import while_alive
 from tapefix.repair.changes import Wrap
 from tapefix.repair.retyped import Rewrite
 from tapefix.repair.scene import Scene
@@ -55,11 +56,18 @@ def _escapes(step: Value, caught: str) -> bool:
     return caught in _OF_ARITHMETIC or name.startswith(silent)
 
 
+@while_alive
+def _has_try(module: Module) -> bool:
+    return any(isinstance(node, ast.Try) for node in module.parents)
+
+
 def _caught_around(value: Value) -> Iterator[ast.expr | None]:
     """The types of error that are caught from a step. None is a bare `except`.
 
     Far from the step, outside both its function and the tape's block, only one of arithmetic is meant for it.
     """
+    if not any(map(_has_try, {frame.module for frame in value.frame.chain()})):
+        return
     inner: ast.AST | None = value.node
     blocks, is_inside = {tape.block for tape in value.context.recording} - {None}, True
     for frame in value.frame.chain():
