@@ -22,6 +22,7 @@ from tapefix.repair import (
     precision,
     shapes,
     singularities,
+    sparse_gradients,
     tape_edits,
     tracing,
     unseen_readers,
@@ -57,6 +58,7 @@ _ADJUSTMENTS = (
     unseen_readers.of_attributes,
     unseen_readers.of_namespaces,
     lookalikes.adjustments,
+    sparse_gradients.adjustments,
     wrappers.adjustments,
 )
 _GUESSES: dict[Remedy, Callable[[Diagnosis], str]] = {
