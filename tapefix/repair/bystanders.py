@@ -93,8 +93,8 @@ def hold(scene: Scene, value: Value, given: Input) -> Rewrite:
         raise NoRepair("it keeps a value that outlives the traced function, which should return it instead")
     if handover_of(value) is Handover.RETURNED and given.now.dtype == "float64":
         readers = scene.stage.descendants(value, lambda user: user.op in (Op.HOLD, Op.JOIN))
-        penalty = next((each for each in readers if Tag.PENALTY in each.tags and not each.subject.expr), None)
-        if penalty and (narrowed := as_penalty(penalty, given)):
+        taker = next(filter(_takes_one_dtype, readers), None)
+        if taker and (narrowed := as_float32(taker, given)):
             return narrowed
     if (
         scene.converts(value)
@@ -111,9 +111,20 @@ def hold(scene: Scene, value: Value, given: Input) -> Rewrite:
     return Rewrite(changes) if changes else passes_on
 
 
-def as_penalty(penalty: Value, given: Input) -> Rewrite | None:
-    """The cast of a term that Keras would stack with its float32 ones, as it could a NumPy scalar."""
-    if not (given.promoted and given.now.dtype == "float64") or penalty.dtype == "float64" or not given.expr:
+def _takes_one_dtype(step: Value) -> bool:
+    """Whether a library puts a function's result beside others: among Keras's losses, or in `tf.cond`."""
+    if step.op is Op.JOIN:
+        return step.context.traced and isinstance(step.node, ast.Call) and _is_tensorflows(step, step.node)
+    return Tag.PENALTY in step.tags and not step.subject.expr
+
+
+def _is_tensorflows(step: Value, call: ast.Call) -> bool:
+    return step.frame.module.imported(call.func).startswith(("tensorflow.", "tf.", "keras."))
+
+
+def as_float32(taker: Value, given: Input) -> Rewrite | None:
+    """The cast of what a library would put beside float32 tensors, as it could a NumPy scalar."""
+    if not (given.promoted and given.now.dtype == "float64") or taker.dtype == "float64" or not given.expr:
         return None
     if any(each.kind in TENSORS and each.dtype == "float64" for each in sources.history(given.edge.value)):
         return None
@@ -234,7 +245,7 @@ def _takes_tensor(value: Value, given: Input, exact: bool) -> bool:
     if entry is None or value.op is not Op.CALL:
         return False
     if entry.name in ("builtins.float", "builtins.int") or entry.name.startswith("math."):
-        return True
+        return entry.name not in ("math.trunc", "math.prod")
     # `copy.deepcopy` goes by this entry too, and would give a tensor back.
     if entry.name == "numpy.copy" or not reads_any_array(entry, [edge.parameter for edge in value.edges]):
         return False

@@ -64,6 +64,9 @@ def _needs_snapshot(scene: Scene, copy: Value) -> bool:
                 return True
             if user.op is Op.ELEMENT and is_keras_weight(evaluation):
                 return True
+        last = max(each.id for each in aliases)
+        if any(evaluation.id < each.id < last for each in scene.stage.assignments):
+            return True
         codes = {definition_of(user.frame) for user in aliases}
         names = {edge.expr.id for user in aliases for edge in user.edges if isinstance(edge.expr, ast.Name)}
         if any(_measures(node, names) for code in codes for node in ast.walk(code)):
@@ -96,7 +99,7 @@ def enter(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
             and all(each.dtype != "float64" for each in tensors)
         ):
             raise NoRepair("its function would give float64, where it takes only the dtype of its input")
-    if Tag.PENALTY in value.tags and (narrowed := bystanders.as_penalty(value, given)):
+    if Tag.PENALTY in value.tags and (narrowed := bystanders.as_float32(value, given)):
         return Rewrite(narrowed.changes)
     if value.dtype == given.was.dtype and tracing.has_signature(value):
         return Rewrite(old_dtype(given))

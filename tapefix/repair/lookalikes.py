@@ -37,8 +37,8 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
             code = f"`{step.frame.module.code(edge.expr)}`" if edge.expr else "an operand"
             if any(name.startswith("pandas.") for name in makers):
                 yield step, Rewrite(guess=f"that {code} acts as an array, though pandas skips missing values")
-            if any(map(_has_rules_of_its_own, _made_by(edge.value))):
-                yield step, Rewrite(guess=f"that {code} acts as a plain array, though it is of another class")
+            if any(map(_has_rules_of_its_own, sources.history(edge.value, _keeps_its_kind))):
+                yield step, Rewrite(guess=f"that {code} acts as a plain array, though it is of another kind")
             is_real = not (after[step].now.dtype or "").startswith("complex")
             if is_real and edge.value.dtype is None and _may_be_complex(edge.value, step.frame.module):
                 yield step, Rewrite(guess=f"that {code} holds no complex numbers")
@@ -50,11 +50,17 @@ def _made_by(data: Value) -> Iterator[Value]:
     return (each for each in steps if not _gives_plain_array(each))
 
 
+def _keeps_its_kind(step: Value) -> bool:
+    return not _gives_plain_array(step) and step.rank != 0 and operation(step) != "astype"
+
+
 def _has_rules_of_its_own(step: Value) -> bool:
-    """Whether a step gives a subclass of `ndarray`, or an array with units or labelled axes."""
+    """Whether a step gives a subclass of `ndarray`, or an array of objects, with units or with labels."""
     is_subclass = isinstance(step, Instance) and step.cls is not None
     views = operation(step) == "view" and any(isinstance(edge.value, Class) for edge in step.edges)
-    return is_subclass or views or full_name(step.callee or step).startswith(_OTHER_ARRAYS)
+    given = {ast.unparse(edge.expr) for edge in step.edges if edge.expr and step.op is Op.OPAQUE}
+    is_foreign = full_name(step.callee or step).startswith(_OTHER_ARRAYS)
+    return is_subclass or views or is_foreign or "object" in given
 
 
 def _may_be_complex(data: Value, module: Module) -> bool:

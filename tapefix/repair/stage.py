@@ -100,6 +100,11 @@ class Stage:
         )
 
     @cached_property
+    def assignments(self) -> list[Value]:
+        """Every write into a variable."""
+        return [value for value in self._values() if value.op is Op.ASSIGN]
+
+    @cached_property
     def frames_of(self) -> dict[ast.AST, list[Frame]]:
         """Every call of each of the project's functions."""
         return grouped((frame for graph in self.graphs for frame in graph.frames), definition_of)

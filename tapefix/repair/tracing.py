@@ -105,7 +105,7 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
         ):
             raise NoRepair(UNCOUNTED, value)
         if value.op is Op.JOIN and value in after:
-            _require_recorded_branch(scene, value, after)
+            _require_fit_branch(scene, value, after)
             yield value, _branches(value, after)
         elif value.op is Op.ELEMENT and value.whole.expr and may_lack_batch_size(value):
             unstacked = value in scene.seeds or value.whole.value in after
@@ -136,13 +136,18 @@ def _is_bystander_cast(scene: Scene, cast: Value) -> bool:
     return cast.kind in TENSORS and not scene.carries(cast)
 
 
-def _require_recorded_branch(scene: Scene, join: Value, after: Mapping[Value, Retyped]) -> None:
+def _require_fit_branch(scene: Scene, join: Value, after: Mapping[Value, Retyped]) -> None:
     """AutoGraph makes an op of a branch on a tensor, so that it no longer just hands a value on."""
-    if join.context.recording or not (scene.carries(join) and isinstance(join.node, (ast.If, ast.IfExp))):
+    if not (scene.carries(join) and isinstance(join.node, (ast.If, ast.IfExp))):
         return
-    tests = (each for each in scene.values if each.node is join.node.test)
-    if any(each in after or each.kind in TENSORS for each in tests):
+    tests = scene.stage.at.get((join.node.test, Op.OPERATOR, ""), [])
+    tests = [*tests, *(each for each in scene.values if each.node is join.node.test)]
+    if not any(each in after or each.kind in TENSORS for each in tests):
+        return
+    if not join.context.recording:
         raise NoRepair("under `tf.function` a branch on a tensor must be inside the tape's block", join)
+    if any(each.kind == "tensor" for each in after[join].strays):
+        raise NoRepair("under `tf.function` its arms must have one dtype, and one would be float64", join)
 
 
 def _branches(join: Value, after: Mapping[Value, Retyped]) -> Rewrite:
