@@ -37,7 +37,10 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
             code = f"`{step.frame.module.code(edge.expr)}`" if edge.expr else "an operand"
             if any(name.startswith("pandas.") for name in makers):
                 yield step, Rewrite(guess=f"that {code} acts as an array, though pandas skips missing values")
-            if any(map(_has_rules_of_its_own, sources.history(edge.value, _keeps_its_kind))):
+            kinds = list(sources.history(edge.value, _keeps_its_kind))
+            if any(map(_holds_objects, kinds)):
+                raise NoRepair("one operand is an array of objects, which needs `astype(float)` first", step)
+            if any(map(_has_rules_of_its_own, kinds)):
                 yield step, Rewrite(guess=f"that {code} acts as a plain array, though it is of another kind")
             is_real = not (after[step].now.dtype or "").startswith("complex")
             if is_real and edge.value.dtype is None and _may_be_complex(edge.value, step.frame.module):
@@ -55,12 +58,16 @@ def _keeps_its_kind(step: Value) -> bool:
 
 
 def _has_rules_of_its_own(step: Value) -> bool:
-    """Whether a step gives a subclass of `ndarray`, or an array of objects, with units or with labels."""
+    """Whether a step gives a subclass of `ndarray`, or an array with units or labelled axes."""
     is_subclass = isinstance(step, Instance) and step.cls is not None
     views = operation(step) == "view" and any(isinstance(edge.value, Class) for edge in step.edges)
-    given = {ast.unparse(edge.expr) for edge in step.edges if edge.expr and step.op is Op.OPAQUE}
-    is_foreign = full_name(step.callee or step).startswith(_OTHER_ARRAYS)
-    return is_subclass or views or is_foreign or "object" in given
+    return is_subclass or views or full_name(step.callee or step).startswith(_OTHER_ARRAYS)
+
+
+def _holds_objects(step: Value) -> bool:
+    return step.op is Op.OPAQUE and any(
+        each.expr and ast.unparse(each.expr) == "object" for each in step.edges
+    )
 
 
 def _may_be_complex(data: Value, module: Module) -> bool:
