@@ -140,6 +140,7 @@ class Explorer:
         """Note what comes of one entry point."""
         m, project = self.m, self.project
         run, before = Run(project.touched, project.asked, now()), len(m.graph.tapes)
+        exhausted = len(m.graph.exhausted)
         yield run
         for definition, frames in m.calls_of.items():
             owners = {each.receiver.cls for each in frames if isinstance(each.receiver, Instance)}
@@ -150,6 +151,7 @@ class Explorer:
         run.tapes = {tape.node: False for tape in opened} | {tape.node: True for tape in opened if tape.asked}
         for tape, callee in callers.suppliers(m, opened):
             run.suppliers.setdefault(tape.frame.module, {})[callee] = None
+        run.exhausted = [frame.module.source.span(node) for node, frame in m.graph.exhausted[exhausted:]]
         run.has_numpy_behaviour = m.settings.numpy_behaviour
         m.end_entry()
         self.made.append(run)

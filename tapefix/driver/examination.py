@@ -78,6 +78,9 @@ def _examine(project: Project, table: Table, path: Path, runs: Runs, abridges: b
             run.coverage = coverages.get(run, Coverage())
         for run in explorer.borrowed:
             result.coverage.update(run.coverage or Coverage())
+        for span in (span for run in (*explorer.made, *explorer.borrowed) for span in run.exhausted):
+            result.coverage.gaps.add(span)
+            result.problems.append(Finding("analysis-limit", "warning", _EXHAUSTED, span))
     for source in project.touched.values():
         result.problems += map(
             Unreadable.finding, [source] if isinstance(source, Unreadable) else source.problems
@@ -105,9 +108,4 @@ def _judge(
         cover(judgement.query.tape, Coverage.of(judgement, bool(found)), not found)
     for tape in graph.tapes:
         cover(tape, Coverage({place_of(tape)}), True)
-    coverages.update(dict.fromkeys(runs if graph.exhausted else ()))
     result.left_alone += remarks.left_alone(graph, judgements) if config.verbose else ()
-    for node, frame in graph.exhausted:
-        span = frame.module.source.span(node)
-        result.coverage.gaps.add(span)
-        result.problems.append(Finding("analysis-limit", "warning", _EXHAUSTED, span))

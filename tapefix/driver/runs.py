@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tapefix.driver.callers import Callee
 from tapefix.driver.coverage import Coverage
+from tapefix.findings import Span
 from tapefix.project import Module
 from tapefix.sources import Source, Unreadable
 
@@ -19,7 +20,8 @@ class Run:
     `entered` has the functions that it came to, each with the classes whose objects ran it and those
     classes' bases. `tapes` are the places at which it opened one, each with whether a gradient was asked, and
     `suppliers` who handed code to the tapes of each module. `touched` and `asked` are the files and the words
-    that all this depends on. It has a `coverage` once it has been judged, if nothing was found.
+    that all this depends on, and `exhausted` is where a budget ran out. It has a `coverage` once it has been
+    judged, if nothing was found.
     """
 
     touched: dict[Path, Source | Unreadable]
@@ -28,6 +30,7 @@ class Run:
     entered: dict[ast.AST, set[tuple[ast.AST, ...]]] = field(default_factory=dict)
     tapes: dict[ast.AST, bool] = field(default_factory=dict)
     suppliers: dict[Module, dict[Callee, None]] = field(default_factory=dict)
+    exhausted: list[Span] = field(default_factory=list)
     has_numpy_behaviour: bool = False
     coverage: Coverage | None = None
 

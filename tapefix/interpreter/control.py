@@ -6,6 +6,7 @@ import enum
 import sys
 from dataclasses import dataclass
 
+from tapefix import limits
 from tapefix.graph.values import Value
 
 
@@ -28,6 +29,11 @@ class Visits:
     escapes: int = 0  # in the graph, before the first
     oldest_changed: int = sys.maxsize
     last: Value | None = None
+
+    @property
+    def are_enough(self) -> bool:
+        """Whether the last result stands in from now on."""
+        return self.count >= limits.VISITS or (self.count > 1 and self.steps > limits.STATEMENTS_TO_REVISIT)
 
 
 class OutOfBudget(Exception):

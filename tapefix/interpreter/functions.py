@@ -98,11 +98,9 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
     )
     if is_part and visits.count and visits.escapes == len(m.graph.escapes):
         return unresolved.call(m, function, call)
-    if visits.last is not None and (
-        visits.count >= limits.VISITS or visits.count > 1 and visits.steps > limits.STATEMENTS_TO_REVISIT
-    ):
+    if visits.last is not None and visits.are_enough:
         m.oldest_changed = min(m.oldest_changed, visits.oldest_changed)
-        return _repeat(m, visits.last, call)
+        return repeat(m, visits.last, call)
     visits.escapes = visits.escapes if visits.count else len(m.graph.escapes)
     visits.count += 1
     graph, steps, events, outer = m.graph, m.steps, summaries.events(m), m.oldest_changed
@@ -218,7 +216,7 @@ def _stand_in(m: Machine, frame: Frame, definition: scopes.FunctionNode) -> Valu
     return unresolved.call(m, frame.function, Call.of(definition, *values))
 
 
-def _repeat(m: Machine, last: Value, call: Call) -> Value:
+def repeat(m: Machine, last: Value, call: Call) -> Value:
     """Stand in for a call that has been followed so often that its cuts are known."""
     operands = unresolved.operands(m, call)
 

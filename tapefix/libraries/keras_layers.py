@@ -10,6 +10,7 @@ from tapefix.graph.nodes import name_of
 from tapefix.graph.objects import Argument, Call, Class, Component, Dictionary, Instance, Items, Sequence
 from tapefix.graph.values import FORWARD, RESHAPES, SUMS, Edge, Elsewhere, Kind, Op, Role, Value
 from tapefix.interpreter import attributes, calls, classes, containers, functions, hooks
+from tapefix.interpreter.control import Visits
 from tapefix.interpreter.hooks import handles
 from tapefix.interpreter.machine import Machine
 from tapefix.libraries import keras_metrics, keras_models, keras_names, keras_weights
@@ -231,11 +232,7 @@ def forward(m: Machine, instance: Instance, given: Call) -> Value:
             if not (layer.symbolic or isinstance(layer, Instance) and layer.library.endswith("InputLayer")):
                 first = Argument(calls.call(m, layer, Call(node, [first])))
         return first.value
-    if (
-        first
-        and Component.OUTPUTS in instance.parts
-        and (replayed := _replay(m, instance, first, node)) is not None
-    ):
+    if first and Component.OUTPUTS in instance.parts and (replayed := _visit(m, instance, first, given)):
         return replayed
     function = instance.made.value(0, "function") if instance.library.endswith(".Lambda") else None
     if first and function:
@@ -280,6 +277,16 @@ def builtin_call(m: Machine, layer: Instance, given: Call) -> Value:
     return m.make(
         kind, Op.MODEL, given.node, edges, rank, keras_weights.dtype_of(m, layer), FORWARD, callee=layer
     )
+
+
+def _visit(m: Machine, model: Instance, first: Argument, given: Call) -> Value | None:
+    """Replay a model as often as a function would be followed. Models inside models multiply the work."""
+    visits, steps = m.visits.setdefault((given.node, model, m.context.traced), Visits()), m.steps
+    if visits.last is not None and visits.are_enough:
+        return functions.repeat(m, visits.last, given)
+    visits.last = _replay(m, model, first, given.node)
+    visits.count, visits.steps = visits.count + 1, visits.steps + steps - m.steps
+    return visits.last
 
 
 def _replay(m: Machine, model: Instance, first: Argument, node: ast.AST) -> Value | None:

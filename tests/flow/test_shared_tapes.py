@@ -123,3 +123,17 @@ show(np.float32(1)), show(first), show(second)
 """
     outcome = driver.fix([write_files({"main.py": IMPORTS + code})], Config())
     assert "show(first.numpy()), show(second.numpy())" in outcome.changes[0][1].text
+
+
+def test_models_inside_models_do_not_multiply_the_work(write_files):
+    program = (
+        IMPORTS
+        + "keras = tf.keras\n"
+        + "def wrap(inner):\n    x = keras.Input((3,))\n    return keras.Model(x, inner(inner(inner(x))))\n"
+        + "model = keras.layers.Lambda(lambda x: np.tanh(x))\n"
+        + "model = wrap(model)\n" * 11
+        + "x = tf.Variable([[1.0, 2.0, 3.0]])\n"
+        + "with tf.GradientTape() as tape:\n    loss = tf.reduce_sum(model(x))\ntape.gradient(loss, x)\n"
+    )
+    report = driver.check([write_files({"main.py": program})], Config(), repairs=False)
+    assert [finding.code for finding in report.findings] == ["numpy-call"]
