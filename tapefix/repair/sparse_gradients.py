@@ -1,44 +1,43 @@
-"""A gather from a variable gives `tf.IndexedSlices` for a gradient, which takes no arithmetic."""
+"""A gather straight from a source gives `tf.IndexedSlices` for a gradient, which is no tensor."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from tapefix.graph.values import TENSORS, Kind, Op, Value
+from tapefix.graph.values import Kind, Op, Value
 from tapefix.interpreter.indexing import index_parts, is_basic
-from tapefix.repair.changes import Wrap
+from tapefix.repair.changes import Define, Wrap
 from tapefix.repair.retyped import Retyped, Rewrite
 from tapefix.repair.scene import Scene
-from tapefix.verdicts.steps import STRUCTURE, operation, unconverted
+from tapefix.verdicts.steps import only_converts, operation
 
-_HAND_ON = (*STRUCTURE, Op.ELEMENT, Op.INDEX)
+_DENSE = Define(
+    "with_dense_gradient",
+    '''def with_dense_gradient(x):
+    """x, whose gradient is a tensor and not tf.IndexedSlices if rows are gathered."""
+    return 1 * x
+''',
+)
 
 
 def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
-    """The conversions of a gradient that may now be sparse, where the program computes with it."""
-    if not any(each in after and _gathers_from_source(scene, each) for each in scene.path):
-        return
-    gradients = (user for each in scene.targets for user in scene.stage.users(each) if user.op is Op.GRADIENT)
-    for gradient in gradients:
-        reached = scene.stage.descendants(gradient, lambda user: user.op in _HAND_ON)
-        holders = {each for each in reached if each is gradient or each.op in _HAND_ON}
-        for user in filter(_needs_dense, reached):
-            given = (edge for edge in user.edges if edge.value in holders and edge.value.op is not Op.PACK)
-            yield user, Rewrite(
-                [Wrap(each.expr, "tf.convert_to_tensor({it})") for each in given if each.expr]
-            )
+    """The rewrites that keep a gradient the tensor that the program was written for."""
+    gathers = (each for each in scene.values if each in after and each in scene.path and _gathers(each))
+    for step in {each.node: each for each in gathers if _is_source(scene, each.subject.value)}.values():
+        if step.subject.expr and scene.was_array(step):
+            yield step, Rewrite([_DENSE, Wrap(step.subject.expr, "with_dense_gradient({it})")])
 
 
-def _gathers_from_source(scene: Scene, step: Value) -> bool:
-    parts = index_parts(step.index.value) if step.op is Op.INDEX else []
-    picks = any(
-        not is_basic(part) and part.kind is not Kind.NUMBER and part.dtype != "bool" for part in parts
-    )
-    if not (picks or operation(step) == "take"):
-        return False
-    whole = unconverted(step.subject.value).origin
-    return whole.kind in TENSORS and (whole.kind is Kind.VARIABLE or whole in scene.sources)
+def _gathers(step: Value) -> bool:
+    """Whether a step picks rows. A gather along a later axis has a dense gradient."""
+    if step.op is not Op.INDEX:
+        axis = step.argument("axis")
+        return operation(step) == "take" and (axis is None or axis.value.const in (0, None))
+    rows = index_parts(step.index.value)[:1]
+    return any(not is_basic(each) and each.kind is not Kind.NUMBER and each.dtype != "bool" for each in rows)
 
 
-def _needs_dense(user: Value) -> bool:
-    return user.op in (Op.OPERATOR, Op.DETACH) or (user.entry is not None and user.entry.host)
+def _is_source(scene: Scene, value: Value) -> bool:
+    while value.origin not in scene.sources and (value.op is Op.HOLD or only_converts(value)) and value.edges:
+        value = value.subject.value
+    return value.kind is Kind.VARIABLE or value.origin in scene.sources
