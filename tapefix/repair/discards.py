@@ -16,7 +16,7 @@ from tapefix.graph.values import Edge, Kind, Op, Role, Value
 from tapefix.interpreter.indexing import index_parts, is_basic
 from tapefix.mapping.operands import Effect
 from tapefix.mapping.tags import Tag
-from tapefix.repair.ranges import is_same_data, step_name
+from tapefix.repair.ranges import is_same_data, range_of, step_name
 from tapefix.repair.scene import Scene
 
 _PAIRWISE = {"add", "subtract", "multiply", "divide"}
@@ -37,6 +37,7 @@ _PICKS = {
     "trace",
 }
 _PICKS |= {"sort", "partition", "top_k", "median", "percentile", "quantile"}
+_KEEP_ZERO = ("multiply", "negate", "abs", "square", "sqrt", "sum", "norm")
 _FLOWS = (Effect.LIVE, Effect.CUT)
 _CLAMPS = {"maximum", "minimum", "clip", "clip_by_value", "max", "min", "relu", "arctan", "atan"}
 _SATURATES = {"exp", "logsumexp", "logaddexp", "softmax", "tanh", "sigmoid", "expit"}
@@ -226,12 +227,50 @@ def takes_in_gaps(scene: Scene, step: Value) -> bool:
 
 
 def meets_gaps(scene: Scene, step: Value) -> bool:
-    """Whether a step has an operand with a NaN or an infinity that the program itself wrote."""
+    """Whether a step has an operand with a NaN or an infinity that the program itself made."""
     data = (edge.value for edge in step.edges if edge.effect in _FLOWS and not scene.carries(edge.value))
-    consts = (each.const for value in data for each in history(value, _keeps_gaps))
-    return any(isinstance(const, float) and not math.isfinite(const) for const in consts)
+    return any(_is_gap(each) for value in data for each in history(value, _keeps_gaps))
+
+
+def _is_gap(data: Value) -> bool:
+    if isinstance(data.const, float):
+        return not math.isfinite(data.const)
+    name = step_name(data)
+    if name in ("log", "log2", "log10", "reciprocal") and data.edges:
+        return reaches_zero(data.subject.value)
+    if name == "power" and len(data.edges) == 2 and range_of(data.other.value).high < 0:
+        return reaches_zero(data.subject.value)
+    return name == "divide" and len(data.edges) == 2 and reaches_zero(data.other.value)
+
+
+def reaches_zero(array: Value) -> bool:
+    """Whether the program shows that an array has a 0: it wrote one, or has NumPy keep quiet about it."""
+    if array.rank == 0 or range_of(array).avoids(0):
+        return False
+    steps = history(array, lambda each: step_name(each) in _KEEP_ZERO or _only_moves(each))
+    is_quiet = any(map(array.frame.module.references, ("errstate", "seterr")))
+    return is_quiet or any(map(_starts_at_zero, steps))
+
+
+def _starts_at_zero(step: Value) -> bool:
+    name, operands = step_name(step), [edge.value for edge in step.edges]
+    if name == "subtract" and len(operands) == 2:  # as in `x[:, None] - x`
+        left, right = (each.whole.value if _only_adds_axes(each) else each for each in operands)
+        return left.origin is right.origin
+    if name in ("arange", "linspace"):
+        return len(operands) == 1 or any(each.const == 0 for each in operands[:1])
+    return name.endswith("fftfreq") or (step.op is Op.PACK and any(each.const == 0 for each in operands))
+
+
+def _only_adds_axes(step: Value) -> bool:
+    return step.op is Op.INDEX and _takes_all(step.index, index_parts(step.index.value))
+
+
+def _only_moves(step: Value) -> bool:
+    """Whether a step hands on all the elements of its operands."""
+    return _only_adds_axes(step) if step.op is Op.INDEX else is_same_data(step) or Tag.GATHERS in step.tags
 
 
 def _keeps_gaps(step: Value) -> bool:
     moves = step.op in (Op.STORE, Op.PACK, Op.JOIN) or not step.tags.isdisjoint((Tag.ALLOCATES, Tag.GATHERS))
-    return moves or is_same_data(step) or step_name(step) in (*_PAIRWISE, "negate", "where")
+    return moves or is_same_data(step) or step_name(step) in (*_PAIRWISE, "negate", "where", "r_", "c_")

@@ -347,7 +347,9 @@ def _is_meant(scene: Scene, step: Value, operand: Value, poles: Sequence[float],
         # A scalar such as a temperature or a count is not 0 in a program that works, unless it is tested.
         is_array = bool(operand.rank) or (operand.rank is None and scene.carries(operand))
         # Nor is a learnt scale in an exponent, while data may hold any number.
-        is_scale = discard.how is How.SATURATION and scene.carries(operand)
+        is_scale = (
+            discard.how is How.SATURATION and scene.carries(operand) and not discards.reaches_zero(operand)
+        )
         return is_tested or discard.how is How.NAN_TEST or (is_array and not is_scale)
     return True
 
