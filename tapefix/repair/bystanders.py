@@ -6,7 +6,7 @@ import ast
 from collections.abc import Sequence
 
 from tapefix.graph.nodes import ContainerType, Handover, Purpose, container_of, handover_of, purpose_of
-from tapefix.graph.values import TENSORS, Op, Role, Value
+from tapefix.graph.values import Op, Role, Value
 from tapefix.interpreter.library import is_numeric
 from tapefix.mapping import Entry
 from tapefix.mapping.operands import Effect, Operand
@@ -15,7 +15,6 @@ from tapefix.repair import aliases
 from tapefix.repair.changes import Change, Insert, Replace, Wrap
 from tapefix.repair.retyped import HOST_KINDS, Input, NoRepair, Retyped, Rewrite, tensor
 from tapefix.repair.scene import Scene
-from tapefix.verdicts import sources
 
 _PYTHON_TYPES = {"int": "int", "bool": "bool"}
 _REARRANGES = (Tag.RESHAPES, Tag.GATHERS, Tag.SAMPLES, Tag.MUTATES)
@@ -124,9 +123,7 @@ def _is_tensorflows(step: Value, call: ast.Call) -> bool:
 
 def as_float32(taker: Value, given: Input) -> Rewrite | None:
     """The cast of what a library would put beside float32 tensors, as it could a NumPy scalar."""
-    if not (given.promoted and given.now.dtype == "float64") or taker.dtype == "float64" or not given.expr:
-        return None
-    if any(each.kind in TENSORS and each.dtype == "float64" for each in sources.history(given.edge.value)):
+    if not given.is_widened or taker.dtype == "float64" or not given.expr:
         return None
     return Rewrite([Wrap(given.expr, "tf.cast({it}, tf.float32)")], tensor(given.edge.value, "float32"))
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from tapefix.graph.nodes import Converter, Handover, converter_of, handover_of
-from tapefix.graph.values import TENSORS, Kind, Op, Value
+from tapefix.graph.values import Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN
 from tapefix.mapping.tags import Tag
 from tapefix.repair import bystanders, tracing
@@ -24,7 +24,6 @@ from tapefix.repair.retyped import (
 from tapefix.repair.scene import Scene
 from tapefix.repair.seeding import float_argument
 from tapefix.repair.stage import definition_of
-from tapefix.verdicts import sources
 from tapefix.verdicts.steps import operation
 
 _STACKING = (".map_fn", ".scan", ".foldl", ".foldr")
@@ -91,14 +90,9 @@ def enter(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
     given, argument = inputs[0], float_argument(value.node)
     if argument is not None and scene.carries(value) and isinstance(value.node, ast.Call):
         return Rewrite([Replace(value.node, "{x}", {"x": argument})], tensor(value, given.now.dtype))
-    if isinstance(value.node, ast.Call) and value.frame.module.imported(value.node.func).endswith(_STACKING):
-        tensors = (each for each in sources.history(value) if each.kind in TENSORS and each is not value)
-        if (
-            given.promoted
-            and given.now.dtype == "float64"
-            and all(each.dtype != "float64" for each in tensors)
-        ):
-            raise NoRepair("its function would give float64, where it takes only the dtype of its input")
+    called = value.frame.module.imported(value.node.func) if isinstance(value.node, ast.Call) else ""
+    if called.endswith(_STACKING) and given.is_widened:
+        raise NoRepair("its function would give float64, where it takes only the dtype of its input")
     if Tag.PENALTY in value.tags and (narrowed := bystanders.as_float32(value, given)):
         return Rewrite(narrowed.changes)
     if value.dtype == given.was.dtype and tracing.has_signature(value):

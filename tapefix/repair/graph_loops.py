@@ -18,8 +18,8 @@ from tapefix.repair.tracing import as_dtype, is_drawn_from_dataset
 def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
     """The rewrites of the numbers that such loops start from. Raises `NoRepair` for what they cannot do."""
     repaired = [each for each in scene.values if each.context.traced and each in after]
-    for step in (each for each in repaired if after[each].now.dtype == "float64" and _is_in_a_cell(each)):
-        yield step, Rewrite(guess="that the cell's state may be float64")
+    for step in (each for each in repaired if after[each].now.dtype == "float64" and _is_in_a_body(each)):
+        yield step, Rewrite(guess="that the loop's state may be float64")
     loops = {loop for value in repaired for loop, _ in value.context.laps}
     for loop in (each for each in loops if isinstance(each, (ast.For, ast.While))):
         if _is_of_the_graph(scene, loop, after):
@@ -29,8 +29,11 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
             yield from _counters(repaired, after, loop)
 
 
-def _is_in_a_cell(step: Value) -> bool:
-    """Whether a step is in the body of the loop that Keras's `RNN` runs, which asks for a `state_size`."""
+def _is_in_a_body(step: Value) -> bool:
+    """Whether a step is in the body of `tf.while_loop`, or of an `RNN`, which asks for a `state_size`."""
+    sites = (each.site for each in step.frame.chain())
+    if any(isinstance(each, ast.Call) and scopes.last_name(each.func) == "while_loop" for each in sites):
+        return True
     classes = (each.function.cls for each in step.frame.chain() if each.function and each.function.cls)
     nodes = (node for each in classes for node in ast.walk(each.definition))
     return any("state_size" in (getattr(node, key, "") for key in ("id", "attr", "name")) for node in nodes)

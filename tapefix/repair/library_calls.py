@@ -384,9 +384,11 @@ def unresolved(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
         raise NoRepair("it is outside the project, and is not known to take tensors")
     trains = isinstance(node, ast.Call) and any(keyword.arg == "training" for keyword in node.keywords)
     maker = (callee.callee or callee.owner) if callee and callee.op is Op.OPAQUE else None
+    spelled = value.frame.module.code(node.func if isinstance(node, ast.Call) else node)
+    if _is_tensorflows(callee) and any(each.is_widened for each in inputs):
+        return Rewrite(guess=f"that `{spelled}` takes a float64 tensor")
     if trains or isinstance(maker, Instance) or _is_model(scene, callee) or _is_tensorflows(callee):
         return Rewrite()
-    spelled = value.frame.module.code(node.func if isinstance(node, ast.Call) else node)
     return Rewrite(guess=f"that `{spelled}` takes a tensor and computes in TensorFlow")
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tapefix.graph.nodes import ContainerType, Converter, container_of, converter_of, name_of
-from tapefix.graph.values import Edge, Kind, Op, Value
+from tapefix.graph.values import TENSORS, Edge, Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN, Operand
 from tapefix.mapping.tags import Tag
 from tapefix.repair.changes import Change, Wrap
@@ -79,6 +79,14 @@ class Input:
     def promoted(self) -> bool:
         """Whether it was surely an array or a number, and will be a tensor."""
         return self.changed and self.was.kind in HOST_KINDS and self.is_tensor
+
+    @property
+    def is_widened(self) -> bool:
+        """Whether it will be a float64 tensor only because NumPy made float64 of narrower ones."""
+        steps = sources.history(self.edge.value) if self.promoted and self.now.dtype == "float64" else None
+        return steps is not None and all(
+            each.kind not in TENSORS or each.dtype != "float64" for each in steps
+        )
 
 
 @dataclass
