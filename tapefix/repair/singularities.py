@@ -19,6 +19,7 @@ from tapefix.graph.values import HOST, Edge, Kind, Op, Value
 from tapefix.mapping import Entry, helpers_for, load_table
 from tapefix.mapping.entry import Point
 from tapefix.mapping.inference import COMPLEX
+from tapefix.mapping.operands import UNKNOWN
 from tapefix.mapping.tags import Tag
 from tapefix.repair import discards
 from tapefix.repair.changes import Change, Define, Replace, Wrap
@@ -289,6 +290,8 @@ def _note_discards(scene: Scene, step: Value, entry: Entry, survey: dict[Place, 
     if step_name(step) == "power":
         is_whole = step.other.value.dtype == "int" or (isinstance(exponent, float) and exponent % 1 == 0)
         poles = entry.singular if isinstance(exponent, (int, float)) and exponent < 0 else {}
+        may_invert = exponent is UNKNOWN and range_of(step.other.value).low < 0
+        poles = entry.singular if may_invert and discards.reaches_zero(step.subject.value) else poles
         domain = {} if is_whole else domain
     for name, edge in _operands(step, entry).items():
         points = [point for point in poles.get(name, ()) if isinstance(point, float)]

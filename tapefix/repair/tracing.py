@@ -113,13 +113,25 @@ def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
 
 
 def _require_no_number(value: Value, after: Mapping[Value, Retyped]) -> None:
-    """AutoGraph converts neither `assert` nor formatting, and each asks for a tensor's value."""
-    holder = next(value.frame.module.ancestors(value.node), None)
-    if value in after and value.kind in HOST and isinstance(holder, ast.Assert) and holder.test is value.node:
-        raise NoRepair("`assert` cannot branch on a traced tensor, so it needs `tf.debugging.Assert`", value)
+    """AutoGraph converts neither `assert`, `raise` nor formatting, and each needs a tensor's value."""
+    is_new = value in after and value.kind in HOST and value.node in value.frame.module.parents
+    statement = value.frame.module.statement_of(value.node) if is_new else None
+    if isinstance(statement, (ast.Assert, ast.If)) and _decides(value, statement.test):
+        if isinstance(statement, ast.Assert):
+            raise NoRepair(
+                "`assert` cannot branch on a traced tensor, so it needs `tf.debugging.Assert`", value
+            )
+        if any(isinstance(each, ast.Raise) for each in (*statement.body, *statement.orelse)):
+            raise NoRepair(
+                "tracing runs both arms of a branch, so `raise` needs `tf.debugging.Assert`", value
+            )
     shown = sources.history(value, lambda each: each.op in (Op.USE, Op.PACK), (Effect.LIVE, Effect.SHAPE))
     if purpose_of(value) is Purpose.DIGITS and any(each in after and each.kind in HOST for each in shown):
         raise NoRepair("a traced tensor has no digits to format, so it needs `tf.print`", value)
+
+
+def _decides(value: Value, test: ast.expr) -> bool:
+    return value.node is test or (value.dtype == "bool" and value.node in ast.walk(test))
 
 
 def _casts(scene: Scene, frame: Frame) -> Iterator[tuple[Value, Rewrite]]:
