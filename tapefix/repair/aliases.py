@@ -92,6 +92,11 @@ def require_copies_unchanged(scene: Scene, retyped: Container[Value]) -> None:
             )
             if any(_is_later(user, change) for each in tensors for user in scene.stage.users(each)):
                 raise NoRepair(SHARED, change)
+            # A caller that handed over a copy of its tensor would no longer see what is done to it.
+            is_handed_over = change.origin in retyped and change.subject.value.op is Op.HOLD
+            readers = scene.stage.users(change) if is_handed_over else ()
+            if any(_is_later(each, change) and change.frame not in each.frame.chain() for each in readers):
+                raise NoRepair(SHARED, change)
 
 
 def _is_later(user: Value, change: Value) -> bool:

@@ -56,6 +56,7 @@ _ADJUSTMENTS = (
     handlers.adjustments,
     unseen_readers.of_objects,
     unseen_readers.of_attributes,
+    unseen_readers.of_managers,
     unseen_readers.of_namespaces,
     lookalikes.adjustments,
     sparse_gradients.adjustments,

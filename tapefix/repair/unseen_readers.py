@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Mapping
 
-from tapefix.graph.nodes import Handover, Hold
+from tapefix.graph.nodes import Handover, Hold, handover_of
 from tapefix.graph.objects import Function
 from tapefix.graph.values import HOST, Kind, Value
 from tapefix.project import Module, Project, scopes
@@ -63,6 +63,21 @@ def of_attributes(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tupl
             if not is_own and ast.unparse(node.value) != "self" and _needs_old_type(module, node):
                 guess = f"that `{ast.unparse(node)}` on line {node.lineno} may be a tensor"
                 yield tensors[node.attr], Rewrite(guess=guess)
+
+
+def of_managers(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+    """The guess that the generator behind a `with`, which goes on afterwards, takes what the block stores."""
+    stored = (each for each in after if handover_of(each) in (Handover.STORED, Handover.ATTRIBUTE))
+    for held in (each for each in stored if each.kind in HOST):
+        module = held.frame.module
+        named = {each.id for each in ast.walk(module.statement_of(held.node)) if isinstance(each, ast.Name)}
+        blocks = (each for each in module.ancestors(held.node) if isinstance(each, ast.With))
+        for item in (item for block in blocks for item in block.items):
+            is_generator = any(each.yielded for each in scene.stage.frames_from.get(item.context_expr, ()))
+            target = item.optional_vars
+            if is_generator and isinstance(target, ast.Name) and target.id in named:
+                manager = module.code(item.context_expr)
+                yield held, Rewrite(guess=f"that `{manager}` takes a tensor in `{target.id}` when it ends")
 
 
 def of_namespaces(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
