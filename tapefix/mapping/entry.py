@@ -128,7 +128,7 @@ class Entry:
         """The kind, rank and dtype that the call gives as it is written, as far as they are certain."""
         arguments = self.signature.arguments(operands)
         result = self.describe(arguments)
-        if arguments.strays or ("out" in operands and operands["out"].const is not None):
+        if arguments.unbound or ("out" in operands and operands["out"].const is not None):
             return Operand(result.kind, items=tuple(Operand(item.kind) for item in result.items))
         if self.fields.get("promotes") and not _settled(arguments):
             return result._replace(

@@ -19,11 +19,11 @@ class Binding(NamedTuple):
 
 
 class Arguments(NamedTuple):
-    """An operand for every parameter, defaults included. `strays` fit no parameter."""
+    """An operand for every parameter, defaults included. `unbound` fit no parameter."""
 
     operands: dict[str, Operand]
     given: frozenset[str]
-    strays: tuple[str, ...]
+    unbound: tuple[str, ...]
 
 
 class Signature:
@@ -76,19 +76,19 @@ class Signature:
     def arguments(self, operands: Mapping[str, Operand]) -> Arguments:
         """The operands by parameter, with the variadic ones gathered into one sequence."""
         filled = dict(self._unfilled)
-        rest, strays = [], []
+        rest, unbound = [], []
         for name, operand in operands.items():
             if name in filled:
                 filled[name] = _with_kind(operand)
             elif self.parameter_of(name) == self.variadic:
                 rest.append(_with_kind(operand))
             elif name != "name":
-                strays.append(name)
+                unbound.append(name)
         given = frozenset(operands)
         if self.variadic:
             filled[self.variadic] = sequence_of(rest)
             given |= {self.variadic} if rest else set()
-        return Arguments(filled, given, tuple(strays))
+        return Arguments(filled, given, tuple(unbound))
 
 
 def _with_kind(operand: Operand) -> Operand:

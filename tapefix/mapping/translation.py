@@ -33,7 +33,7 @@ def translate(entry: Entry, operands: Mapping[str, Operand]) -> Translation | De
     if not entry.forms:
         return Declined("it has no TensorFlow form")
     arguments = entry.signature.arguments(operands)
-    for name in (*arguments.strays, *({"name"} & operands.keys() - entry.signature.parameters)):
+    for name in (*arguments.unbound, *({"name"} & operands.keys() - entry.signature.parameters)):
         return Declined(f"{_spoken(name)} has no TensorFlow form")
     for name in sorted(entry.signature.required - arguments.given):
         return Declined(f"its argument `{name}` is missing")

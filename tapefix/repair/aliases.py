@@ -13,7 +13,7 @@ from tapefix.mapping.tags import Tag
 from tapefix.project import scopes
 from tapefix.repair.changes import Change, Insert
 from tapefix.repair.retyped import NoRepair, is_repeatable
-from tapefix.repair.scene import Scene
+from tapefix.repair.subgraph import Subgraph
 
 _VIEWS = re.compile(
     r"as(any|contiguous)?array|atleast_\dd|diagonal|expand_dims|flip(lr|ud)?|imag|moveaxis|ravel|real|reshape"
@@ -50,23 +50,23 @@ def is_rebinding(value: Value) -> bool:
     return Tag.REBINDS in value.tags
 
 
-def other_names(scene: Scene, change: Value) -> list[Change]:
+def other_names(subgraph: Subgraph, change: Value) -> list[Change]:
     """The statements that give an array's other names the result of `a += b`, now that it is a new object."""
-    shown = [user for user in scene.stage.users(change) if is_rebinding(user)]
-    if any(user.op is Op.STORE for user in shown) and not scene.converts(change):
+    shown = [user for user in subgraph.index.users(change) if is_rebinding(user)]
+    if any(user.op is Op.STORE for user in shown) and not subgraph.converts(change):
         raise NoRepair(SHARED, change)
     statement, code = change.node, change.subject.expr
     if not isinstance(statement, ast.stmt) or code is None:
         return []
-    names = (user.name for user in shown if isinstance(user, Hold) and scene.stage.users(user))
+    names = (user.name for user in shown if isinstance(user, Hold) and subgraph.index.users(user))
     return [Insert(statement, f"{name} = {{x}}", True, {"x": code}) for name in names]
 
 
-def require_sole_holder(scene: Scene, change: Value) -> None:
+def require_sole_holder(subgraph: Subgraph, change: Value) -> None:
     """Raise `NoRepair` unless binding the array's name anew has the effect of a change in place."""
     code = change.subject.expr
-    for member in _sharing_memory(scene, change, change.subject.value):
-        for user in scene.stage.users(member):
+    for member in _sharing_memory(subgraph, change, change.subject.value):
+        for user in subgraph.index.users(member):
             reads = (edge for edge in user.edges if edge.value is member)
             if (
                 _is_later(user, change)
@@ -76,25 +76,25 @@ def require_sole_holder(scene: Scene, change: Value) -> None:
                 raise NoRepair(SHARED, change)
 
 
-def require_copies_unchanged(scene: Scene, retyped: Container[Value]) -> None:
+def require_copies_unchanged(subgraph: Subgraph, retyped: Container[Value]) -> None:
     """Raise `NoRepair` if something is written into what is now a copy of an array that is still read."""
-    for change in scene.values:
+    for change in subgraph.values:
         out = change.argument("out") if change.op is Op.CALL and not writes_to_out(change) else None
         if (
             out is not None
             and not is_new_array(out)
-            and any(each in retyped for each in _sharing_memory(scene, change, out.value))
+            and any(each in retyped for each in _sharing_memory(subgraph, change, out.value))
         ):
             raise NoRepair("`out=` writes into an array that would be a tensor", change)
         if changes_in_place(change) and change not in retyped and change.subject.value not in retyped:
             tensors = (
-                each for each in _sharing_memory(scene, change, change.subject.value) if each in retyped
+                each for each in _sharing_memory(subgraph, change, change.subject.value) if each in retyped
             )
-            if any(_is_later(user, change) for each in tensors for user in scene.stage.users(each)):
+            if any(_is_later(user, change) for each in tensors for user in subgraph.index.users(each)):
                 raise NoRepair(SHARED, change)
             # A caller that handed over a copy of its tensor would no longer see what is done to it.
             is_handed_over = change.origin in retyped and change.subject.value.op is Op.HOLD
-            readers = scene.stage.users(change) if is_handed_over else ()
+            readers = subgraph.index.users(change) if is_handed_over else ()
             if any(_is_later(each, change) and change.frame not in each.frame.chain() for each in readers):
                 raise NoRepair(SHARED, change)
 
@@ -135,7 +135,7 @@ def _is_view(value: Value) -> bool:
     return value.op is Op.ELEMENT or bool(_VIEWS.fullmatch(name))
 
 
-def _sharing_memory(scene: Scene, change: Value, array: Value) -> set[Value]:
+def _sharing_memory(subgraph: Subgraph, change: Value, array: Value) -> set[Value]:
     """Every value up to a change of an array that shows its effect."""
     found = {change, array}
     pending = [array]
@@ -143,7 +143,7 @@ def _sharing_memory(scene: Scene, change: Value, array: Value) -> set[Value]:
         value = pending.pop()
         views = (
             user
-            for user in scene.stage.users(value)
+            for user in subgraph.index.users(value)
             if user.id < change.id and value in _bases(user) and not _is_elsewhere(user, change)
         )
         fresh = {*_bases(value), *views} - found

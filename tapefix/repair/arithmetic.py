@@ -12,6 +12,7 @@ from tapefix.mapping.operands import Effect, Operand
 from tapefix.mapping.tags import Tag
 from tapefix.repair import aliases, bystanders, library_calls
 from tapefix.repair.changes import Change, Replace, Wrap
+from tapefix.repair.graph_index import place_of
 from tapefix.repair.retyped import (
     FLOATS,
     HOST_KINDS,
@@ -27,21 +28,20 @@ from tapefix.repair.retyped import (
     tensor,
     widest,
 )
-from tapefix.repair.scene import Scene
-from tapefix.repair.stage import place_of
+from tapefix.repair.subgraph import Subgraph
 
 _TESTS = (Operator.COMPARE, Operator.LOGIC)
 _ARITHMETIC = frozenset({Tag.ADD, Tag.SUBTRACT, Tag.MULTIPLY, Tag.DIVIDE})
 _WHOLE = ("int", "bool")
 
 
-def operator(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
+def operator(subgraph: Subgraph, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
     """An operator with an operand that has become a tensor, or that NumPy used to carry out."""
     inputs = [each for each in inputs if each.edge.role is not Role.WRITTEN]
-    if _is_left_to_numpy(scene, value, inputs):
-        return bystanders.operator(scene, value, inputs)
+    if _is_left_to_numpy(subgraph, value, inputs):
+        return bystanders.operator(subgraph, value, inputs)
     if aliases.changes_in_place(value):
-        aliases.require_sole_holder(scene, value)
+        aliases.require_sole_holder(subgraph, value)
     was_tensorflows = value.kind is Kind.TENSOR
     planar = all((each.now.rank or 0) >= 2 and each.now.kind != "sequence" for each in inputs)
     was_numpys = not was_tensorflows or any(each.promoted for each in inputs)
@@ -52,17 +52,17 @@ def operator(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> R
         return Rewrite(changes)
     casts, dtype = _agree(value, inputs)
     changes += casts
-    firm = changes or any(each.is_tensor and not each.strays for each in inputs)
-    strays = () if firm else tuple(stray for each in inputs for stray in each.strays)
+    firm = changes or any(each.is_tensor and not each.other_types for each in inputs)
+    other_types = () if firm else tuple(other_type for each in inputs for other_type in each.other_types)
     if operator_of(value) in _TESTS and value.dtype in ("bool", None):
         dtype = "bool"
     unchanged = was_tensorflows and dtype in (value.dtype, None)
-    return Rewrite(changes, None if unchanged else tensor(value, dtype, strays))
+    return Rewrite(changes, None if unchanged else tensor(value, dtype, other_types))
 
 
-def _is_left_to_numpy(scene: Scene, value: Value, inputs: list[Input]) -> bool:
+def _is_left_to_numpy(subgraph: Subgraph, value: Value, inputs: list[Input]) -> bool:
     """Whether an operator is best given its old operands back, rather than made to work on tensors."""
-    if scene.converts(value) or value.kind is Kind.TENSOR:
+    if subgraph.converts(value) or value.kind is Kind.TENSOR:
         return False
     tensors = [each for each in inputs if each.is_tensor]
     if operator_of(value) is not Operator.LOGIC and all(
@@ -74,10 +74,10 @@ def _is_left_to_numpy(scene: Scene, value: Value, inputs: list[Input]) -> bool:
     if isinstance(value.node, ast.AugAssign) and inputs[0].changed:
         return False
     # A branch that these arguments do not take may compute the loss for others.
-    evaluations = scene.stage.at[place_of(value)]
+    evaluations = subgraph.index.at[place_of(value)]
     untaken = all(each.context.untaken and each.context.recording for each in evaluations)
     known = all(each.promoted or each.edge.value.op is Op.PACK for each in inputs if each.changed)
-    return known and not (scene.feeds(value) or untaken or operator_of(value) in _TESTS)
+    return known and not (subgraph.feeds(value) or untaken or operator_of(value) in _TESTS)
 
 
 def _would_round_an_array(inputs: list[Input]) -> bool:
@@ -111,7 +111,7 @@ def _as_tensors(table: Table, value: Value, inputs: list[Input]) -> tuple[list[C
         if template and given.expr is not None:
             changes.append(Wrap(given.expr, template))
             now = now._replace(carries=given.now.carries, repeatable=False)
-            given = replace(given, now=now, changed=True, strays=())
+            given = replace(given, now=now, changed=True, other_types=())
         result.append(given)
     return changes, result
 
@@ -252,11 +252,11 @@ def _misfits(value: Value, given: Input, anchor: Input, leads: bool) -> bool:
     return now.kind == "array" and now.dtype != wanted and (now.dtype in FLOATS or arithmetic)
 
 
-def absorbed(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
+def absorbed(subgraph: Subgraph, value: Value, inputs: list[Input]) -> Rewrite:
     """A layer or a loss, which casts its inputs; or `assign`, which no longer does."""
     given = inputs[0]
     if value.op is not Op.ASSIGN:
         return Rewrite()
-    if scene.is_traced(value) or not given.promoted:
+    if subgraph.is_traced(value) or not given.promoted:
         return Rewrite([] if given.promoted else old_dtype(given))
     return Rewrite(bystanders.give_back(given, exact=False))

@@ -11,10 +11,10 @@ from tapefix.graph.values import HOST, TENSORS, Kind, Op, Value
 from tapefix.mapping.operands import Effect
 from tapefix.project import scopes
 from tapefix.repair.changes import Replace, Wrap
+from tapefix.repair.graph_index import grouped, place_of
 from tapefix.repair.retyped import FLOATS, NoRepair, Retyped, Rewrite, is_repeatable, tensor
-from tapefix.repair.scene import Scene
 from tapefix.repair.shapes import own_nodes, readings, uses_of
-from tapefix.repair.stage import grouped, place_of
+from tapefix.repair.subgraph import Subgraph
 from tapefix.repair.tracing import (
     FIXED_BATCH,
     UNCOUNTED,
@@ -48,9 +48,9 @@ class _Count(NamedTuple):
     fixed: str
     uses: list[ast.expr]
 
-    def subjects(self, scene: Scene) -> list[Value]:
+    def subjects(self, subgraph: Subgraph) -> list[Value]:
         """The values that are counted in traced code."""
-        asked = scene.stage.at.get((self.question, Op.USE, ""), ())
+        asked = subgraph.index.at.get((self.question, Op.USE, ""), ())
         return [each.subject.value for each in asked if each.context.traced]
 
 
@@ -96,22 +96,22 @@ def _role(frame: Frame, use: ast.expr) -> str:
     return "else"
 
 
-def arrays(scene: Scene) -> Iterator[Value]:
+def arrays(subgraph: Subgraph) -> Iterator[Value]:
     """The calls such as `np.ones(y.shape)` and `np.arange(len(y))`, which TensorFlow must now make."""
-    rewritten = {value.frame for value in scene.seeds}
-    calls = (call for name in _MAKERS for call in scene.stage.calls_of.get(f"numpy.{name}", ()))
-    wanted = (call for call in calls if call in scene.feeding or call.frame in rewritten)
-    return (call for call in wanted if _is_sized_by_batch(scene, call))
+    rewritten = {value.frame for value in subgraph.seeds}
+    calls = (call for name in _MAKERS for call in subgraph.index.calls_of.get(f"numpy.{name}", ()))
+    wanted = (call for call in calls if call in subgraph.feeding or call.frame in rewritten)
+    return (call for call in wanted if _is_sized_by_batch(subgraph, call))
 
 
-def _is_sized_by_batch(scene: Scene, call: Value) -> bool:
+def _is_sized_by_batch(subgraph: Subgraph, call: Value) -> bool:
     library, _, name = call.function.partition(".")
     if library != "numpy" or name not in _MAKERS or not call.context.traced:
         return False
     frame = call.frame
     for count in _counts(frame):
         sizes = {_holder(frame, use) for use in count.uses if _role(frame, use) == "shape"}
-        for counted in count.subjects(scene) if call.node in sizes else ():
+        for counted in count.subjects(subgraph) if call.node in sizes else ():
             is_open = may_lack_batch_size(call) and _comes_from_tensor(counted)
             if is_open or is_drawn_from_dataset(counted) or is_masked(counted):
                 return True
@@ -124,11 +124,11 @@ def _comes_from_tensor(value: Value) -> bool:
     return any(each.kind in TENSORS for each in steps)
 
 
-def array(scene: Scene, call: Value) -> Rewrite | None:
+def array(subgraph: Subgraph, call: Value) -> Rewrite | None:
     """The TensorFlow form of one of `arrays`."""
-    evaluations = scene.stage.at[place_of(call)] if call.function.rpartition(".")[2] in _MAKERS else []
+    evaluations = subgraph.index.at[place_of(call)] if call.function.rpartition(".")[2] in _MAKERS else []
     if not isinstance(call.node, ast.Call) or not any(
-        _is_sized_by_batch(scene, each) for each in evaluations
+        _is_sized_by_batch(subgraph, each) for each in evaluations
     ):
         return None
     maker, size = _MAKERS[call.function.rpartition(".")[2]], call.subject.value
@@ -137,16 +137,16 @@ def array(scene: Scene, call: Value) -> Rewrite | None:
     return Rewrite([change], tensor(call, "int" if maker == "range" else "float32"))
 
 
-def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+def adjustments(subgraph: Subgraph, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
     """The rewrites of `len`, `.size` and `.shape`, or the guess that they need none."""
-    traced = (value for value in scene.values if value.context.traced)
+    traced = (value for value in subgraph.values if value.context.traced)
     for frame, values in grouped(traced, lambda each: each.frame).items():
-        if not any(value in after or value in scene.seeds for value in values):
+        if not any(value in after or value in subgraph.seeds for value in values):
             continue
-        dtypes = [after[value].now.dtype for value in values if value in after and scene.carries(value)]
+        dtypes = [after[value].now.dtype for value in values if value in after and subgraph.carries(value)]
         dtype = next((each for each in reversed(dtypes) if each in FLOATS), "float32")
         for count in (each for each in _counts(frame) if each.uses):
-            counted = count.subjects(scene)
+            counted = count.subjects(subgraph)
             masked = any(is_masked(each) for each in counted if each in after or each.kind not in _PYTHONS)
             of_tensor = any(each in after or each.kind in TENSORS for each in counted)
             is_open = of_tensor and any(map(may_lack_batch_size, values))

@@ -8,24 +8,24 @@ from tapefix.graph.values import Op, Value
 from tapefix.mapping.tags import Tag
 from tapefix.project import scopes
 from tapefix.repair.changes import Insert, Replace, Wrap
+from tapefix.repair.graph_index import place_of
 from tapefix.repair.retyped import FLOATS, Input, NoRepair, Rewrite, fit, tensor
-from tapefix.repair.scene import Scene
 from tapefix.repair.seeding import allocation_of
-from tapefix.repair.stage import place_of
+from tapefix.repair.subgraph import Subgraph
 from tapefix.verdicts import sources
 
 _MAKERS = {"zeros": "zeros", "empty": "zeros", "ones": "ones"}
 
 
-def allocation(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite | None:
+def allocation(subgraph: Subgraph, value: Value, inputs: list[Input]) -> Rewrite | None:
     """`np.zeros(n)` and its like, where tensors are stored into the result."""
-    stores, node = scene.stores.get(value), value.node
+    stores, node = subgraph.stores.get(value), value.node
     if not stores or Tag.ALLOCATES not in value.tags or not isinstance(node, ast.Call):
         return None
     if any(each.now.carries for each in inputs[1:]):
         return None
     require_floats(value)
-    dtype = _dtype_for(scene, stores)
+    dtype = _dtype_for(subgraph, stores)
     result = tensor(value, dtype)
     if (loop := filling_loop(stores[0])) is not None:
         stacking = Insert(loop, "{x} = tf.stack({x})", True, {"x": ast.Name(_name_of(stores[0]))})
@@ -35,7 +35,7 @@ def allocation(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite | Non
     if name not in _MAKERS or first.expr is None:
         return Rewrite([Wrap(node, f"tf.cast({{it}}, tf.{dtype})")], result)
     shape = "[{x}]" if first.now.kind == "number" and not like else "{x}"
-    implied = "float32" if not like else first.now.dtype if fit(first.strays, dtype) else None
+    implied = "float32" if not like else first.now.dtype if fit(first.other_types, dtype) else None
     keyword = "" if dtype == implied else f", dtype=tf.{dtype}"
     template = f"tf.{_MAKERS[name]}{'_like' if like else ''}({shape}{keyword})"
     return Rewrite([Replace(node, template, {"x": first.expr})], result)
@@ -47,13 +47,13 @@ def require_floats(array: Value) -> None:
         raise NoRepair("the array holds integers, so what is stored in it is rounded")
 
 
-def _dtype_for(scene: Scene, stores: list[Value]) -> str:
+def _dtype_for(subgraph: Subgraph, stores: list[Value]) -> str:
     """The dtype of the tensors from which the stored values come, unless NumPy's float64 is needed."""
-    if any(place_of(store) in scene.wide for store in stores):
+    if any(place_of(store) in subgraph.wide for store in stores):
         return "float64"
     for store in stores:
         for each in sources.history(store.item.value):
-            if scene.carries(each) and each not in scene.path and each.dtype in FLOATS:
+            if subgraph.carries(each) and each not in subgraph.path and each.dtype in FLOATS:
                 return each.dtype
     return "float32"
 

@@ -14,7 +14,7 @@ from tapefix.mapping.tags import Tag
 from tapefix.repair import aliases
 from tapefix.repair.changes import Change, Insert, Replace, Wrap
 from tapefix.repair.retyped import HOST_KINDS, Input, NoRepair, Retyped, Rewrite, tensor
-from tapefix.repair.scene import Scene
+from tapefix.repair.subgraph import Subgraph
 
 _PYTHON_TYPES = {"int": "int", "bool": "bool"}
 _REARRANGES = (Tag.RESHAPES, Tag.GATHERS, Tag.SAMPLES, Tag.MUTATES)
@@ -45,7 +45,7 @@ def as_array(given: Input, exact: bool) -> list[Change]:
         return []
     if given.expr is None:
         raise NoRepair("it needs an array, and its argument is not written out here")
-    return [Wrap(given.expr, _old_type(given.was, given.now, "{it}", not given.strays, exact))]
+    return [Wrap(given.expr, _old_type(given.was, given.now, "{it}", not given.other_types, exact))]
 
 
 def give_back(given: Input, exact: bool = True) -> list[Change]:
@@ -68,7 +68,7 @@ def _give_back_items(given: Input, exact: bool) -> list[Change]:
         return []
     if given.expr is None:
         raise NoRepair("it needs arrays, and its argument is not written out here")
-    certain = not given.inner_strays
+    certain = not given.other_item_types
     forms = {_old_type(was, now, "value", certain, exact) for was, now in promoted}
     scalars = all(was.rank == 0 for was, _ in promoted)
     old = forms.pop() if len(forms) == 1 else "float(value)" if scalars else "np.asarray(value)"
@@ -83,30 +83,30 @@ def _give_back_items(given: Input, exact: bool) -> list[Change]:
     return [Wrap(given.expr, f"tf.nest.map_structure({convert}, {{it}})")]
 
 
-def hold(scene: Scene, value: Value, given: Input) -> Rewrite:
+def hold(subgraph: Subgraph, value: Value, given: Input) -> Rewrite:
     """A value that is passed, returned or stored."""
     if not given.changed:
         return Rewrite()
-    passes_on = Rewrite(result=Retyped(given.now, given.strays))
-    if value.context.traced and _outlives_the_trace(scene, value):
+    passes_on = Rewrite(result=Retyped(given.now, given.other_types))
+    if value.context.traced and _outlives_the_trace(subgraph, value):
         raise NoRepair("it keeps a value that outlives the traced function, which should return it instead")
     if handover_of(value) is Handover.RETURNED and given.now.dtype == "float64":
-        readers = scene.stage.descendants(value, lambda user: user.op in (Op.HOLD, Op.JOIN))
+        readers = subgraph.index.descendants(value, lambda user: user.op in (Op.HOLD, Op.JOIN))
         taker = next(filter(_takes_one_dtype, readers), None)
         if taker and (narrowed := as_float32(taker, given)):
             return narrowed
     if (
-        scene.converts(value)
-        or scene.is_alternative(value)
+        subgraph.converts(value)
+        or subgraph.is_alternative(value)
         or given.expr is None
-        or value.origin in scene.targets
+        or value.origin in subgraph.targets
     ):
         return passes_on
     # What still goes into the loss, as a mask or a constant, may as well stay a tensor.
-    if scene.feeds(value) and not _stays_detached(scene, value):
+    if subgraph.feeds(value) and not _stays_detached(subgraph, value):
         return passes_on
-    wanted = scene.is_wanted_as_tensor(value)
-    changes = [] if wanted else give_back(given, exact=not scene.is_only_shown(value))
+    wanted = subgraph.is_wanted_as_tensor(value)
+    changes = [] if wanted else give_back(given, exact=not subgraph.is_only_shown(value))
     return Rewrite(changes) if changes else passes_on
 
 
@@ -128,7 +128,7 @@ def as_float32(taker: Value, given: Input) -> Rewrite | None:
     return Rewrite([Wrap(given.expr, "tf.cast({it}, tf.float32)")], tensor(given.edge.value, "float32"))
 
 
-def _outlives_the_trace(scene: Scene, held: Value) -> bool:
+def _outlives_the_trace(subgraph: Subgraph, held: Value) -> bool:
     """Whether a traced value is put where eager code reads it, which would find a placeholder."""
     if handover_of(held) not in (Handover.STORED, Handover.ATTRIBUTE):
         return False
@@ -137,31 +137,31 @@ def _outlives_the_trace(scene: Scene, held: Value) -> bool:
             container = held.frame.scope.names.get(name)
             if container is not None and container.context.traced:
                 return False
-    readers = scene.stage.descendants(held, lambda user: user.op in (Op.PACK, Op.JOIN))
+    readers = subgraph.index.descendants(held, lambda user: user.op in (Op.PACK, Op.JOIN))
     return any(not reader.context.traced for reader in readers)
 
 
-def _stays_detached(scene: Scene, value: Value) -> bool:
+def _stays_detached(subgraph: Subgraph, value: Value) -> bool:
     """Whether a value relied on a cut in a helper, which the repair removes for another caller."""
     callers = set(value.origin.frame.chain())
-    return any(cut.frame in callers and cut.id <= value.id and scene.on_path(cut) for cut in scene.kept)
+    return any(cut.frame in callers and cut.id <= value.id and subgraph.on_path(cut) for cut in subgraph.kept)
 
 
-def element(scene: Scene, value: Value, whole: Input) -> Rewrite | None:
+def element(subgraph: Subgraph, value: Value, whole: Input) -> Rewrite | None:
     """Iterating over a former array for other ends than the loss. None if the items stay tensors."""
-    if scene.converts(value) or scene.feeds(value) or not whole.promoted or whole.expr is None:
+    if subgraph.converts(value) or subgraph.feeds(value) or not whole.promoted or whole.expr is None:
         return None
     holder = value.frame.module.parents.get(whole.expr)
-    if any(user.node is holder and user in scene.path for user in scene.stage.users(whole.edge.value)):
+    if any(user.node is holder and user in subgraph.path for user in subgraph.index.users(whole.edge.value)):
         return None  # as for the `key` of a `max` that is on the path
-    return Rewrite(give_back(whole, exact=not scene.is_only_shown(value)))
+    return Rewrite(give_back(whole, exact=not subgraph.is_only_shown(value)))
 
 
-def use(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
+def use(subgraph: Subgraph, value: Value, inputs: list[Input]) -> Rewrite:
     """Formatting, a type test, or a question about size or dtype."""
     node, given, purpose = value.node, inputs[0], purpose_of(value)
     if purpose is Purpose.SIZE and isinstance(node, ast.Attribute):
-        template = "np.size({x})" if given.strays else "{x}.shape.num_elements()"
+        template = "np.size({x})" if given.other_types else "{x}.shape.num_elements()"
         retyped = given.changed and given.was.kind != "tensor"
         return Rewrite([Replace(node, template, {"x": node.value})] if retyped else [])
     if purpose is Purpose.DTYPE:
@@ -172,11 +172,11 @@ def use(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
         )
         if for_tensorflow or not given.promoted or not isinstance(node, ast.Attribute):
             return Rewrite()
-        if scene.is_traced(value):
+        if subgraph.is_traced(value):
             # Other callers may still pass an array.
             return Rewrite([Wrap(node, "np.dtype(tf.as_dtype({it}).as_numpy_dtype)")])
         return Rewrite(give_back(given))
-    if scene.is_traced(value) or purpose in (Purpose.DIGITS, Purpose.TRUTH):
+    if subgraph.is_traced(value) or purpose in (Purpose.DIGITS, Purpose.TRUTH):
         return Rewrite()
     if purpose is Purpose.TEXT:
         return Rewrite([change for each in inputs for change in _as_text(value, each)])
@@ -202,13 +202,13 @@ def _calls_format(text: Value) -> bool:
     return False
 
 
-def operator(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
+def operator(subgraph: Subgraph, value: Value, inputs: list[Input]) -> Rewrite:
     """Arithmetic that does not go into the loss."""
-    exact = not scene.is_only_shown(value)
+    exact = not subgraph.is_only_shown(value)
     return Rewrite([change for each in inputs for change in give_back(each, exact)])
 
 
-def call(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
+def call(subgraph: Subgraph, value: Value, inputs: list[Input]) -> Rewrite:
     """A call or an attribute that is not on the path."""
     if value.op is Op.PREDICT or not value.tags.isdisjoint({Tag.CUSTOM, Tag.NUMPY_FUNCTION}):
         return Rewrite()
@@ -219,7 +219,7 @@ def call(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
         python_type = _PYTHON_TYPES.get(first.was.dtype or "", "float")
         return Rewrite([Replace(node, f"{python_type}({{x}})", {"x": first.expr})])
     exact = value.dtype not in ("int", "bool") and Tag.CONVERT not in value.tags
-    exact = exact and not scene.is_only_shown(value)
+    exact = exact and not subgraph.is_only_shown(value)
     changes = as_array(first, exact) if is_method else []
     for given in inputs[is_method:]:
         if given.edge.role is not Role.CALLEE and not _takes_tensor(value, given, exact):
@@ -252,13 +252,13 @@ def _takes_tensor(value: Value, given: Input, exact: bool) -> bool:
     return same or not exact
 
 
-def mutation(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
+def mutation(subgraph: Subgraph, value: Value, inputs: list[Input]) -> Rewrite:
     """An array that is changed in place after the path is done with it."""
     whole = inputs[0]
     others = [change for each in inputs[1:] if value.op is Op.OPERATOR for change in give_back(each, False)]
     if not whole.changed:
         return Rewrite(others)
-    aliases.require_sole_holder(scene, value)
+    aliases.require_sole_holder(subgraph, value)
     code, module = aliases.rebindable(value), value.frame.module
     statement = module.statement_of(value.node)
     widens = whole.was.dtype == "float64" != whole.now.dtype

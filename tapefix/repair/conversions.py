@@ -11,6 +11,7 @@ from tapefix.mapping.operands import UNKNOWN
 from tapefix.mapping.tags import Tag
 from tapefix.repair import bystanders, tracing
 from tapefix.repair.changes import Change, Replace, Wrap
+from tapefix.repair.graph_index import definition_of
 from tapefix.repair.retyped import (
     FLOATS,
     Input,
@@ -21,27 +22,26 @@ from tapefix.repair.retyped import (
     old_dtype,
     tensor,
 )
-from tapefix.repair.scene import Scene
 from tapefix.repair.seeding import float_argument
-from tapefix.repair.stage import definition_of
+from tapefix.repair.subgraph import Subgraph
 from tapefix.verdicts.steps import operation
 
 _STACKING = (".map_fn", ".scan", ".foldl", ".foldr")
 _CARRIERS = (Op.HOLD, Op.JOIN, Op.PACK)
 
 
-def detach(scene: Scene, value: Value, given: Input) -> Rewrite:
+def detach(subgraph: Subgraph, value: Value, given: Input) -> Rewrite:
     """`.numpy()` or `get_weights()`."""
     node = value.node
-    if not (scene.converts(value) or scene.is_alternative(value)):
-        return Rewrite([] if given.promoted or scene.is_only_shown(value) else old_dtype(given))
+    if not (subgraph.converts(value) or subgraph.is_alternative(value)):
+        return Rewrite([] if given.promoted or subgraph.is_only_shown(value) else old_dtype(given))
     match node:
         case ast.Call(ast.Attribute(owner, name)) if name == operation(value):
             holes = {"x": owner}
         case _:
             raise NoRepair("it is not called by name here")
     weights = converter_of(value) is Converter.GET_WEIGHTS
-    if (weights or given.now.kind == "variable") and _needs_snapshot(scene, value):
+    if (weights or given.now.kind == "variable") and _needs_snapshot(subgraph, value):
         template = (
             "[tf.convert_to_tensor(w) for w in {x}.weights]" if weights else "tf.convert_to_tensor({x})"
         )
@@ -51,20 +51,20 @@ def detach(scene: Scene, value: Value, given: Input) -> Rewrite:
     return Rewrite([Replace(node, "{x}.weights" if weights else "{x}", holes)], Retyped(now))
 
 
-def _needs_snapshot(scene: Scene, copy: Value) -> bool:
+def _needs_snapshot(subgraph: Subgraph, copy: Value) -> bool:
     """Whether a variable could not stand in for its array.
 
     It may be updated and has no `len` or `ndim`, and one of Keras's cannot be iterated over.
     """
-    for evaluation in scene.stage.at[copy.node, copy.op, ""]:
-        aliases = scene.stage.descendants(evaluation, lambda user: user.op in _CARRIERS)
+    for evaluation in subgraph.index.at[copy.node, copy.op, ""]:
+        aliases = subgraph.index.descendants(evaluation, lambda user: user.op in _CARRIERS)
         for user in aliases[1:]:
-            if user not in scene.feeding or isinstance(user.node, ast.AugAssign) or user.op is Op.STORE:
+            if user not in subgraph.feeding or isinstance(user.node, ast.AugAssign) or user.op is Op.STORE:
                 return True
             if user.op is Op.ELEMENT and is_keras_weight(evaluation):
                 return True
         last = max(each.id for each in aliases)
-        if any(evaluation.id < each.id < last for each in scene.stage.assignments):
+        if any(evaluation.id < each.id < last for each in subgraph.index.assignments):
             return True
         codes = {definition_of(user.frame) for user in aliases}
         names = {edge.expr.id for user in aliases for edge in user.edges if isinstance(edge.expr, ast.Name)}
@@ -85,10 +85,10 @@ def _measures(code: ast.AST, names: set[str]) -> bool:
     return False
 
 
-def enter(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
+def enter(subgraph: Subgraph, value: Value, inputs: list[Input]) -> Rewrite:
     """An argument that a framework converts, or `float(x)` under `tf.function`, which means float32."""
     given, argument = inputs[0], float_argument(value.node)
-    if argument is not None and scene.carries(value) and isinstance(value.node, ast.Call):
+    if argument is not None and subgraph.carries(value) and isinstance(value.node, ast.Call):
         return Rewrite([Replace(value.node, "{x}", {"x": argument})], tensor(value, given.now.dtype))
     called = value.frame.module.imported(value.node.func) if isinstance(value.node, ast.Call) else ""
     if called.endswith(_STACKING) and given.is_widened:
@@ -101,14 +101,14 @@ def enter(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
     return Rewrite(result=tensor(value, given.now.dtype) if follows else None)
 
 
-def wrap(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
+def wrap(subgraph: Subgraph, value: Value, inputs: list[Input]) -> Rewrite:
     """`convert_to_tensor`, `constant` or `Variable` of what is now a tensor."""
     node, given = value.node, inputs[0]
     if not isinstance(node, ast.Call) or given.expr is None:
         raise NoRepair("its argument is not written out here")
-    if value.kind is Kind.VARIABLE and not scene.on_path(value):
-        return Rewrite([] if scene.is_traced(value) else bystanders.give_back(given))
-    if value.kind is Kind.VARIABLE and (value.changed is not None or value in scene.sources):
+    if value.kind is Kind.VARIABLE and not subgraph.on_path(value):
+        return Rewrite([] if subgraph.is_traced(value) else bystanders.give_back(given))
+    if value.kind is Kind.VARIABLE and (value.changed is not None or value in subgraph.sources):
         raise NoRepair("the variable is assigned to or trained, which a tensor cannot be")
     listed, keeps = given.now.kind == "sequence", converter_of(value) is Converter.CONVERT_TO_TENSOR
     if not (given.is_tensor or listed) or (listed and keeps and not given.changed):
@@ -138,18 +138,18 @@ def _converted(value: Value, inputs: list[Input], holes: dict[str, ast.expr]) ->
         )
         if any(item.kind == "variable" for item in given.now.items):
             plain = operand = "tf.stack([tf.convert_to_tensor(part) for part in {x}])"
-    elif given.strays or given.now.kind == "variable":
+    elif given.other_types or given.now.kind == "variable":
         plain = "tf.convert_to_tensor({x})"
     dtype = given.now.dtype
     wanted = next((each for each in inputs if each.edge.parameter == "dtype"), None)
     if wanted is not None and wanted.now.const is not None and wanted.expr is not None:
-        if wanted.now.const is not UNKNOWN and wanted.now.const == dtype and not given.strays:
+        if wanted.now.const is not UNKNOWN and wanted.now.const == dtype and not given.other_types:
             return plain, dtype
         holes["dtype"] = wanted.expr
         return f"tf.cast({operand}, {{dtype}})", value.dtype
     # A Python float became float32, whatever the dtype of the tensor that it came from.
     narrowed = value.dtype == "float32" and dtype not in ("float32", None)
-    if narrowed or (given.strays and dtype in FLOATS):
+    if narrowed or (given.other_types and dtype in FLOATS):
         dtype = "float32" if narrowed else dtype
         return f"tf.cast({operand}, tf.{dtype})", dtype
     return plain, dtype
@@ -161,9 +161,9 @@ def _shape_argument(value: Value, call: ast.Call) -> ast.expr | None:
     return next((each.value for each in call.keywords if each.arg == "shape"), (*call.args[2:], None)[0])
 
 
-def held_constant(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+def held_constant(subgraph: Subgraph, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
     """The uses of a repaired value that were meant to take it as a constant, as a policy's advantage is."""
-    for link in {link.edge.expr: link for link in scene.held if link.operand in after}.values():
+    for link in {link.edge.expr: link for link in subgraph.held if link.operand in after}.values():
         if link.edge.expr is None:
             raise NoRepair("it must stay constant there, and is not written out", link.user)
         yield link.user, Rewrite([Wrap(link.edge.expr, "tf.stop_gradient({it})")])

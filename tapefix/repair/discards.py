@@ -17,7 +17,7 @@ from tapefix.interpreter.indexing import index_parts, is_basic
 from tapefix.mapping.operands import Effect
 from tapefix.mapping.tags import Tag
 from tapefix.repair.ranges import is_same_data, range_of, step_name
-from tapefix.repair.scene import Scene
+from tapefix.repair.subgraph import Subgraph
 
 _PAIRWISE = {"add", "subtract", "multiply", "divide"}
 ELEMENTWISE = {*_PAIRWISE, "power", "negate", "abs", "square", "sqrt", "exp", "expm1", "sin", "cos"}
@@ -69,17 +69,17 @@ class Discard(NamedTuple):
         return _mask_of(self.step)
 
 
-def discards(scene: Scene, start: Value) -> Iterator[Discard]:
+def discards(subgraph: Subgraph, start: Value) -> Iterator[Discard]:
     """The nearest steps at which the elements of a value may be discarded, on the way to a target."""
     pending: list[tuple[Value, tuple[Value, ...]]] = [(start, ())]
     seen = {start}
     while pending and len(seen) < limits.VALUES_AROUND_POINT:
         value, route = pending.pop(0)
-        for user, arm in uses(scene, value):
+        for user, arm in uses(subgraph, value):
             arms = [edge.value for edge in user.edges if edge.parameter in ("x", "y")]
             is_in_both = step_name(user) == "where" and all(start in elementwise(each) for each in arms)
             how = None if is_in_both and not skips_nan(user) else _how(user, arm, start)
-            how = How.NAN_TEST if _is_tested_item(scene, user) else how
+            how = How.NAN_TEST if _is_tested_item(subgraph, user) else how
             # A sum that is infinite is seldom meant, but as the logarithm of a product that is 0.
             if how and (how is How.SATURATION or not any(Tag.SUM in step.tags for step in route)):
                 yield Discard(how, user, arm, route)
@@ -95,15 +95,15 @@ def discards(scene: Scene, start: Value) -> Iterator[Discard]:
                 pending.append((user, (*route, user)))
 
 
-def _is_tested_item(scene: Scene, item: Value) -> bool:
+def _is_tested_item(subgraph: Subgraph, item: Value) -> bool:
     """Whether Python goes through an array's items and tests them for NaN, so as to leave some out."""
-    tests = scene.stage.descendants(item, is_same_data) if item.op in (Op.ELEMENT, Op.INDEX) else []
+    tests = subgraph.index.descendants(item, is_same_data) if item.op in (Op.ELEMENT, Op.INDEX) else []
     return any(step_name(test) in _FINDS_NAN for test in tests)
 
 
-def uses(scene: Scene, value: Value) -> Iterator[tuple[Value, Edge]]:
+def uses(subgraph: Subgraph, value: Value) -> Iterator[tuple[Value, Edge]]:
     """The steps that take a value's gradient on towards a target, each with the edge that it comes in by."""
-    for user in filter(scene.carries, dict.fromkeys(scene.stage.users(value))):
+    for user in filter(subgraph.carries, dict.fromkeys(subgraph.index.users(value))):
         edges = (edge for edge in user.edges if edge.effect in _FLOWS)
         yield from ((user, edge) for edge in edges if edge.value is value)
 
@@ -204,31 +204,33 @@ def can_repeat(mask: Edge) -> bool:
     return bool(nodes) and is_plain and mask.value.dtype == "bool"
 
 
-def gaps(scene: Scene, skipping: Value) -> Iterator[Value]:
+def gaps(subgraph: Subgraph, skipping: Value) -> Iterator[Value]:
     """The steps before a test for NaN in which data that may hold some meets the path."""
 
     def passes(step: Value) -> bool:
-        is_residual = step_name(step) == "subtract" and _takes_data(scene, step)
-        return scene.carries(step) and step.op is not Op.MODEL and not is_residual
+        is_residual = step_name(step) == "subtract" and _takes_data(subgraph, step)
+        return subgraph.carries(step) and step.op is not Op.MODEL and not is_residual
 
-    return (step for step in history(skipping, passes) if scene.carries(step) and _takes_data(scene, step))
+    return (
+        step for step in history(skipping, passes) if subgraph.carries(step) and _takes_data(subgraph, step)
+    )
 
 
-def _takes_data(scene: Scene, step: Value) -> bool:
-    data = [edge.value for edge in step.edges if not scene.carries(edge.value)]
+def _takes_data(subgraph: Subgraph, step: Value) -> bool:
+    data = [edge.value for edge in step.edges if not subgraph.carries(edge.value)]
     floats = [each for each in data if each.dtype not in ("int", "bool") and each.kind is not Kind.NUMBER]
     return step_name(step) in _PAIRWISE and bool(floats)
 
 
-def takes_in_gaps(scene: Scene, step: Value) -> bool:
+def takes_in_gaps(subgraph: Subgraph, step: Value) -> bool:
     """Whether a step brings onto the path a NaN or an infinity that the program itself wrote."""
     hands_on = step.op is Op.STORE or Tag.MUTATES in step.tags or _keeps_gaps(step)
-    return hands_on and step_name(step) not in _CLAMPS and meets_gaps(scene, step)
+    return hands_on and step_name(step) not in _CLAMPS and meets_gaps(subgraph, step)
 
 
-def meets_gaps(scene: Scene, step: Value) -> bool:
+def meets_gaps(subgraph: Subgraph, step: Value) -> bool:
     """Whether a step has an operand with a NaN or an infinity that the program itself made."""
-    data = (edge.value for edge in step.edges if edge.effect in _FLOWS and not scene.carries(edge.value))
+    data = (edge.value for edge in step.edges if edge.effect in _FLOWS and not subgraph.carries(edge.value))
     return any(_is_gap(each) for value in data for each in history(value, _keeps_gaps))
 
 

@@ -9,22 +9,22 @@ from tapefix.graph.nodes import Handover, handover_of
 from tapefix.graph.values import HOST, TENSORS, Kind, Op, Value
 from tapefix.project import scopes
 from tapefix.repair.changes import Wrap
+from tapefix.repair.graph_index import definition_of
 from tapefix.repair.retyped import FLOATS, NoRepair, Retyped, Rewrite
-from tapefix.repair.scene import Scene
-from tapefix.repair.stage import definition_of
+from tapefix.repair.subgraph import Subgraph
 from tapefix.repair.tracing import as_dtype, is_drawn_from_dataset
 
 
-def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+def adjustments(subgraph: Subgraph, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
     """The rewrites of the numbers that such loops start from. Raises `NoRepair` for what they cannot do."""
-    repaired = [each for each in scene.values if each.context.traced and each in after]
+    repaired = [each for each in subgraph.values if each.context.traced and each in after]
     for step in (each for each in repaired if after[each].now.dtype == "float64" and _is_in_a_body(each)):
         yield step, Rewrite(guess="that the loop's state may be float64")
     loops = {loop for value in repaired for loop, _ in value.context.laps}
     for loop in (each for each in loops if isinstance(each, (ast.For, ast.While))):
-        if _is_of_the_graph(scene, loop, after):
+        if _is_of_the_graph(subgraph, loop, after):
             for step in (each for each in repaired if _is_within(each, loop)):
-                _require_no_list(scene, step, loop)
+                _require_no_list(subgraph, step, loop)
                 yield from _starts(step, after[step], loop)
             yield from _counters(repaired, after, loop)
 
@@ -43,20 +43,20 @@ def _is_within(value: Value, loop: ast.AST) -> bool:
     return any(each is loop for each, _ in value.context.laps)
 
 
-def _is_of_the_graph(scene: Scene, loop: ast.For | ast.While, after: Mapping[Value, Retyped]) -> bool:
+def _is_of_the_graph(subgraph: Subgraph, loop: ast.For | ast.While, after: Mapping[Value, Retyped]) -> bool:
     if isinstance(loop, ast.While):
-        tests = scene.stage.at.get((loop.test, Op.OPERATOR, ""), ())
+        tests = subgraph.index.at.get((loop.test, Op.OPERATOR, ""), ())
         return any(each.context.traced and (each.kind in TENSORS or each in after) for each in tests)
-    items = scene.stage.at.get((loop.iter, Op.ELEMENT, None), ())
-    unedited = (each for each in items if each not in scene.seeds and each.whole.value not in after)
+    items = subgraph.index.at.get((loop.iter, Op.ELEMENT, None), ())
+    unedited = (each for each in items if each not in subgraph.seeds and each.whole.value not in after)
     return any(
         each.context.traced and (each.whole.value.kind in TENSORS or is_drawn_from_dataset(each))
         for each in unedited
     )
 
 
-def _require_no_list(scene: Scene, step: Value, loop: ast.AST) -> None:
-    users = scene.stage.users(step) if handover_of(step) is Handover.STORED else ()
+def _require_no_list(subgraph: Subgraph, step: Value, loop: ast.AST) -> None:
+    users = subgraph.index.users(step) if handover_of(step) is Handover.STORED else ()
     if any(not _is_within(user, loop) for user in users):
         raise NoRepair("a loop of the graph cannot fill a Python list, so it needs a `tf.TensorArray`", step)
 

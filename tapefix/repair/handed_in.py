@@ -12,7 +12,7 @@ from tapefix.mapping import Table, load_table
 from tapefix.project import Module, scopes
 from tapefix.repair.changes import Replace
 from tapefix.repair.retyped import Input, NoRepair
-from tapefix.repair.scene import Scene
+from tapefix.repair.subgraph import Subgraph
 
 _HOLE = re.compile(r"\{(\w+)\}")
 
@@ -46,11 +46,11 @@ def mapped(call: Value, template: str, inputs: dict[str, Input]) -> Replace | No
     return None
 
 
-def at_its_mention(scene: Scene, table: Table, call: Value, template: str, names: list[str]) -> Replace:
+def at_its_mention(subgraph: Subgraph, table: Table, call: Value, template: str, names: list[str]) -> Replace:
     """The change that swaps the function where it is handed over, if all its calls are on the path."""
     mentions = list(_mentions(call.frame.module, table, call))
-    indirect = filter(is_handed_in, scene.stage.calls_of[call.function])
-    if len(mentions) != 1 or not all(other in scene.path for other in indirect):
+    indirect = filter(is_handed_in, subgraph.index.calls_of[call.function])
+    if len(mentions) != 1 or not all(other in subgraph.path for other in indirect):
         name = call.function.rpartition(".")[2]
         raise NoRepair(
             f"the function is handed in from elsewhere, where a TensorFlow one must replace `{name}`"

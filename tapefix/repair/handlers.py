@@ -10,7 +10,7 @@ from tapefix.project import Module, scopes
 from tapefix.project.caching import while_alive
 from tapefix.repair.changes import Wrap
 from tapefix.repair.retyped import Rewrite
-from tapefix.repair.scene import Scene
+from tapefix.repair.subgraph import Subgraph
 from tapefix.verdicts.steps import only_converts, operation
 
 #: Where Python or NumPy raises, and TensorFlow gives NaN or infinity.
@@ -28,9 +28,9 @@ _OF_ARITHMETIC = ("ValueError", "ArithmeticError", "FloatingPointError", "Runtim
 _SPECIFIC = ("FloatingPointError", "RuntimeWarning", "OverflowError", "ZeroDivisionError", "LinAlgError")
 
 
-def adjustments(scene: Scene, retyped: Container[Value]) -> Iterator[tuple[Value, Rewrite]]:
+def adjustments(subgraph: Subgraph, retyped: Container[Value]) -> Iterator[tuple[Value, Rewrite]]:
     """Let handlers catch TensorFlow's error too, or name the guess that there is nothing to catch."""
-    for value in (each for each in scene.values if each in retyped and each.kind not in TENSORS):
+    for value in (each for each in subgraph.values if each in retyped and each.kind not in TENSORS):
         for caught in _caught_around(value):
             name = scopes.last_name(caught) if caught else ""
             if caught and name == "LinAlgError" and value.function.endswith(_SINGULAR):

@@ -13,8 +13,8 @@ from tapefix.graph.values import Kind, Op, Role, Value
 from tapefix.interpreter.indexing import index_parts, is_basic
 from tapefix.mapping.tags import Tag
 from tapefix.project import scopes
+from tapefix.repair.graph_index import definition_of
 from tapefix.repair.retyped import Input, NoRepair
-from tapefix.repair.stage import definition_of
 
 _COORDINATES = ("where", "nonzero", "_indices")
 _ORDERS = ("argsort", "argpartition", "permutation", "flatnonzero")

@@ -16,6 +16,7 @@ from tapefix.mapping.tags import Tag
 from tapefix.repair import discards, handed_in, repetition, singularities
 from tapefix.repair.aliases import is_new_array
 from tapefix.repair.changes import Change, Define, Replace, Wrap
+from tapefix.repair.graph_index import definition_of
 from tapefix.repair.indices import counts_up, may_be_empty_list
 from tapefix.repair.ranges import step_name
 from tapefix.repair.retyped import (
@@ -29,8 +30,7 @@ from tapefix.repair.retyped import (
     tensor,
     widest,
 )
-from tapefix.repair.scene import Scene
-from tapefix.repair.stage import definition_of
+from tapefix.repair.subgraph import Subgraph
 from tapefix.verdicts.steps import operation
 
 _UNTYPED = (Kind.UNKNOWN, Kind.FOREIGN)
@@ -56,15 +56,15 @@ def translated(
         raise NoRepair("its arguments are not written out here")
     change = Replace(value.node, form.template, holes)
     passed = inputs.get(form.template.strip("{}"))
-    if passed is not None and all(stray.kind == "number" for stray in passed.strays):
-        return Rewrite([change], Retyped(form.result, passed.strays), guess)
+    if passed is not None and all(other_type.kind == "number" for other_type in passed.other_types):
+        return Rewrite([change], Retyped(form.result, passed.other_types), guess)
     casts: list[Change] = []
     for name, code in holes.items():
         given = inputs[name]
         if (
             given.now.dtype in FLOATS
-            and given.strays
-            and (given is passed or not fit(given.strays, given.now.dtype))
+            and given.other_types
+            and (given is passed or not fit(given.other_types, given.now.dtype))
         ):
             casts.append(Wrap(code, f"tf.cast({{it}}, tf.{given.now.dtype})"))
         elif given is passed:
@@ -141,10 +141,10 @@ def _operand(given: Input) -> Operand:
     options = discards.history(given.edge.value, lambda each: each.op is Op.JOIN)
     if not now.carries and now.const is UNKNOWN and any(each.const is None for each in options):
         return Operand(repeatable=now.repeatable)
-    return now._replace(dtype_code=f"tf.{now.dtype}") if given.strays and now.dtype in FLOATS else now
+    return now._replace(dtype_code=f"tf.{now.dtype}") if given.other_types and now.dtype in FLOATS else now
 
 
-def host_call(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
+def host_call(subgraph: Subgraph, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
     """A NumPy, SciPy or `math` call."""
     entry, node = value.entry, value.node
     assert entry is not None
@@ -153,9 +153,11 @@ def host_call(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> 
     if _unpacks_arguments(node):
         raise NoRepair("its arguments are unpacked with `*`, so they cannot be checked")
     named = {given.edge.parameter: given for given in inputs if given.edge.parameter}
-    if not any(given.is_tensor or given.now.items for given in named.values()) and not scene.on_path(value):
+    if not any(given.is_tensor or given.now.items for given in named.values()) and not subgraph.on_path(
+        value
+    ):
         return Rewrite()
-    _require_known_uses(scene, value)
+    _require_known_uses(subgraph, value)
     if "out" in named and named["out"].now.const is not None and not is_new_array(named["out"].edge):
         raise NoRepair("`out=` has no TensorFlow form")
     if isinstance(node, ast.Subscript):
@@ -164,11 +166,11 @@ def host_call(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> 
         raise NoRepair("NumPy hands an iterator to Python's own `sum`, or refuses it")
     if (part := _one_result(table, value, named)) is not None:
         return part
-    singular = singularities.singular_operands(scene, value)
+    singular = singularities.singular_operands(subgraph, value)
     form, guess = _form(entry, named, singular)
     swap = handed_in.mapped(value, form.template, named)
     if swap is None and handed_in.is_handed_in(value):
-        swap = handed_in.at_its_mention(scene, table, value, form.template, list(named))
+        swap = handed_in.at_its_mention(subgraph, table, value, form.template, list(named))
     if swap is None:
         rewrite = translated(entry, value, named, singular)
     else:
@@ -178,12 +180,12 @@ def host_call(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> 
     return rewrite
 
 
-def _require_known_uses(scene: Scene, call: Value) -> None:
+def _require_known_uses(subgraph: Subgraph, call: Value) -> None:
     """A result of unknown type was not followed as an array, so only plain steps to the target may use it."""
     if call.kind not in _UNTYPED or call.length is not None or call.function.endswith(".tolist"):
         return
-    for user in scene.stage.descendants(call, lambda each: each.kind in (*_UNTYPED, Kind.SEQUENCE))[1:]:
-        if user.op is Op.OPAQUE or not (scene.on_path(user) or user.op in (Op.HOLD, Op.ELEMENT, Op.PACK)):
+    for user in subgraph.index.descendants(call, lambda each: each.kind in (*_UNTYPED, Kind.SEQUENCE))[1:]:
+        if user.op is Op.OPAQUE or not (subgraph.on_path(user) or user.op in (Op.HOLD, Op.ELEMENT, Op.PACK)):
             raise NoRepair("the type of its result is not known well enough to keep its other uses working")
 
 
@@ -279,7 +281,7 @@ def builtin(table: Table, value: Value, inputs: list[Input]) -> Rewrite:
     dtype = anchor.now.dtype
     dtype = _MAGNITUDES.get(dtype or "", dtype) if operation(value) == "abs" else dtype
     same = value.kind is Kind.TENSOR and dtype == value.dtype
-    return Rewrite(result=None if same else tensor(value, dtype, anchor.strays))
+    return Rewrite(result=None if same else tensor(value, dtype, anchor.other_types))
 
 
 def _is_iterator(given: Input) -> bool:
@@ -295,7 +297,7 @@ def _extreme_of_many(value: Value, call: ast.Call, inputs: list[Input]) -> Rewri
     return Rewrite([Replace(call, template, holes)], tensor(value, next(iter(dtypes), None)))
 
 
-def predict(scene: Scene, value: Value, output: Input) -> Rewrite:
+def predict(subgraph: Subgraph, value: Value, output: Input) -> Rewrite:
     """`model.predict(x)` as a call of the model."""
     node, model = value.node, value.callee
     if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)):
@@ -324,10 +326,10 @@ def predict(scene: Scene, value: Value, output: Input) -> Rewrite:
             template = template.replace("{model}", "{model}.__call__")
     if isinstance(model, Instance):
         guess = ""
-    elif _defines_predict_step(scene):
+    elif _defines_predict_step(subgraph):
         guess = f"that `{spelled}` has no `predict_step` of its own"
     else:
-        guess = "" if _is_model(scene, model) else f"that `{spelled}` is a Keras model"
+        guess = "" if _is_model(subgraph, model) else f"that `{spelled}` is a Keras model"
     return Rewrite([Replace(node, template, holes)], tensor(value, output.now.dtype), guess)
 
 
@@ -353,10 +355,10 @@ def _own_method(model: Value | None, name: str) -> bool:
     return any(name in base.frame.module.members(base.definition) for base in _own_classes(model))
 
 
-def _defines_predict_step(scene: Scene) -> bool:
+def _defines_predict_step(subgraph: Subgraph) -> bool:
     """Whether a class in the files that ran overrides the step that `predict` runs."""
-    modules = {frame.module for graph in scene.stage.graphs for frame in graph.frames}
-    modules |= {frame.module for frame in scene.frames}
+    modules = {frame.module for graph in subgraph.index.graphs for frame in graph.frames}
+    modules |= {frame.module for frame in subgraph.frames}
     nodes = (node for each in modules if "predict_step" in each.source.text for node in ast.walk(each.tree))
     return any(isinstance(node, ast.FunctionDef) and node.name == "predict_step" for node in nodes)
 
@@ -369,12 +371,12 @@ def _takes_training(model: Value | None) -> bool:
     return function is None or any(parameter.arg == "training" for parameter in function.definition.args.args)
 
 
-def _is_model(scene: Scene, holder: Value | None) -> bool:
+def _is_model(subgraph: Subgraph, holder: Value | None) -> bool:
     """Whether an unknown object is one whose weights are differentiated."""
-    return holder is not None and holder.weights in scene.stage.asked
+    return holder is not None and holder.weights in subgraph.index.asked
 
 
-def unresolved(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
+def unresolved(subgraph: Subgraph, value: Value, inputs: list[Input]) -> Rewrite:
     """A call that was not followed, and that now gets a tensor where it got an array."""
     callee, node = value.callee, value.node
     retyped = any(given.promoted or (given.changed and given.now.items) for given in inputs)
@@ -387,7 +389,7 @@ def unresolved(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
     spelled = value.frame.module.code(node.func if isinstance(node, ast.Call) else node)
     if _is_tensorflows(callee) and any(each.is_widened for each in inputs):
         return Rewrite(guess=f"that `{spelled}` takes a float64 tensor")
-    if trains or isinstance(maker, Instance) or _is_model(scene, callee) or _is_tensorflows(callee):
+    if trains or isinstance(maker, Instance) or _is_model(subgraph, callee) or _is_tensorflows(callee):
         return Rewrite()
     return Rewrite(guess=f"that `{spelled}` takes a tensor and computes in TensorFlow")
 

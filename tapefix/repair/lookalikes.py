@@ -11,7 +11,7 @@ from tapefix.graph.values import Op, Value
 from tapefix.mapping.operands import Effect
 from tapefix.project import Module
 from tapefix.repair.retyped import NoRepair, Retyped, Rewrite
-from tapefix.repair.scene import Scene
+from tapefix.repair.subgraph import Subgraph
 from tapefix.verdicts import sources
 from tapefix.verdicts.steps import full_name, operation
 
@@ -21,13 +21,13 @@ _COMPLEX = ("complex", "complex64", "complex128", "conj", "conjugate", "imag", "
 _PLAIN = ("values", "to_numpy", "array", "asarray", "filled", "tolist", "item", "float", "a", "a1", "data")
 
 
-def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+def adjustments(subgraph: Subgraph, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
     """The guesses that such data acts as a plain array would. Raises `NoRepair` for what surely does not."""
-    for step in (each for each in scene.values if each in scene.path and each in after):
-        if step.op not in (Op.CALL, Op.OPERATOR) or not scene.was_array(step) or _gives_plain_array(step):
+    for step in (each for each in subgraph.values if each in subgraph.path and each in after):
+        if step.op not in (Op.CALL, Op.OPERATOR) or not subgraph.was_array(step) or _gives_plain_array(step):
             continue
         for edge in step.edges:
-            if scene.carries(edge.value) or edge.effect not in (Effect.LIVE, Effect.CUT):
+            if subgraph.carries(edge.value) or edge.effect not in (Effect.LIVE, Effect.CUT):
                 continue
             makers = {each.entry.name for each in _made_by(edge.value) if each.entry is not None}
             if any(name in _MATRICES for name in makers):

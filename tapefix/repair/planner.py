@@ -29,11 +29,11 @@ from tapefix.repair import (
     wrappers,
 )
 from tapefix.repair.changes import Change, Wrap
+from tapefix.repair.graph_index import GraphIndex, grouped
 from tapefix.repair.retyped import NoRepair
 from tapefix.repair.retyping import Retyping
-from tapefix.repair.scene import Scene
 from tapefix.repair.sharing import Sharing
-from tapefix.repair.stage import Stage, grouped
+from tapefix.repair.subgraph import Subgraph
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.cuts import NOT_MEANT
 from tapefix.verdicts.diagnosis import Diagnosis, Remedy, spelled
@@ -107,7 +107,7 @@ def plan(diagnoses: list[Diagnosis], project: Project, table: Table) -> list[Pla
         elif diagnosis.remedy is not Remedy.NONE:
             tidying.setdefault(diagnosis.node, []).append(diagnosis)
     graphs = list({diagnosis.judgement.graph: None for diagnosis in diagnoses})
-    stage = Stage(graphs)
+    graph_index = GraphIndex(graphs)
     plans, repairable = [], []
     for queries in grouped(by_query.values(), _unit_of).values():
         group = [diagnosis for each in queries for diagnosis in each]
@@ -118,7 +118,7 @@ def plan(diagnoses: list[Diagnosis], project: Project, table: Table) -> list[Pla
         elif others:
             plans.append(Plan(others, refusal=f"repairing this alone would not help while {blocker.message}"))
     for group in (*_connected(repairable), *tidying.values()):
-        plans.append(_attempt(Plan(group), stage, project, table))
+        plans.append(_attempt(Plan(group), graph_index, project, table))
     return plans
 
 
@@ -153,11 +153,11 @@ def _code_of(diagnosis: Diagnosis) -> Iterator[ast.AST]:
         yield from (value.node for value in diagnosis.broken.region if value.kind in HOST)
 
 
-def _attempt(result: Plan, stage: Stage, project: Project, table: Table) -> Plan:
+def _attempt(result: Plan, graph_index: GraphIndex, project: Project, table: Table) -> Plan:
     casts: keras_dialect.Casts = {}
     try:
         if restoring := _with_cuts(result):
-            casts = _restore(result, Scene(stage, restoring), project, table)
+            casts = _restore(result, Subgraph(graph_index, restoring), project, table)
         for diagnosis in result.diagnoses:
             if diagnosis.remedy in _EDITORS:
                 result.changes += _EDITORS[diagnosis.remedy](diagnosis)
@@ -216,33 +216,33 @@ def _explained(refusal: NoRepair, result: Plan) -> str:
     return f"for {spelled(step)} ({place}) {refusal.reason}, and {rest}"
 
 
-def _restore(result: Plan, scene: Scene, project: Project, table: Table) -> keras_dialect.Casts:
-    scene.add_seeds(batches.arrays(scene))
-    scene.add_seeds(singularities.steps(scene))
-    precision.decide(scene)
-    sharing = Sharing(scene, project)
-    trial = Retyping(scene, table, sharing.is_ours)
+def _restore(result: Plan, subgraph: Subgraph, project: Project, table: Table) -> keras_dialect.Casts:
+    subgraph.add_seeds(batches.arrays(subgraph))
+    subgraph.add_seeds(singularities.steps(subgraph))
+    precision.decide(subgraph)
+    sharing = Sharing(subgraph, project)
+    trial = Retyping(subgraph, table, sharing.is_ours)
     trial.solve()
     try:
-        final = _retyped(scene, table, sharing, trial, shares=True)
+        final = _retyped(subgraph, table, sharing, trial, shares=True)
     except NoRepair:  # perhaps only a helper's other callers stand in the way
-        final = _retyped(scene, table, sharing, trial, shares=False)
+        final = _retyped(subgraph, table, sharing, trial, shares=False)
     result.changes += sharing.changes
-    result.guesses += scene.guesses + sharing.guesses
-    further = (each for adjustments in _ADJUSTMENTS for each in adjustments(scene, final.after))
+    result.guesses += subgraph.guesses + sharing.guesses
+    further = (each for adjustments in _ADJUSTMENTS for each in adjustments(subgraph, final.after))
     for value, rewrite in (*final.rewrites.values(), *further):
         changes = conversions.without_idle_loop(value, rewrite.changes)
         result.changes += [(value.frame.module, change) for change in changes]
         result.guesses += [rewrite.guess] if rewrite.guess else []
         result.guesses += [frame.guess for frame in value.frame.chain() if frame.guess and changes]
     result.changes = exponentials.as_stable_ops(result.changes)
-    result.changes += unseen_readers.conversions(scene, final.after)
+    result.changes += unseen_readers.conversions(subgraph, final.after)
     return keras_dialect.array_casts(final.after)
 
 
-def _retyped(scene: Scene, table: Table, sharing: Sharing, trial: Retyping, shares: bool) -> Retyping:
+def _retyped(subgraph: Subgraph, table: Table, sharing: Sharing, trial: Retyping, shares: bool) -> Retyping:
     sharing.decide(trial, shares)
-    final = Retyping(scene, table, sharing.takes_part)
+    final = Retyping(subgraph, table, sharing.takes_part)
     final.solve()
-    aliases.require_copies_unchanged(scene, final.after)
+    aliases.require_copies_unchanged(subgraph, final.after)
     return final

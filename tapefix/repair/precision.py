@@ -12,10 +12,10 @@ from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.values import TENSORS, Edge, Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN, Effect
 from tapefix.mapping.tags import Tag
+from tapefix.repair.graph_index import place_of
 from tapefix.repair.magnitudes import is_moderate, magnifies, starts_moderate
 from tapefix.repair.retyped import comes_from_numpy
-from tapefix.repair.scene import Scene
-from tapefix.repair.stage import place_of
+from tapefix.repair.subgraph import Subgraph
 from tapefix.verdicts.steps import STRUCTURE, exponent_of, only_adds, only_moves, operation, unconverted
 
 _DOUBLE = ("float64", "float", "complex128")
@@ -49,22 +49,22 @@ class _State(enum.Flag):
     CHANGED = enum.auto()
 
 
-def decide(scene: Scene) -> None:
-    """Fill in the scene's `wide`, `widened` and `narrowed`."""
-    steps = _Steps(scene)
+def decide(subgraph: Subgraph) -> None:
+    """Fill in the subgraph's `wide`, `widened` and `narrowed`."""
+    steps = _Steps(subgraph)
     wide = steps.felt()
-    scene.wide = {place_of(value) for value in wide if steps.computes(value) or value.op is Op.STORE}
-    scene.wide.update(place_of(value) for value in scene.alternatives_to(wide) if steps.computes(value))
-    scene.widened = {place_of(value) for value in steps.best_widened()}
-    scene.narrowed = {place_of(value): dtype for value, dtype in steps.returning(wide).items()}
+    subgraph.wide = {place_of(value) for value in wide if steps.computes(value) or value.op is Op.STORE}
+    subgraph.wide.update(place_of(value) for value in subgraph.alternatives_to(wide) if steps.computes(value))
+    subgraph.widened = {place_of(value) for value in steps.best_widened()}
+    subgraph.narrowed = {place_of(value): dtype for value, dtype in steps.returning(wide).items()}
 
 
 class _Steps:
-    """The steps of a scene's path that ran in float64, or may have."""
+    """The steps of a subgraph's path that ran in float64, or may have."""
 
-    def __init__(self, scene: Scene) -> None:
-        self.scene = scene
-        self.path = sorted(filter(scene.carries, scene.path), key=lambda value: value.id)
+    def __init__(self, subgraph: Subgraph) -> None:
+        self.subgraph = subgraph
+        self.path = sorted(filter(subgraph.carries, subgraph.path), key=lambda value: value.id)
         self.double: dict[Value, bool] = {}  # whether that is likely, and not only possible
         self._starts: dict[Value, bool] = {}
         for value in self.path:
@@ -72,21 +72,24 @@ class _Steps:
                 self.double[value] = likely
 
     def _tracked(self, value: Value) -> list[Value]:
-        return [edge.value for edge in _operands(value) if self.scene.carries(edge.value)]
+        return [edge.value for edge in _operands(value) if self.subgraph.carries(edge.value)]
 
     def _data(self, value: Value) -> list[Value]:
         """The operands with no gradient, and such items of a list that is one."""
         operands = [edge.value for edge in _operands(value)]
-        lists = (each for each in operands if each.op is Op.PACK and self.scene.carries(each))
-        return [*(each for each in operands if not self.scene.carries(each)), *chain(*map(self._data, lists))]
+        lists = (each for each in operands if each.op is Op.PACK and self.subgraph.carries(each))
+        return [
+            *(each for each in operands if not self.subgraph.carries(each)),
+            *chain(*map(self._data, lists)),
+        ]
 
     def _is_half(self, value: Value) -> bool:
         """Whether a tensor that left TensorFlow may have had only 16 bits."""
-        doubted = self.scene.doubts_float32 and value.dtype in ("float32", None)
+        doubted = self.subgraph.doubts_float32 and value.dtype in ("float32", None)
         return value not in self.double and (value.dtype in _HALF or doubted)
 
     def _is_double(self, value: Value) -> bool | None:
-        tracked, in_numpy = self._tracked(value), self.scene.was_array(value)
+        tracked, in_numpy = self._tracked(value), self.subgraph.was_array(value)
         arrays = [each for each in self._data(value) if each.kind is not Kind.NUMBER] if in_numpy else []
         if (
             value.dtype in _DOUBLE
@@ -133,9 +136,9 @@ class _Steps:
             states[value] = state = self._after(value, operands) if operands else _State.EXACT
             if _State.CHANGED in state:
                 found.append(value)
-        seen, stage = set(found), self.scene.stage
+        seen, graph_index = set(found), self.subgraph.index
         for value in found:
-            near = (*self._tracked(value), *stage.users(value), *stage.at[place_of(value)])
+            near = (*self._tracked(value), *graph_index.users(value), *graph_index.at[place_of(value)])
             fresh = {each for each in near if each in self.double} - seen
             seen |= fresh
             found += fresh
@@ -163,7 +166,7 @@ class _Steps:
             return _State.CHANGED
         if not _is_mild(value, name):
             # One function of a float32 number, whose result becomes float32 at once, loses nothing.
-            alone = value.rank == 0 and self.double.keys().isdisjoint(self.scene.stage.users(value))
+            alone = value.rank == 0 and self.double.keys().isdisjoint(self.subgraph.index.users(value))
             return state if alone and not inexact else _State.CHANGED
         last = operands.get(_operands(value)[-1].value, _State.EXACT)
         linear = only_adds(value) or name in _SELECTING or (name in _SCALING and len(operands) == 1)
@@ -179,7 +182,7 @@ class _Steps:
         if not changed and value not in self._from_networks:
             # No network's own rounding hides this, and a parameter may be large or sit on a threshold.
             is_large = _State.SUMMED in state and _State.LARGE in state
-            changed = is_large or any(map(_draws_a_line, self.scene.stage.users(value)))
+            changed = is_large or any(map(_draws_a_line, self.subgraph.index.users(value)))
         return _State.CHANGED if changed else state
 
     def _entering(self, value: Value) -> _State:
@@ -191,26 +194,26 @@ class _Steps:
     def _from_networks(self) -> set[Value]:
         """The values that are computed from a network's output."""
         found: set[Value] = set()
-        for value in sorted(self.scene.feeding, key=lambda each: each.id):
+        for value in sorted(self.subgraph.feeding, key=lambda each: each.id):
             if Tag.FORWARD in value.tags or not found.isdisjoint(self._tracked(value)):
                 found.add(value)
         return found
 
     def best_widened(self) -> list[Value]:
         """The values that are better cast once, where they are made, than at each of their uses."""
-        scene = self.scene
+        subgraph = self.subgraph
         casts: dict[Value, int] = {}  # how many a value would need further on, if all its users are wide
 
         def needs(user: Value) -> int:
             follows = len(self._tracked(user)) == 1 and all(
                 is_moderate(each, False) for each in self._data(user)
             )
-            return 1 if place_of(user) in scene.wide else casts.get(user, 0) if follows else 0
+            return 1 if place_of(user) in subgraph.wide else casts.get(user, 0) if follows else 0
 
         for value in reversed(self.path):
-            counts = list(map(needs, scene.stage.users(value)))
+            counts = list(map(needs, subgraph.index.users(value)))
             plain = value.op not in (Op.PACK, Op.JOIN, Op.STORE) and not _names_dtype(value)
-            if counts and all(counts) and scene.was_array(value) and plain:
+            if counts and all(counts) and subgraph.was_array(value) and plain:
                 casts[value] = sum(counts)
         chosen = {
             value
@@ -219,7 +222,7 @@ class _Steps:
             if (count > 1 or Tag.CONVERT in value.tags or _is_named(value))
             and converter_of(value) is not Converter.GET_WEIGHTS
         }
-        return [value for value in chosen if chosen.issuperset(scene.stage.at[place_of(value)])]
+        return [value for value in chosen if chosen.issuperset(subgraph.index.at[place_of(value)])]
 
     def returning(self, wide: set[Value]) -> dict[Value, str]:
         """TensorFlow's first steps after some that only may have been float64, with the dtype to go on in."""
@@ -228,7 +231,7 @@ class _Steps:
         for value in self.path:
             dtypes = {left_as.get(each, each.dtype) for each in self._tracked(value)}
             dtype = dtypes.pop() if len(dtypes) == 1 else None
-            if self.scene.was_array(value) or value.op in STRUCTURE:
+            if self.subgraph.was_array(value) or value.op in STRUCTURE:
                 left_as[value] = dtype
             elif value in wide and not self.double[value] and dtype == "float32":
                 found[value] = dtype

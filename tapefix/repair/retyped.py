@@ -39,15 +39,15 @@ class NoRepair(Exception):
 
 
 class Retyped(NamedTuple):
-    """What a value is after the repair. It may still be one of `strays`: an array, or a narrower tensor."""
+    """What a value is after the repair. `other_types` are what it may still be, such as an array."""
 
     now: Operand
-    strays: tuple[Operand, ...] = ()
+    other_types: tuple[Operand, ...] = ()
 
 
 @dataclass(frozen=True)
 class Input:
-    """One operand of a step, as it was and as it will be. `inner_strays` are those of a container's items.
+    """One operand of a step, as it was and as it will be. `other_item_types` are for what it holds.
 
     Where one rewrite must serve several evaluations of the step, `others` are the operand in the rest.
     """
@@ -56,8 +56,8 @@ class Input:
     was: Operand
     now: Operand
     changed: bool
-    strays: tuple[Operand, ...] = ()
-    inner_strays: tuple[Operand, ...] = ()
+    other_types: tuple[Operand, ...] = ()
+    other_item_types: tuple[Operand, ...] = ()
     others: tuple[Value, ...] = ()
 
     @property
@@ -98,9 +98,9 @@ class Rewrite:
     guess: str = ""
 
 
-def tensor(value: Value, dtype: str | None, strays: tuple[Operand, ...] = ()) -> Retyped:
+def tensor(value: Value, dtype: str | None, other_types: tuple[Operand, ...] = ()) -> Retyped:
     """A value as a tensor of the same rank."""
-    return Retyped(Operand("tensor", value.rank, dtype), strays)
+    return Retyped(Operand("tensor", value.rank, dtype), other_types)
 
 
 def is_keras_weight(variable: Value) -> bool:
@@ -188,10 +188,10 @@ def one_dtype(given: Input) -> list[Change]:
     return [Wrap(given.expr, f"[tf.cast(part, tf.{widest(given.now)}) for part in {{it}}]")]
 
 
-def without_strays(given: Input) -> list[Change]:
+def as_one_type(given: Input) -> list[Change]:
     """The change for a list that may turn out to hold no tensor, and would then get another dtype."""
     dtype = widest(given.now)
-    if given.expr is None or given.now.kind != "sequence" or not dtype or fit(given.inner_strays, dtype):
+    if given.expr is None or given.now.kind != "sequence" or not dtype or fit(given.other_item_types, dtype):
         return []
     return [Wrap(given.expr, f"[tf.cast(part, tf.{dtype}) for part in {{it}}]")]
 
@@ -203,10 +203,10 @@ def without_deque(given: Input) -> list[Change]:
     return [Wrap(given.expr, "list({it})")] if is_deque and holds_tensors and given.expr is not None else []
 
 
-def fit(strays: tuple[Operand, ...], dtype: str | None) -> bool:
+def fit(other_types: tuple[Operand, ...], dtype: str | None) -> bool:
     """Whether TensorFlow, given arrays or numbers where a tensor may also come, picks the same dtype."""
     fitting = {dtype, "float"} if dtype == "float32" else {dtype} - {None}
-    return all(stray.dtype in fitting for stray in strays)
+    return all(other_type.dtype in fitting for other_type in other_types)
 
 
 def common(operands: Sequence[Operand]) -> Operand:
@@ -237,17 +237,21 @@ def common(operands: Sequence[Operand]) -> Operand:
 
 
 def either(options: Sequence[Retyped]) -> Retyped:
-    """A value that is one of several. If some are tensors, the others are its strays."""
+    """A value that is one of several. If some are tensors, the others are its other types."""
     tensors = [option.now for option in options if option.now.kind in TENSOR_KINDS]
-    strays = [stray for option in options for stray in option.strays]
+    other_types = [other_type for option in options for other_type in option.other_types]
     if not tensors:
         return Retyped(common([option.now for option in options]))
-    strays += [option.now for option in options if option.now.kind not in (*TENSOR_KINDS, "other")]
+    other_types += [option.now for option in options if option.now.kind not in (*TENSOR_KINDS, "other")]
     now = common(tensors)
     floats = [dtype for dtype in FLOATS if any(each.dtype == dtype for each in tensors)]
     if now.dtype is None and "float64" in floats and not floats[-1].startswith("complex"):
         now = now._replace(dtype="float64")
-        strays += [Operand("tensor", each.rank, each.dtype) for each in tensors if each.dtype != "float64"]
-    if any(stray.kind != "number" and stray.rank != now.rank for stray in strays):
+        other_types += [
+            Operand("tensor", each.rank, each.dtype) for each in tensors if each.dtype != "float64"
+        ]
+    if any(other_type.kind != "number" and other_type.rank != now.rank for other_type in other_types):
         now = now._replace(rank=None)
-    return Retyped(now._replace(repeatable=now.repeatable and not strays), tuple(dict.fromkeys(strays)))
+    return Retyped(
+        now._replace(repeatable=now.repeatable and not other_types), tuple(dict.fromkeys(other_types))
+    )

@@ -15,6 +15,7 @@ from tapefix.mapping import Table
 from tapefix.mapping.operands import UNKNOWN, Operand
 from tapefix.repair import steps
 from tapefix.repair.aliases import changes_in_place
+from tapefix.repair.graph_index import Place, grouped, place_of
 from tapefix.repair.retyped import (
     FLOATS,
     HOST_KINDS,
@@ -28,8 +29,7 @@ from tapefix.repair.retyped import (
     is_literal,
     is_repeatable,
 )
-from tapefix.repair.scene import Scene
-from tapefix.repair.stage import Place, grouped, place_of
+from tapefix.repair.subgraph import Subgraph
 
 
 @dataclass
@@ -41,13 +41,13 @@ class _Visit:
 
 @dataclass
 class Retyping:
-    """The rewrites that make a scene's path compute in TensorFlow, and keep its other users working.
+    """The rewrites that make a subgraph's path compute in TensorFlow, and keep its other users working.
 
     One piece of code may run many times with different operands. Where those would need different
     rewrites, it gets the one that is right for what they have in common.
     """
 
-    scene: Scene
+    subgraph: Subgraph
     table: Table
     takes_part: Callable[[Frame], bool]
     after: dict[Value, Retyped] = field(default_factory=dict)
@@ -57,7 +57,7 @@ class Retyping:
 
     def solve(self) -> None:
         """Fill in `after` and `rewrites`, or raise `NoRepair`."""
-        values = [value for value in self.scene.values if self.takes_part(value.frame)]
+        values = [value for value in self.subgraph.values if self.takes_part(value.frame)]
         for _ in range(limits.RETYPING_ROUNDS):
             visits = self._sweep(values)
             if not self._reconcile(visits):
@@ -80,7 +80,7 @@ class Retyping:
             touched = any(
                 each.value in after and not self._is_copied_first(value, each) for each in value.edges
             )
-            if not (touched or value in self.scene.seeds or place in self._edited):
+            if not (touched or value in self.subgraph.seeds or place in self._edited):
                 continue
             inputs = [self._input(value, edge) for edge in value.edges]
             merged = self._merged.get(place)
@@ -100,7 +100,7 @@ class Retyping:
 
     def _attempt(self, value: Value, inputs: list[Input]) -> Rewrite | NoRepair:
         try:
-            return steps.rewrite(self.scene, self.table, value, inputs)
+            return steps.rewrite(self.subgraph, self.table, value, inputs)
         except NoRepair as refusal:
             return refusal
 
@@ -113,7 +113,7 @@ class Retyping:
             ]
             if any(changes) and place not in self._edited:
                 self._edited.add(place)
-                new = new or self.scene.evaluations[place] > len(group)
+                new = new or self.subgraph.evaluations[place] > len(group)
             if place in self._merged or any(each != changes[0] for each in changes):
                 alike = [visit.inputs for visit in group if len(visit.inputs) == len(group[0].inputs)]
                 merged = [_merge(list(column)) for column in zip(*alike, strict=True)]
@@ -128,17 +128,19 @@ class Retyping:
             return Input(edge, was, was, False)
         retyped = self.after.get(value)
         now = self._operand(value, before=False)
-        strays = retyped.strays if retyped else ()
+        other_types = retyped.other_types if retyped else ()
         is_computed = isinstance(code, ast.Attribute) and value.op is Op.CALL  # as `x.T` is
         now = now._replace(
             literal=is_literal(code),
-            repeatable=is_repeatable(code) and (value.op is Op.PACK or not strays) and not is_computed,
+            repeatable=is_repeatable(code) and (value.op is Op.PACK or not other_types) and not is_computed,
         )
         if now.carries and now.dtype not in FLOATS and not now.repeatable:
             now = now._replace(dtype_code=self._dtype_code(user, value))
         if value.op is Op.PACK:
-            return Input(edge, was, now, retyped is not None, inner_strays=tuple(dict.fromkeys(strays)))
-        return Input(edge, was, now, retyped is not None, strays)
+            return Input(
+                edge, was, now, retyped is not None, other_item_types=tuple(dict.fromkeys(other_types))
+            )
+        return Input(edge, was, now, retyped is not None, other_types)
 
     def _is_copied_first(self, user: Value, edge: Edge) -> bool:
         """Whether an operand is an array again by now, since the same statement changes it in place."""
@@ -155,24 +157,26 @@ class Retyping:
     def _changes(self) -> dict[Value, list[Value]]:
         """The steps beside the path that change each array in place."""
         changes = (
-            each for each in self.scene.values if changes_in_place(each) and not self.scene.converts(each)
+            each
+            for each in self.subgraph.values
+            if changes_in_place(each) and not self.subgraph.converts(each)
         )
         return grouped(changes, lambda change: change.subject.value)
 
     def _operand(self, value: Value, before: bool) -> Operand:
         if not before and value in self.after and value.op is not Op.PACK:
-            return self.after[value].now._replace(carries=self.scene.carries(value))
+            return self.after[value].now._replace(carries=self.subgraph.carries(value))
         operand = value.operand()
         if value.kind is Kind.OBJECT:
             const = {"builtins.float": "float", "builtins.int": "int"}.get(dotted(value), value.const)
             return operand if const is UNKNOWN else Operand("other", const=const)
         if operand.kind == "unknown" and comes_from_numpy(value):
             operand = operand._replace(kind="array")
-        if self.scene.doubts_float32 and operand.dtype == "float32" and value.kind is not Kind.ARRAY:
+        if self.subgraph.doubts_float32 and operand.dtype == "float32" and value.kind is not Kind.ARRAY:
             operand = operand._replace(dtype=None)
         if before:
             return operand
-        carries = self.scene.carries(value)
+        carries = self.subgraph.carries(value)
         if value.op is Op.PACK:
             items = tuple(self._operand(edge.value, before) for edge in value.edges)
             dtypes = {item.dtype for item in items if item.carries}
@@ -191,9 +195,9 @@ class Retyping:
             current = pending.pop()
             for edge in current.edges:
                 inner = edge.value
-                if not self.scene.carries(inner) or inner.op is Op.PACK or edge.expr is None:
+                if not self.subgraph.carries(inner) or inner.op is Op.PACK or edge.expr is None:
                     continue
-                settled = inner not in self.after or not self.after[inner].strays
+                settled = inner not in self.after or not self.after[inner].other_types
                 if isinstance(edge.expr, ast.Name) and settled and current.frame is user.frame:
                     return f"{edge.expr.id}.dtype"
                 if inner.node is edge.expr and inner.op in (Op.CALL, Op.OPERATOR, Op.INDEX, Op.DETACH):
@@ -203,10 +207,14 @@ class Retyping:
 
 def _merge(inputs: list[Input]) -> Input:
     changed = [each for each in inputs if each.changed] or inputs
-    now, strays = either([Retyped(each.now, each.strays) for each in inputs])
+    now, other_types = either([Retyped(each.now, each.other_types) for each in inputs])
     was = common([each.was for each in changed])
     if {each.was.kind for each in changed} == set(HOST_KINDS):
         was = was._replace(kind="array")
-    inner = [stray for each in inputs for stray in (each.inner_strays if each.changed else each.was.items)]
+    inner = [
+        other_type
+        for each in inputs
+        for other_type in (each.other_item_types if each.changed else each.was.items)
+    ]
     first, others = changed[0], tuple(each.edge.value for each in inputs if each is not changed[0])
-    return Input(first.edge, was, now, first.changed, strays, tuple(dict.fromkeys(inner)), others)
+    return Input(first.edge, was, now, first.changed, other_types, tuple(dict.fromkeys(inner)), others)

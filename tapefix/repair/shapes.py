@@ -9,15 +9,15 @@ from tapefix import limits
 from tapefix.graph.frames import Frame
 from tapefix.graph.values import TENSORS, Op, Value
 from tapefix.repair.changes import Wrap
+from tapefix.repair.graph_index import definition_of, grouped
 from tapefix.repair.retyped import NoRepair, Retyped, Rewrite
-from tapefix.repair.scene import Scene
-from tapefix.repair.stage import definition_of, grouped
+from tapefix.repair.subgraph import Subgraph
 
 
-def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+def adjustments(subgraph: Subgraph, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
     """A `TensorShape` cannot be set, written as JSON, or added to a tuple that holds -1."""
-    users = (value for value in scene.values if any(edge.value in after for edge in value.edges))
-    for frame, values in grouped((*users, *scene.seeds), lambda value: value.frame).items():
+    users = (value for value in subgraph.values if any(edge.value in after for edge in value.edges))
+    for frame, values in grouped((*users, *subgraph.seeds), lambda value: value.frame).items():
         named = names_read(frame, values)
         promoted = {name for name, value in named if value in after and value.kind not in TENSORS}
         for node in own_nodes(frame) if promoted else ():

@@ -14,9 +14,9 @@ from tapefix.mapping.tags import Tag
 from tapefix.project import Module, Project
 from tapefix.repair import twins, unseen_readers
 from tapefix.repair.changes import Change
+from tapefix.repair.graph_index import definition_of, grouped, place_of
 from tapefix.repair.retyping import Retyping
-from tapefix.repair.scene import Scene
-from tapefix.repair.stage import definition_of, grouped, place_of
+from tapefix.repair.subgraph import Subgraph
 
 _Pairs = list[tuple[Value, Value]]
 
@@ -24,24 +24,26 @@ _Pairs = list[tuple[Value, Value]]
 class Sharing:
     """Which calls belong to the path, and which functions get a twin for it."""
 
-    def __init__(self, scene: Scene, project: Project) -> None:
-        self.scene, self.project = scene, project
+    def __init__(self, subgraph: Subgraph, project: Project) -> None:
+        self.subgraph, self.project = subgraph, project
         self.changes: list[tuple[Module, Change]] = []
         self.guesses: list[str] = []
         self._twinned: set[ast.AST] = set()
-        self._sites = {frame.site for frame in scene.frames}
-        tapes = {tape for value in scene.path for tape in value.context.recording}
+        self._sites = {frame.site for frame in subgraph.frames}
+        tapes = {tape for value in subgraph.path for tape in value.context.recording}
         around = {
             definition_of(frame) for tape in tapes for frame in (tape.block_frame or tape.frame).chain()
         }
-        functions = sorted(filter(None, {frame.function for frame in scene.frames}), key=lambda each: each.id)
+        functions = sorted(
+            filter(None, {frame.function for frame in subgraph.frames}), key=lambda each: each.id
+        )
         self._helpers: dict[ast.AST, Function] = {
             function.definition: function for function in functions if function.definition not in around
         }
 
     def is_ours(self, frame: Frame) -> bool:
         """Whether a call is made by the path's own code, or is of no helper of the path at all."""
-        if frame in self.scene.frames or definition_of(frame) not in self._helpers:
+        if frame in self.subgraph.frames or definition_of(frame) not in self._helpers:
             return True
         return frame.site in self._sites and frame.caller is not None and self.is_ours(frame.caller)
 
@@ -50,7 +52,7 @@ class Sharing:
         return definition_of(frame) not in self._twinned or self.is_ours(frame)
 
     def _calls(self, definition: ast.AST) -> list[Frame]:
-        return self.scene.stage.frames_of[definition]
+        return self.subgraph.index.frames_of[definition]
 
     def decide(self, trial: Retyping, shares: bool) -> None:
         """Choose the twins, given the rewrites that the path's own calls need.
@@ -60,7 +62,7 @@ class Sharing:
         self.changes, self.guesses, self._twinned = [], [], set()
         edited = [value for value, rewrite in trial.rewrites.values() if rewrite.changes]
         below: dict[ast.AST, list[Value]] = {}
-        for value in filter(self.scene.on_path, edited):
+        for value in filter(self.subgraph.on_path, edited):
             for definition in {definition_of(frame) for frame in value.frame.chain()} & self._helpers.keys():
                 below.setdefault(definition, []).append(value)
         wanted, with_strangers = [], []
@@ -69,7 +71,7 @@ class Sharing:
             sealed = self._is_sealed(trial, definition, below[definition])
             if not sealed and (
                 any(twins.unseen_mentions(self.project, function, calls))
-                or unseen_readers.is_found_by_name(self.scene.stage, self.project, function)
+                or unseen_readers.is_found_by_name(self.subgraph.index, self.project, function)
             ):
                 with_strangers.append(function)
                 wanted.append(definition)
@@ -89,13 +91,13 @@ class Sharing:
 
     def _twin(self, definition: ast.AST) -> list[tuple[Module, Change]] | None:
         calls = grouped(self._calls(definition), self.is_ours)
-        return twins.twin(self.scene.stage, self._helpers[definition], calls[True], calls.get(False, []))
+        return twins.twin(self.subgraph.index, self._helpers[definition], calls[True], calls.get(False, []))
 
     def _closure(self, wanted: list[ast.AST], affected: set[ast.AST]) -> list[ast.AST]:
         """With a twin's callees, and those of its callers that would hand it to others."""
         links = {
             (definition_of(frame.caller), definition_of(frame))
-            for frame in self.scene.frames
+            for frame in self.subgraph.frames
             if frame.caller is not None and definition_of(frame) in affected
         }
         chosen = list(wanted)
@@ -110,7 +112,7 @@ class Sharing:
 
     def _is_sealed(self, trial: Retyping, definition: ast.AST, edited: list[Value]) -> bool:
         """Whether a function takes and returns what it did, whoever calls it."""
-        frames = self.scene.frames.intersection(self._calls(definition))
+        frames = self.subgraph.frames.intersection(self._calls(definition))
         if any(leaf in trial.after and leaf.kind is not Kind.TENSOR for f in frames for leaf in _returned(f)):
             return False
         entering = (edge.value for value in edited for edge in value.edges if edge.effect is Effect.CUT)
@@ -120,19 +122,21 @@ class Sharing:
         """Whether every other call of a helper gives the same, or as good, once the helper is rewritten."""
         theirs: dict[Frame, _Pairs] = {f: [] for f in self._calls(definition) if not self.is_ours(f)}
         for mine in edited if theirs else ():
-            for other in self.scene.stage.at[place_of(mine)]:
+            for other in self.subgraph.index.at[place_of(mine)]:
                 for frame in filter(theirs.__contains__, other.frame.chain()):
                     theirs[frame].append((mine, other))
         return all(self._is_indifferent(frame, pairs) for frame, pairs in theirs.items())
 
     def _is_indifferent(self, frame: Frame, pairs: _Pairs) -> bool:
-        feeding = self.scene.feeding
+        feeding = self.subgraph.feeding
         others = [other for _, other in pairs]
-        if any(other in self.scene.kept or (other not in feeding and _detaches(other)) for other in others):
+        if any(
+            other in self.subgraph.kept or (other not in feeding and _detaches(other)) for other in others
+        ):
             return False
         feeds = bool(others) and feeding.issuperset(others)
         arrays = (leaf for leaf in _returned(frame) if leaf.kind in (*HOST, Kind.UNKNOWN))
-        gives_tensors = all(map(self.scene.is_wanted_as_tensor, arrays))
+        gives_tensors = all(map(self.subgraph.is_wanted_as_tensor, arrays))
         return (feeds or gives_tensors) and all(_takes_alike(mine, other) for mine, other in pairs)
 
 

@@ -24,10 +24,10 @@ from tapefix.mapping.tags import Tag
 from tapefix.repair import discards
 from tapefix.repair.changes import Change, Define, Replace, Wrap
 from tapefix.repair.discards import Discard, How
+from tapefix.repair.graph_index import Place, place_of
 from tapefix.repair.ranges import Range, is_same_data, may_be_log_of_zero, range_of, step_name
 from tapefix.repair.retyped import SYMBOLS, Input, Rewrite
-from tapefix.repair.scene import Scene
-from tapefix.repair.stage import Place, place_of
+from tapefix.repair.subgraph import Subgraph
 from tapefix.verdicts import sources
 
 _OPERATORS = {"divide": "numpy.divide", "power": "numpy.power"}
@@ -57,7 +57,7 @@ class _Needs:
     guess: str = ""
 
 
-_surveys: WeakKeyDictionary[Scene, dict[Place, _Needs]] = WeakKeyDictionary()
+_known_needs: WeakKeyDictionary[Subgraph, dict[Place, _Needs]] = WeakKeyDictionary()
 
 
 def defines(template: str) -> list[Change]:
@@ -65,25 +65,25 @@ def defines(template: str) -> list[Change]:
     return [Define(*helper) for helper in helpers_for(template)]
 
 
-def steps(scene: Scene) -> list[Value]:
+def steps(subgraph: Subgraph) -> list[Value]:
     """The steps that need a guard, be it only because the repair makes them live."""
-    guarded = {place for place, needs in _survey(scene).items() if needs != _Needs()}
-    return [step for step in scene.path | scene.revived if place_of(step) in guarded]
+    guarded = {place for place, needs in _needs_by_place(subgraph).items() if needs != _Needs()}
+    return [step for step in subgraph.path | subgraph.revived if place_of(step) in guarded]
 
 
-def singular_operands(scene: Scene, step: Value) -> set[str]:
+def singular_operands(subgraph: Subgraph, step: Value) -> set[str]:
     """The parameters of a call whose arguments may be at one of its singular points."""
-    if needs := _survey(scene).get(place_of(step)):
+    if needs := _needs_by_place(subgraph).get(place_of(step)):
         return needs.singular
-    return set(step.entry.singular) if step.entry and scene.is_alternative(step) else set()
+    return set(step.entry.singular) if step.entry and subgraph.is_alternative(step) else set()
 
 
-def guard(scene: Scene, step: Value, inputs: Sequence[Input], rewrite: Rewrite) -> None:
+def guard(subgraph: Subgraph, step: Value, inputs: Sequence[Input], rewrite: Rewrite) -> None:
     """Add to a step's rewrite what keeps its gradient finite, beyond the choice of its form."""
-    needs = _survey(scene).get(place_of(step))
+    needs = _needs_by_place(subgraph).get(place_of(step))
     if needs is None or needs == _Needs() or any(each.now.dtype in COMPLEX for each in inputs):
         return
-    if scene.is_revived(step) and _may_serve_arrays(step):
+    if subgraph.is_revived(step) and _may_serve_arrays(step):
         rewrite.guess = _stays_regular(step)
         return
     operands = dict(zip(_parameters(step), inputs, strict=False))
@@ -159,9 +159,9 @@ def _without_gaps(step: Value, changes: list[Change]) -> list[Change] | None:
     return None
 
 
-def _live_steps(scene: Scene) -> list[Value]:
+def _live_steps(subgraph: Subgraph) -> list[Value]:
     """The steps that a gradient passes once the repair is made, and did not pass before."""
-    return sorted(filter(scene.carries, scene.path | scene.revived), key=lambda value: value.id)
+    return sorted(filter(subgraph.carries, subgraph.path | subgraph.revived), key=lambda value: value.id)
 
 
 def _may_serve_arrays(step: Value) -> bool:
@@ -173,21 +173,21 @@ def _may_serve_arrays(step: Value) -> bool:
     return step.op in _PYTHONS and step.frame.function is not None and not is_tensorflows
 
 
-def _survey(scene: Scene) -> dict[Place, _Needs]:
-    if scene not in _surveys:
-        survey: dict[Place, _Needs] = {}
-        for step in _live_steps(scene):
+def _needs_by_place(subgraph: Subgraph) -> dict[Place, _Needs]:
+    if subgraph not in _known_needs:
+        by_place: dict[Place, _Needs] = {}
+        for step in _live_steps(subgraph):
             name = _OPERATORS.get(step_name(step)) if step.op in _PYTHONS and len(step.edges) == 2 else None
             entry = load_table().lookup(name) if name else step.entry if step.op is Op.CALL else None
             if entry is not None and (entry.singular or entry.poles):
-                _note_points(scene, step, entry, survey.setdefault(place_of(step), _Needs()))
-                _note_discards(scene, step, entry, survey)
-            _note_gaps(scene, step, survey)
-        for needs in survey.values():
+                _note_points(subgraph, step, entry, by_place.setdefault(place_of(step), _Needs()))
+                _note_discards(subgraph, step, entry, by_place)
+            _note_gaps(subgraph, step, by_place)
+        for needs in by_place.values():
             if needs.singular and needs.singular <= needs.stopped.keys():
                 needs.singular, needs.helper = set(), ""
-        _surveys[scene] = survey
-    return _surveys[scene]
+        _known_needs[subgraph] = by_place
+    return _known_needs[subgraph]
 
 
 def _operands(step: Value, entry: Entry) -> dict[str, Edge]:
@@ -210,19 +210,19 @@ def _avoids(operand: Value, points: Sequence[Point]) -> bool:
     return all(isinstance(point, float) and range_of(operand).avoids(point) for point in numbers)
 
 
-def _note_points(scene: Scene, step: Value, entry: Entry, needs: _Needs) -> None:
+def _note_points(subgraph: Subgraph, step: Value, entry: Entry, needs: _Needs) -> None:
     operands, exponent = _operands(step, entry), _exponent(step)
     if step_name(step) == "power":
-        is_smooth = range_of(step.other.value).low >= 1 or not scene.carries(step.subject.value)
+        is_smooth = range_of(step.other.value).low >= 1 or not subgraph.carries(step.subject.value)
         if is_smooth or (isinstance(exponent, (int, float)) and exponent < 0):
             return
-    if step_name(step) in ("norm", "std", "sqrt", "det", "hypot", "power") and _only_divides(scene, step):
+    if step_name(step) in ("norm", "std", "sqrt", "det", "hypot", "power") and _only_divides(subgraph, step):
         return
     for name, points in entry.singular.items():
         edge = operands.get(name)
-        if edge is None or _avoids(edge.value, points) or _is_loss_of_a_fit(scene, step, edge.value):
+        if edge is None or _avoids(edge.value, points) or _is_loss_of_a_fit(subgraph, step, edge.value):
             continue
-        where = _enclosing_where(scene, step, edge)
+        where = _enclosing_where(subgraph, step, edge)
         if points == (0,) and where and discards.is_positive_in(edge.value, where):
             needs.masked[name] = where, 1
             continue
@@ -234,29 +234,29 @@ def _note_points(scene: Scene, step: Value, entry: Entry, needs: _Needs) -> None
             needs.helper = entry.fields.get("guard", "")
 
 
-def _only_divides(scene: Scene, value: Value) -> bool:
+def _only_divides(subgraph: Subgraph, value: Value) -> bool:
     """Whether a value of 0 would have made the loss infinite or NaN already, as in `z / norm(z)`."""
 
     def is_fatal(user: Value, edge: Edge) -> bool:
         if step_name(user) == "log" or (step_name(user) == "divide" and edge is user.other):
-            return user.argument("where") is None and not any(discards.discards(scene, user))
+            return user.argument("where") is None and not any(discards.discards(subgraph, user))
         passes = step_name(user) in _KEEP_ZERO or (is_same_data(user) and user.op is not Op.INDEX)
-        return passes and user.id - value.id < limits.VALUES_TO_DIVISION and _only_divides(scene, user)
+        return passes and user.id - value.id < limits.VALUES_TO_DIVISION and _only_divides(subgraph, user)
 
-    users = list(discards.uses(scene, value))
+    users = list(discards.uses(subgraph, value))
     return bool(users) and all(is_fatal(*each) for each in users)
 
 
-def _is_loss_of_a_fit(scene: Scene, norm: Value, operand: Value) -> bool:
+def _is_loss_of_a_fit(subgraph: Subgraph, norm: Value, operand: Value) -> bool:
     """Whether this is one norm of all a network's errors on some data, which is 0 only at a perfect fit."""
     residual = _unmoved(operand)
     if step_name(norm) != "norm" or norm.rank != 0 or step_name(residual) != "subtract":
         return False
     data, output = sorted(
-        (_unmoved(edge.value) for edge in (residual.subject, residual.other)), key=scene.carries
+        (_unmoved(edge.value) for edge in (residual.subject, residual.other)), key=subgraph.carries
     )
     is_learnt = data.op is Op.OPAQUE or any(each.op is Op.MODEL for each in discards.history(data, bool))
-    return output.op in (Op.MODEL, Op.OPAQUE) and not scene.carries(data) and not is_learnt
+    return output.op in (Op.MODEL, Op.OPAQUE) and not subgraph.carries(data) and not is_learnt
 
 
 def _unmoved(value: Value) -> Value:
@@ -265,27 +265,27 @@ def _unmoved(value: Value) -> Value:
     return value
 
 
-def _enclosing_where(scene: Scene, step: Value, operand: Edge) -> Discard | None:
+def _enclosing_where(subgraph: Subgraph, step: Value, operand: Edge) -> Discard | None:
     """The `where` in whose arm a step is written, if its mask can be written before the step as well."""
     if step_name(step) not in discards.ELEMENTWISE and not (step.entry and step.entry.domain):
         return None
     if operand.value.op is Op.PACK:
         return None
     around = set(step.frame.module.ancestors(step.node))
-    for each in discards.discards(scene, step):
+    for each in discards.discards(subgraph, step):
         mask = each.mask
         if mask is None or mask.parameter != "condition" or each.step.frame is not step.frame:
             continue
         is_aligned = not any(is_same_data(user) or Tag.SUM in user.tags for user in each.route)
         # A graph cannot hand its mask to NumPy.
-        is_writable = operand.expr and (scene.carries(operand.value) or not scene.is_traced(step))
+        is_writable = operand.expr and (subgraph.carries(operand.value) or not subgraph.is_traced(step))
         if each.step.node in around and is_aligned and is_writable and discards.can_repeat(mask):
             return each
     return None
 
 
-def _note_discards(scene: Scene, step: Value, entry: Entry, survey: dict[Place, _Needs]) -> None:
-    needs, exponent = survey[place_of(step)], _exponent(step)
+def _note_discards(subgraph: Subgraph, step: Value, entry: Entry, by_place: dict[Place, _Needs]) -> None:
+    needs, exponent = by_place[place_of(step)], _exponent(step)
     poles, domain = entry.poles, entry.domain
     if step_name(step) == "power":
         is_whole = step.other.value.dtype == "int" or (isinstance(exponent, float) and exponent % 1 == 0)
@@ -301,23 +301,23 @@ def _note_discards(scene: Scene, step: Value, entry: Entry, survey: dict[Place, 
         at_pole = at_pole or (
             step_name(step) in ("sinh", "cosh") and not Range(high=-bounds.low).avoids(math.inf)
         )
-        if not (at_pole or outside) or (edge.value.kind is Kind.NUMBER and not scene.carries(edge.value)):
+        if not (at_pole or outside) or (edge.value.kind is Kind.NUMBER and not subgraph.carries(edge.value)):
             continue
         if (mask := step.argument("where")) and discards.is_tested(edge.value, mask):
             continue  # its form computes nothing where the mask is false
         found = [
             each
-            for each in discards.discards(scene, step)
-            if (at_pole or each.how in _HIDE_NAN) and _is_meant(scene, step, edge.value, points, each)
+            for each in discards.discards(subgraph, step)
+            if (at_pole or each.how in _HIDE_NAN) and _is_meant(subgraph, step, edge.value, points, each)
         ]
         if not found:
             continue
-        if where := _enclosing_where(scene, step, edge):
+        if where := _enclosing_where(subgraph, step, edge):
             needs.masked[name] = where, _filler([*points, low, high])
             continue
         if points and "guard" in entry.fields:
             needs.helper = entry.fields["guard"]
-        elif not scene.carries(edge.value):
+        elif not subgraph.carries(edge.value):
             needs.guess = _ALL_FINITE
         elif name in domain:
             limits = f"{low:g}" if high == math.inf else f"{low:g}, {high:g}"
@@ -327,31 +327,33 @@ def _note_discards(scene: Scene, step: Value, entry: Entry, survey: dict[Place, 
         else:
             needs.guess = _ALL_FINITE
         others = (each.value for other, each in _operands(step, entry).items() if other not in {name, *poles})
-        if name in needs.stopped and any(map(scene.carries, others)):
+        if name in needs.stopped and any(map(subgraph.carries, others)):
             needs.guess = _ALL_FINITE
         for later in {user for each in found for user in each.route}:
-            _note_leak(scene, later, survey)
+            _note_leak(subgraph, later, by_place)
 
 
 def _spelled(point: float) -> str:
     return "-np.inf" if point == -math.inf else f"{point:g}"
 
 
-def _is_meant(scene: Scene, step: Value, operand: Value, poles: Sequence[float], discard: Discard) -> bool:
+def _is_meant(
+    subgraph: Subgraph, step: Value, operand: Value, poles: Sequence[float], discard: Discard
+) -> bool:
     """Whether a discard is of the kind that programs rely on after this step."""
     is_tested = discard.mask is not None and discards.is_tested(operand, discard.mask)
     if math.inf in poles:
         # Ahead of the cut or of a variable, an exponential that is itself the divisor is a positive scale.
-        is_learnt = step in scene.revived or _unmoved(operand).kind is Kind.VARIABLE
+        is_learnt = step in subgraph.revived or _unmoved(operand).kind is Kind.VARIABLE
         is_scale = is_learnt and not any(Tag.ADD in each.tags for each in discard.route)
         hides = discard.how in (How.CLAMP, How.NAN_TEST) or (discard.how is How.DIVISION and not is_scale)
         return is_tested or hides
     if step_name(step) in ("divide", "power") and poles:
         # A scalar such as a temperature or a count is not 0 in a program that works, unless it is tested.
-        is_array = bool(operand.rank) or (operand.rank is None and scene.carries(operand))
+        is_array = bool(operand.rank) or (operand.rank is None and subgraph.carries(operand))
         # Nor is a learnt scale in an exponent, while data may hold any number.
         is_scale = (
-            discard.how is How.SATURATION and scene.carries(operand) and not discards.reaches_zero(operand)
+            discard.how is How.SATURATION and subgraph.carries(operand) and not discards.reaches_zero(operand)
         )
         return is_tested or discard.how is How.NAN_TEST or (is_array and not is_scale)
     return True
@@ -363,16 +365,16 @@ def _filler(edges: Sequence[float]) -> float:
     return sum(finite) / 2 if len(finite) != 1 else min(finite) + 1
 
 
-def _note_leak(scene: Scene, step: Value, survey: dict[Place, _Needs]) -> None:
+def _note_leak(subgraph: Subgraph, step: Value, by_place: dict[Place, _Needs]) -> None:
     """A product hands its other factor the infinite one as a gradient, before any guard of that one."""
-    live = [edge for edge in step.edges if scene.carries(edge.value)]
+    live = [edge for edge in step.edges if subgraph.carries(edge.value)]
     if len(live) > 1 and step_name(step) in (*_PRODUCTS, "power"):
-        _note_gap(step, survey)
+        _note_gap(step, by_place)
 
 
-def _note_gap(step: Value, survey: dict[Place, _Needs]) -> None:
+def _note_gap(step: Value, by_place: dict[Place, _Needs]) -> None:
     """A step with an operand that is not finite in places, where the other must get no gradient."""
-    needs, name = survey.setdefault(place_of(step), _Needs()), step_name(step)
+    needs, name = by_place.setdefault(place_of(step), _Needs()), step_name(step)
     if name in _PRODUCTS:
         needs.helper = f"safe_{name}"
     elif name in ("add", "subtract"):
@@ -381,21 +383,21 @@ def _note_gap(step: Value, survey: dict[Place, _Needs]) -> None:
         needs.guess = _ALL_FINITE
 
 
-def _note_gaps(scene: Scene, step: Value, survey: dict[Place, _Needs]) -> None:
+def _note_gaps(subgraph: Subgraph, step: Value, by_place: dict[Place, _Needs]) -> None:
     """`np.nanmean((y - t) ** 2)` where `t` has gaps, or `np.exp(np.where(seen, z, -np.inf) / t)`."""
-    for each in discards.gaps(scene, step) if discards.skips_nan(step) else ():
-        _note_gap(each, survey)
-    if discards.takes_in_gaps(scene, step):
-        found = list(discards.discards(scene, step))
+    for each in discards.gaps(subgraph, step) if discards.skips_nan(step) else ():
+        _note_gap(each, by_place)
+    if discards.takes_in_gaps(subgraph, step):
+        found = list(discards.discards(subgraph, step))
         route = {user for each in found for user in (step, *each.route)}
         # In float64, TensorFlow's error function of an infinity is NaN.
         for erf in (each for each in found if step_name(each.step) == "erf"):
-            needs = survey.setdefault(place_of(erf.step), _Needs())
+            needs = by_place.setdefault(place_of(erf.step), _Needs())
             needs.stopped[erf.arm.parameter] = "tf.clip_by_value({it}, -9, 9)"
         # Sums alone hand on the zero that a discarded element gets.
         if any(step_name(user) in discards.ELEMENTWISE - _LINEAR for user in route):
-            _note_gap(step, survey)
+            _note_gap(step, by_place)
         for user in route - {step}:
-            _note_leak(scene, user, survey)
-    elif step_name(step) in _UNGUARDED_AT_INFINITY and discards.meets_gaps(scene, step):
-        survey.setdefault(place_of(step), _Needs()).guess = _stays_regular(step)
+            _note_leak(subgraph, user, by_place)
+    elif step_name(step) in _UNGUARDED_AT_INFINITY and discards.meets_gaps(subgraph, step):
+        by_place.setdefault(place_of(step), _Needs()).guess = _stays_regular(step)

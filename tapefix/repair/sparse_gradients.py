@@ -8,7 +8,7 @@ from tapefix.graph.values import Kind, Op, Value
 from tapefix.interpreter.indexing import index_parts, is_basic
 from tapefix.repair.changes import Define, Wrap
 from tapefix.repair.retyped import Retyped, Rewrite
-from tapefix.repair.scene import Scene
+from tapefix.repair.subgraph import Subgraph
 from tapefix.verdicts.steps import only_converts, operation
 
 _DENSE = Define(
@@ -20,11 +20,11 @@ _DENSE = Define(
 )
 
 
-def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+def adjustments(subgraph: Subgraph, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
     """The rewrites that keep a gradient the tensor that the program was written for."""
-    gathers = (each for each in scene.values if each in after and each in scene.path and _gathers(each))
-    for step in {each.node: each for each in gathers if _is_source(scene, each.subject.value)}.values():
-        if step.subject.expr and scene.was_array(step):
+    gathers = (each for each in subgraph.values if each in after and each in subgraph.path and _gathers(each))
+    for step in {each.node: each for each in gathers if _is_source(subgraph, each.subject.value)}.values():
+        if step.subject.expr and subgraph.was_array(step):
             yield step, Rewrite([_DENSE, Wrap(step.subject.expr, "with_dense_gradient({it})")])
 
 
@@ -37,7 +37,9 @@ def _gathers(step: Value) -> bool:
     return any(not is_basic(each) and each.kind is not Kind.NUMBER and each.dtype != "bool" for each in rows)
 
 
-def _is_source(scene: Scene, value: Value) -> bool:
-    while value.origin not in scene.sources and (value.op is Op.HOLD or only_converts(value)) and value.edges:
+def _is_source(subgraph: Subgraph, value: Value) -> bool:
+    while (
+        value.origin not in subgraph.sources and (value.op is Op.HOLD or only_converts(value)) and value.edges
+    ):
         value = value.subject.value
-    return value.kind is Kind.VARIABLE or value.origin in scene.sources
+    return value.kind is Kind.VARIABLE or value.origin in subgraph.sources

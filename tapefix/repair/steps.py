@@ -28,50 +28,50 @@ from tapefix.repair.retyped import (
     NoRepair,
     Retyped,
     Rewrite,
+    as_one_type,
     either,
     tensor,
     without_deque,
-    without_strays,
 )
-from tapefix.repair.scene import Scene
+from tapefix.repair.subgraph import Subgraph
 
 _TELL_TENSORS_APART = ("keras.utils.", "numpy.result_type")
 
 
-def rewrite(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
+def rewrite(subgraph: Subgraph, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
     """The changes for one step, and the type that it then gives. Raises `NoRepair`."""
-    casts, inputs = widening.operands(scene, value, inputs)
-    step = _by_kind(scene, table, value, inputs)
+    casts, inputs = widening.operands(subgraph, value, inputs)
+    step = _by_kind(subgraph, table, value, inputs)
     step.changes[:0] = casts
-    if value.op in (Op.CALL, Op.WRAP, Op.OPERATOR) and scene.converts(value):
+    if value.op in (Op.CALL, Op.WRAP, Op.OPERATOR) and subgraph.converts(value):
         step.changes[:0] = (
-            change for given in inputs for change in without_strays(given) or without_deque(given)
+            change for given in inputs for change in as_one_type(given) or without_deque(given)
         )
-    elif value.op is Op.BUILTIN and step.changes and scene.converts(value):
+    elif value.op is Op.BUILTIN and step.changes and subgraph.converts(value):
         step.changes[:0] = without_deque(inputs[0])
-    singularities.guard(scene, value, inputs, step)
+    singularities.guard(subgraph, value, inputs, step)
     if isinstance(value.node, ast.AugAssign) and value.op is Op.OPERATOR:
         step.changes = arithmetic.spelled_out(value.node, step.changes)
-        step.changes += aliases.other_names(scene, value) if inputs[0].changed or step.result else []
-    widening.result(scene, value, step)
-    if value in scene.stopped:
+        step.changes += aliases.other_names(subgraph, value) if inputs[0].changed or step.result else []
+    widening.result(subgraph, value, step)
+    if value in subgraph.stopped:
         if not isinstance(value.node, ast.expr):
             raise NoRepair("it would have to stay detached, and is not an expression")
         step.changes.append(Wrap(value.node, "tf.stop_gradient({it})"))
     return step
 
 
-def _by_kind(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
+def _by_kind(subgraph: Subgraph, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
     computes = value.op in (Op.CALL, Op.OPERATOR)
-    if computes and scene.is_revived(value) and not any(each.changed for each in inputs):
+    if computes and subgraph.is_revived(value) and not any(each.changed for each in inputs):
         return Rewrite()
     if aliases.is_rebinding(value) and value.op is Op.STORE:
-        aliases.require_sole_holder(scene, value)
+        aliases.require_sole_holder(subgraph, value)
         return stores.through_view(value, *inputs)
     if aliases.is_rebinding(value):
         return _one_of(inputs)
-    if aliases.changes_in_place(value) and not scene.converts(value):
-        return bystanders.mutation(scene, value, inputs)
+    if aliases.changes_in_place(value) and not subgraph.converts(value):
+        return bystanders.mutation(subgraph, value, inputs)
     match value.op:
         case Op.JOIN:
             return _one_of([each for each in inputs if each.edge.role is not Role.CONDITION])
@@ -81,60 +81,68 @@ def _by_kind(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> R
             return Rewrite(
                 result=Retyped(
                     value.operand(),
-                    tuple(stray for each in inputs for stray in each.inner_strays + each.strays),
+                    tuple(
+                        other_type
+                        for each in inputs
+                        for other_type in each.other_item_types + each.other_types
+                    ),
                 )
             )
         case Op.HOLD:
-            return bystanders.hold(scene, value, inputs[0])
+            return bystanders.hold(subgraph, value, inputs[0])
         case Op.ELEMENT:
-            return bystanders.element(scene, value, inputs[0]) or _element(scene, value, inputs[0])
+            return bystanders.element(subgraph, value, inputs[0]) or _element(subgraph, value, inputs[0])
         case Op.INDEX | Op.ATTRIBUTE if inputs[0].changed and inputs[0].now.kind == "sequence":
             return _part(value, inputs[0], [])
         case Op.OPERATOR:
-            return arithmetic.operator(scene, table, value, inputs)
+            return arithmetic.operator(subgraph, table, value, inputs)
         case Op.INDEX:
-            return subscripts.read(scene, value, *inputs[:2])
+            return subscripts.read(subgraph, value, *inputs[:2])
         case Op.STORE:
-            return stores.store(scene, value, *inputs[:3])
+            return stores.store(subgraph, value, *inputs[:3])
         case Op.WRAP:
-            return conversions.wrap(scene, value, inputs)
+            return conversions.wrap(subgraph, value, inputs)
         case Op.DETACH:
-            return conversions.detach(scene, value, inputs[0])
+            return conversions.detach(subgraph, value, inputs[0])
         case Op.ENTER:
-            return conversions.enter(scene, value, inputs)
+            return conversions.enter(subgraph, value, inputs)
         case Op.MODEL | Op.GRADIENT | Op.ASSIGN:
-            return arithmetic.absorbed(scene, value, inputs)
+            return arithmetic.absorbed(subgraph, value, inputs)
         case Op.USE:
-            return Rewrite() if tracing.counts_a_batch(scene, value) else bystanders.use(scene, value, inputs)
+            return (
+                Rewrite()
+                if tracing.counts_a_batch(subgraph, value)
+                else bystanders.use(subgraph, value, inputs)
+            )
         case Op.CALL if value.entry is not None and not value.entry.host:
             is_op = value.entry.listed and not value.function.startswith(_TELL_TENSORS_APART)
-            if not (is_op or scene.converts(value) or scene.feeds(value)):
-                return bystanders.call(scene, value, inputs)
+            if not (is_op or subgraph.converts(value) or subgraph.feeds(value)):
+                return bystanders.call(subgraph, value, inputs)
             return arithmetic.tensorflow_call(value, inputs)
-    if scene.converts(value):
-        return _call(scene, table, value, inputs)
-    if value.op in (Op.CALL, Op.BUILTIN) and scene.is_alternative(value):
+    if subgraph.converts(value):
+        return _call(subgraph, table, value, inputs)
+    if value.op in (Op.CALL, Op.BUILTIN) and subgraph.is_alternative(value):
         with suppress(NoRepair):
-            return _call(scene, table, value, inputs)
-    return bystanders.call(scene, value, inputs)
+            return _call(subgraph, table, value, inputs)
+    return bystanders.call(subgraph, value, inputs)
 
 
-def _call(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
+def _call(subgraph: Subgraph, table: Table, value: Value, inputs: list[Input]) -> Rewrite:
     match value.op:
         case Op.CALL if Tag.MUTATES in value.tags:
-            return stores.mutating_call(scene, value, inputs)
+            return stores.mutating_call(subgraph, value, inputs)
         case Op.CALL if aliases.writes_to_out(value):
             operands = [given for given in inputs if given.edge.parameter != "out"]
-            return stores.into_out(scene, value, library_calls.host_call(scene, table, value, operands))
+            return stores.into_out(subgraph, value, library_calls.host_call(subgraph, table, value, operands))
         case Op.CALL:
-            made = buffers.allocation(scene, value, inputs) or batches.array(scene, value)
-            return made or library_calls.host_call(scene, table, value, inputs)
+            made = buffers.allocation(subgraph, value, inputs) or batches.array(subgraph, value)
+            return made or library_calls.host_call(subgraph, table, value, inputs)
         case Op.BUILTIN:
             return library_calls.builtin(table, value, inputs)
         case Op.PREDICT:
-            return library_calls.predict(scene, value, inputs[0])
+            return library_calls.predict(subgraph, value, inputs[0])
         case Op.OPAQUE:
-            return library_calls.unresolved(scene, value, inputs)
+            return library_calls.unresolved(subgraph, value, inputs)
     if any(each.promoted for each in inputs):
         raise NoRepair("a tensor has no such attribute")
     return Rewrite()
@@ -143,14 +151,14 @@ def _call(scene: Scene, table: Table, value: Value, inputs: list[Input]) -> Rewr
 def _one_of(options: list[Input]) -> Rewrite:
     if not any(each.changed for each in options):
         return Rewrite()
-    return Rewrite(result=either([Retyped(each.now, each.strays) for each in options]))
+    return Rewrite(result=either([Retyped(each.now, each.other_types) for each in options]))
 
 
-def _element(scene: Scene, value: Value, whole: Input) -> Rewrite:
-    changes = tracing.iteration(value, whole) if scene.is_traced(value) else []
+def _element(subgraph: Subgraph, value: Value, whole: Input) -> Rewrite:
+    changes = tracing.iteration(value, whole) if subgraph.is_traced(value) else []
     return _part(value, whole, changes) if whole.changed else Rewrite(changes)
 
 
 def _part(value: Value, whole: Input, changes: list[Change]) -> Rewrite:
     dtypes = {item.dtype for item in whole.now.items} or {whole.now.dtype}
-    return Rewrite(changes, tensor(value, dtypes.pop() if len(dtypes) == 1 else None, whole.strays))
+    return Rewrite(changes, tensor(value, dtypes.pop() if len(dtypes) == 1 else None, whole.other_types))

@@ -14,12 +14,12 @@ from tapefix.repair.changes import Change, Insert, Replace
 from tapefix.repair.indices import BASIC, Form, Part, is_never_negative, is_vector, never_repeats, parts_of
 from tapefix.repair.items import ITEMS_AT, WITH_ITEMS
 from tapefix.repair.retyped import FLOATS, SYMBOLS, Input, NoRepair, Rewrite, is_repeatable, tensor
-from tapefix.repair.scene import Scene
+from tapefix.repair.subgraph import Subgraph
 
 _VERBS = {"": "update", "+": "add", "-": "sub"}
 
 
-def store(scene: Scene, value: Value, whole: Input, index: Input, item: Input) -> Rewrite:
+def store(subgraph: Subgraph, value: Value, whole: Input, index: Input, item: Input) -> Rewrite:
     """`a[i] = x`, or `a[i] += x` and its like."""
     statement = value.node
     target = value.frame.module.parents.get(index.expr or statement)
@@ -28,7 +28,7 @@ def store(scene: Scene, value: Value, whole: Input, index: Input, item: Input) -
     symbol = SYMBOLS.get(type(statement.op)) if isinstance(statement, ast.AugAssign) else ""
     if symbol is None:
         raise NoRepair("its operator has no gradient")
-    holes = {"x": _replaceable(scene, value), "item": statement.value}
+    holes = {"x": _replaceable(subgraph, value), "item": statement.value}
     update = _Update(value, whole, item, _all_parts(target, index), symbol)
     holes.update({f"i{n}": part.code for n, part in enumerate(update.parts)})
     if buffers.filling_loop(value) is not None:
@@ -38,8 +38,8 @@ def store(scene: Scene, value: Value, whole: Input, index: Input, item: Input) -
             update.at_one_index()
             or update.by_mask()
             or update.of_one_column()
-            or update.by_coordinates(scene.is_traced(value))
-            or update.anywhere(scene.is_traced(value))
+            or update.by_coordinates(subgraph.is_traced(value))
+            or update.anywhere(subgraph.is_traced(value))
         )
     changes: list[Change] = [Replace(statement, template, holes)]
     if isinstance(statement, ast.Assign) and statement.targets != [target]:
@@ -81,7 +81,7 @@ def through_view(value: Value, whole: Input, index: Input, item: Input) -> Rewri
         raise NoRepair(aliases.SHARED)
     buffer = (
         f"tf.cast({{x}}, tf.{item.now.dtype})"
-        if whole.strays or item.now.dtype == "float64" != whole.now.dtype
+        if whole.other_types or item.now.dtype == "float64" != whole.now.dtype
         else "{x}"
     )
     if buffer != "{x}" and item.now.dtype not in FLOATS:
@@ -91,16 +91,16 @@ def through_view(value: Value, whole: Input, index: Input, item: Input) -> Rewri
     return Rewrite([change, WITH_ITEMS], tensor(value, (whole if buffer == "{x}" else item).now.dtype))
 
 
-def into_out(scene: Scene, value: Value, rewrite: Rewrite) -> Rewrite:
+def into_out(subgraph: Subgraph, value: Value, rewrite: Rewrite) -> Rewrite:
     """`np.clip(a, 0, 1, out=a)`, given the rewrite of the call without `out`."""
     statement = value.frame.module.parents[value.node]
     assert isinstance(statement, ast.Expr)
-    name = ast.unparse(_replaceable(scene, value))
+    name = ast.unparse(_replaceable(subgraph, value))
     rewrite.changes.append(Replace(statement, f"{name} = {{call}}", {"call": statement.value}))
     return rewrite
 
 
-def mutating_call(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
+def mutating_call(subgraph: Subgraph, value: Value, inputs: list[Input]) -> Rewrite:
     """`np.fill_diagonal(a, x)` or `a.sort()`."""
     call, whole = value.node, inputs[0]
     statement = value.frame.module.parents[call]
@@ -114,15 +114,15 @@ def mutating_call(scene: Scene, value: Value, inputs: list[Input]) -> Rewrite:
         form = f"tf.where(np.eye(*{{x}}.shape, dtype=bool), {filling}, {{x}})"
     else:
         form = ""
-    if not form or not isinstance(statement, ast.Expr) or not whole.is_tensor or whole.strays:
+    if not form or not isinstance(statement, ast.Expr) or not whole.is_tensor or whole.other_types:
         raise NoRepair("it changes an array in place, which a tensor does not allow")
-    holes["x"] = _replaceable(scene, value)
+    holes["x"] = _replaceable(subgraph, value)
     return Rewrite([Replace(statement, f"{{x}} = {form}", holes)], tensor(value, whole.now.dtype))
 
 
-def _replaceable(scene: Scene, change: Value) -> ast.expr:
+def _replaceable(subgraph: Subgraph, change: Value) -> ast.expr:
     buffers.require_floats(change)
-    aliases.require_sole_holder(scene, change)
+    aliases.require_sole_holder(subgraph, change)
     return aliases.rebindable(change)
 
 
@@ -156,7 +156,7 @@ class _Update:
 
     @property
     def _is_settled(self) -> bool:
-        return self.whole.is_tensor and not self.whole.strays
+        return self.whole.is_tensor and not self.whole.other_types
 
     @cached_property
     def dtype(self) -> str | None:
@@ -174,7 +174,7 @@ class _Update:
     def element(self, dtype_code: str = "") -> str:
         """What is stored, as a tensor of the array's dtype."""
         now = self.item.now
-        if now.kind == "tensor" and now.dtype == self.dtype is not None and not self.item.strays:
+        if now.kind == "tensor" and now.dtype == self.dtype is not None and not self.item.other_types:
             return "{item}"
         # `tf.cast` takes a Python float through float32.
         exact = now.kind == "number" and now.dtype != "bool" and self.dtype != "float32"

@@ -19,24 +19,24 @@ from tapefix.repair.indices import (
 )
 from tapefix.repair.items import ITEMS_AT
 from tapefix.repair.retyped import TENSOR_KINDS, Input, NoRepair, Rewrite, tensor
-from tapefix.repair.scene import Scene
+from tapefix.repair.subgraph import Subgraph
 
 
-def read(scene: Scene, value: Value, whole: Input, index: Input) -> Rewrite:
+def read(subgraph: Subgraph, value: Value, whole: Input, index: Input) -> Rewrite:
     """`x[i]` where `x` or `i` has become a tensor."""
-    node, traced = value.node, scene.is_traced(value)
+    node, traced = value.node, subgraph.is_traced(value)
     if not isinstance(node, ast.Subscript) or whole.expr is None or index.expr is None:
         return Rewrite()
     if not whole.is_tensor and not (traced and index.changed):
         return Rewrite()  # an array takes an eager tensor as an index
-    result = tensor(value, whole.now.dtype, whole.strays)
+    result = tensor(value, whole.now.dtype, whole.other_types)
     if isinstance(node.ctx, ast.Store) or (whole.was.kind in TENSOR_KINDS and not _gathers(index, traced)):
         return Rewrite(result=result if whole.changed else None)
     parts = parts_of(index)
     if whole.is_tensor and all(part.form in BASIC for part in parts):
         return Rewrite(result=result)
-    if not scene.converts(value):
-        return Rewrite(bystanders.as_array(whole, exact=not scene.is_only_shown(value)))
+    if not subgraph.converts(value):
+        return Rewrite(bystanders.as_array(whole, exact=not subgraph.is_only_shown(value)))
     holes = {"x": whole.expr, "index": index.expr, **{f"i{n}": part.code for n, part in enumerate(parts)}}
     template = _along_one_axis(whole, parts) or _by_coordinates(whole, parts, traced)
     return Rewrite(

@@ -11,10 +11,10 @@ from tapefix.graph.values import HOST, TENSORS, Kind, Op, Role, Value
 from tapefix.interpreter.indexing import index_parts
 from tapefix.mapping.operands import Effect
 from tapefix.repair.changes import Change, Replace, Wrap
+from tapefix.repair.graph_index import place_of
 from tapefix.repair.retyped import FLOATS, Input, NoRepair, Retyped, Rewrite
-from tapefix.repair.scene import Scene
 from tapefix.repair.shapes import own_nodes
-from tapefix.repair.stage import place_of
+from tapefix.repair.subgraph import Subgraph
 from tapefix.verdicts import sources
 from tapefix.verdicts.steps import operation
 
@@ -66,9 +66,9 @@ def has_signature(value: Value) -> bool:
     return value.context.trace is not None and value.context.trace.signature
 
 
-def counts_a_batch(scene: Scene, use: Value) -> bool:
+def counts_a_batch(subgraph: Subgraph, use: Value) -> bool:
     """Whether a use asks for a size that may be open, which is for `batches` to rewrite."""
-    uses = scene.stage.at[place_of(use)] if purpose_of(use) is Purpose.SIZE else ()
+    uses = subgraph.index.at[place_of(use)] if purpose_of(use) is Purpose.SIZE else ()
     is_open = any(is_masked(each.subject.value) or is_drawn_from_dataset(each.subject.value) for each in uses)
     return is_open or any(map(may_lack_batch_size, uses)) or purpose_of(use) is Purpose.SHAPE
 
@@ -85,30 +85,34 @@ def iteration(value: Value, whole: Input) -> list[Change]:
     return []
 
 
-def adjustments(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+def adjustments(subgraph: Subgraph, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
     """The further rewrites that traced code needs, given what each value has become."""
-    traced = [value for value in scene.values if value.context.traced and not value.context.untaken]
+    traced = [value for value in subgraph.values if value.context.traced and not value.context.untaken]
     by_keras = [value for value in traced if value.context.trace and not value.context.trace.autograph]
     for value in by_keras:
-        if value in after and value.kind in HOST and any(value in each.tested for each in scene.stage.graphs):
+        if (
+            value in after
+            and value.kind in HOST
+            and any(value in each.tested for each in subgraph.index.graphs)
+        ):
             raise NoRepair(_BRANCHES, value)
-    for frame in {value.frame for value in by_keras if value in scene.seeds}:
-        yield from _casts(scene, frame)
+    for frame in {value.frame for value in by_keras if value in subgraph.seeds}:
+        yield from _casts(subgraph, frame)
     for value in traced:
         _require_no_number(value, after)
         whole = value.subject.value if value.op is Op.ELEMENT or value.function.endswith(".tolist") else None
         if (
             whole
             and whole.op is not Op.PACK
-            and (whole in after or value in scene.seeds)
+            and (whole in after or value in subgraph.seeds)
             and is_masked(whole)
         ):
             raise NoRepair(UNCOUNTED, value)
         if value.op is Op.JOIN and value in after:
-            _require_fit_branch(scene, value, after)
+            _require_fit_branch(subgraph, value, after)
             yield value, _branches(value, after)
         elif value.op is Op.ELEMENT and value.whole.expr and may_lack_batch_size(value):
-            unstacked = value in scene.seeds or value.whole.value in after
+            unstacked = value in subgraph.seeds or value.whole.value in after
             yield value, Rewrite(guess=FIXED_BATCH if unstacked else "")
 
 
@@ -134,31 +138,31 @@ def _decides(value: Value, test: ast.expr) -> bool:
     return value.node is test or (value.dtype == "bool" and value.node in ast.walk(test))
 
 
-def _casts(scene: Scene, frame: Frame) -> Iterator[tuple[Value, Rewrite]]:
+def _casts(subgraph: Subgraph, frame: Frame) -> Iterator[tuple[Value, Rewrite]]:
     """`float` and `int` of a tensor beside the gradient's path, where no AutoGraph turns them into casts."""
     for code in own_nodes(frame):
         match code:
             case ast.Call(ast.Name("float" | "int" as name), [argument], []):
-                casts = scene.stage.at.get((code, Op.ENTER, ""), [])
-                if casts and all(_is_bystander_cast(scene, each) for each in casts):
+                casts = subgraph.index.at.get((code, Op.ENTER, ""), [])
+                if casts and all(_is_bystander_cast(subgraph, each) for each in casts):
                     yield casts[0], Rewrite([Replace(code, f"tf.cast({{x}}, tf.{name}32)", {"x": argument})])
 
 
-def _is_bystander_cast(scene: Scene, cast: Value) -> bool:
-    return cast.kind in TENSORS and not scene.carries(cast)
+def _is_bystander_cast(subgraph: Subgraph, cast: Value) -> bool:
+    return cast.kind in TENSORS and not subgraph.carries(cast)
 
 
-def _require_fit_branch(scene: Scene, join: Value, after: Mapping[Value, Retyped]) -> None:
+def _require_fit_branch(subgraph: Subgraph, join: Value, after: Mapping[Value, Retyped]) -> None:
     """AutoGraph makes an op of a branch on a tensor, so that it no longer just hands a value on."""
-    if not (scene.carries(join) and isinstance(join.node, (ast.If, ast.IfExp))):
+    if not (subgraph.carries(join) and isinstance(join.node, (ast.If, ast.IfExp))):
         return
-    tests = scene.stage.at.get((join.node.test, Op.OPERATOR, ""), [])
-    tests = [*tests, *(each for each in scene.values if each.node is join.node.test)]
+    tests = subgraph.index.at.get((join.node.test, Op.OPERATOR, ""), [])
+    tests = [*tests, *(each for each in subgraph.values if each.node is join.node.test)]
     if not any(each in after or each.kind in TENSORS for each in tests):
         return
     if not join.context.recording:
         raise NoRepair("under `tf.function` a branch on a tensor must be inside the tape's block", join)
-    if any(each.kind == "tensor" for each in after[join].strays):
+    if any(each.kind == "tensor" for each in after[join].other_types):
         raise NoRepair("under `tf.function` its arms must have one dtype, and one would be float64", join)
 
 

@@ -9,17 +9,19 @@ from tapefix.graph.frames import Frame
 from tapefix.graph.objects import Deferred, Function, Package
 from tapefix.project import Module, Project, scopes
 from tapefix.repair.changes import Change, ImportAlso, Replace, Twin
-from tapefix.repair.stage import FunctionCode, Stage, definition_of, names_bound_in
+from tapefix.repair.graph_index import FunctionCode, GraphIndex, definition_of, names_bound_in
 
 _Edits = list[tuple[Module, Change]]
 
 
-def twin(stage: Stage, function: Function, ours: list[Frame], others: list[Frame]) -> _Edits | None:
+def twin(
+    graph_index: GraphIndex, function: Function, ours: list[Frame], others: list[Frame]
+) -> _Edits | None:
     """The changes that copy a function and lead our calls to the copy, or None if they cannot be."""
     definition, home = function.definition, function.scope.module
     if not isinstance(definition, ast.FunctionDef) or _is_called_by_protocol(function):
         return None
-    mentions = _mentions_behind(stage, function, ours, others)
+    mentions = _mentions_behind(graph_index, function, ours, others)
     name = home.free_name(f"{function.name}_tf")
     edits: _Edits = [(home, Twin(definition, name))]
     for mention, frame in mentions.items():
@@ -35,13 +37,13 @@ def _is_called_by_protocol(function: Function) -> bool:
 
 
 def _mentions_behind(
-    stage: Stage, function: Function, ours: list[Frame], others: list[Frame]
+    graph_index: GraphIndex, function: Function, ours: list[Frame], others: list[Frame]
 ) -> dict[ast.expr, Frame]:
     """The code that names the function for our calls and no others, each with a frame that runs it."""
     mentions: dict[ast.expr, Frame] = {}
     for frame in ours:
         callee = _callee(function, frame)
-        rivals = (definition_of(other) for other in stage.frames_from[frame.site])
+        rivals = (definition_of(other) for other in graph_index.frames_from[frame.site])
         if callee is not None and frame.caller and all(rival is function.definition for rival in rivals):
             mentions[callee] = frame.caller
         elif callee is None and all(_callee(function, other) for other in others):

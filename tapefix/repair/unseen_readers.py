@@ -11,20 +11,20 @@ from tapefix.graph.values import HOST, Kind, Value
 from tapefix.project import Module, Project, scopes
 from tapefix.project.imports import name_of
 from tapefix.repair.changes import Change, Wrap
+from tapefix.repair.graph_index import FunctionCode, GraphIndex, definition_of, names_bound_in
 from tapefix.repair.retyped import NoRepair, Retyped, Rewrite
-from tapefix.repair.scene import Scene
 from tapefix.repair.shapes import own_nodes
-from tapefix.repair.stage import FunctionCode, Stage, definition_of, names_bound_in
+from tapefix.repair.subgraph import Subgraph
 from tapefix.verdicts.diagnosis import spelled
 
 
-def conversions(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Module, Change]]:
+def conversions(subgraph: Subgraph, after: Mapping[Value, Retyped]) -> Iterator[tuple[Module, Change]]:
     """The changes that give such readers what they had, whenever they may be called."""
     promoted = {value for value in after if value.kind in HOST}
-    for frame in {value.frame for value in promoted} | scene.frames:
+    for frame in {value.frame for value in promoted} | subgraph.frames:
         bound = ((name, value.origin.changed or value) for name, value in frame.scope.names.items())
         names = {name: value for name, value in bound if value in promoted}
-        for function in _unseen(scene, frame.module, definition_of(frame)) if names else ():
+        for function in _unseen(subgraph, frame.module, definition_of(frame)) if names else ():
             own = names_bound_in(function)
             for node in ast.walk(function):
                 if isinstance(node, ast.Name) and node.id in names.keys() - own:
@@ -32,7 +32,7 @@ def conversions(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
     for held in promoted:
         owner = held.frame.function.cls if held.frame.function else None
         if isinstance(held, Hold) and held.handover is Handover.ATTRIBUTE and owner is not None:
-            for method in _unseen(scene, held.frame.module, owner.definition):
+            for method in _unseen(subgraph, held.frame.module, owner.definition):
                 # An operator's other parameter is nearly always of the same class.
                 peers = method.args.args[1:2] if getattr(method, "name", "").startswith("__") else []
                 spellings = {f"{name}.{held.name}" for name in ("self", *(each.arg for each in peers))}
@@ -41,21 +41,21 @@ def conversions(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
                         yield from _read(held.frame.module, node, held)
 
 
-def of_objects(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+def of_objects(subgraph: Subgraph, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
     """The guess that a library which is handed a whole object does not mind the tensor that is now in it."""
-    for user, instance in scene.stage.handed_objects:
+    for user, instance in subgraph.index.handed_objects:
         name = next((key for key, held in instance.fields.items() if held in after and held.kind in HOST), "")
         if name:
             yield user, Rewrite(guess=f"that {spelled(user)} takes an object whose `{name}` is a tensor")
 
 
-def of_attributes(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+def of_attributes(subgraph: Subgraph, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
     """The guess that code which never ran, such as a callback, reads another attribute of the same name."""
     held = (each for each in after if isinstance(each, Hold) and each.handover is Handover.ATTRIBUTE)
     tensors = {each.name: each for each in held if each.kind in HOST}
-    modules = {frame.module for graph in scene.stage.graphs for frame in graph.frames} if tensors else ()
+    modules = {frame.module for graph in subgraph.index.graphs for frame in graph.frames} if tensors else ()
     for module in sorted(modules, key=lambda each: each.path):
-        for node in (node for each in scene.stage.unseen_functions(module) for node in ast.walk(each)):
+        for node in (node for each in subgraph.index.unseen_functions(module) for node in ast.walk(each)):
             if not isinstance(node, ast.Attribute) or node.attr not in tensors:
                 continue
             writer = tensors[node.attr].frame.function
@@ -65,7 +65,7 @@ def of_attributes(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tupl
                 yield tensors[node.attr], Rewrite(guess=guess)
 
 
-def of_managers(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+def of_managers(subgraph: Subgraph, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
     """The guess that the generator behind a `with`, which goes on afterwards, takes what the block stores."""
     stored = (each for each in after if handover_of(each) in (Handover.STORED, Handover.ATTRIBUTE))
     for held in (each for each in stored if each.kind in HOST):
@@ -73,16 +73,16 @@ def of_managers(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[
         named = {each.id for each in ast.walk(module.statement_of(held.node)) if isinstance(each, ast.Name)}
         blocks = (each for each in module.ancestors(held.node) if isinstance(each, ast.With))
         for item in (item for block in blocks for item in block.items):
-            is_generator = any(each.yielded for each in scene.stage.frames_from.get(item.context_expr, ()))
+            is_generator = any(each.yielded for each in subgraph.index.frames_from.get(item.context_expr, ()))
             target = item.optional_vars
             if is_generator and isinstance(target, ast.Name) and target.id in named:
                 manager = module.code(item.context_expr)
                 yield held, Rewrite(guess=f"that `{manager}` takes a tensor in `{target.id}` when it ends")
 
 
-def of_namespaces(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
+def of_namespaces(subgraph: Subgraph, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
     """The guess that code which is handed all of a function's names does not mind one that is a tensor."""
-    for frame in scene.frames:
+    for frame in subgraph.frames:
         held = ((name, value) for name, value in frame.scope.names.items() if value in after)
         name, value = next(((name, value) for name, value in held if value.kind in HOST), (None, None))
         for node in own_nodes(frame) if value else ():
@@ -92,12 +92,12 @@ def of_namespaces(scene: Scene, after: Mapping[Value, Retyped]) -> Iterator[tupl
                         yield value, Rewrite(guess=f"that what reads `{reader}()` takes a tensor as `{name}`")
 
 
-def is_found_by_name(stage: Stage, project: Project, function: Function) -> bool:
+def is_found_by_name(graph_index: GraphIndex, project: Project, function: Function) -> bool:
     """Whether a string may lead to a function, in a way that the interpreter did not follow."""
     name, home = function.name, function.scope.module
     if function.scope.parent is not None or name in ("call", "lambda") or name.startswith("__"):
         return False
-    lookups = [pair for graph in stage.graphs for pair in graph.lookups.items()]
+    lookups = [pair for graph in graph_index.graphs for pair in graph.lookups.items()]
     unsure = {node for node, names in lookups if None in names and name not in names}
     followed = {node for node, _ in lookups} - unsure
     ways = _ways_to_method(project, function) if function.cls else _ways_into(project, home, name)
@@ -174,9 +174,9 @@ def _may_select(module: Module, namespace: ast.AST, name: str) -> bool:
     return True
 
 
-def _unseen(scene: Scene, module: Module, holder: ast.AST) -> Iterator[FunctionCode]:
+def _unseen(subgraph: Subgraph, module: Module, holder: ast.AST) -> Iterator[FunctionCode]:
     """The outermost functions inside some code that no frame ran."""
-    for function in scene.stage.unseen_functions(module):
+    for function in subgraph.index.unseen_functions(module):
         if holder in module.ancestors(function):
             yield function
 

@@ -10,9 +10,9 @@ from tapefix.graph.values import TENSORS, Kind, Op, Role, Value
 from tapefix.mapping.operands import Effect, Operand
 from tapefix.repair.aliases import is_rebinding
 from tapefix.repair.changes import Change, Replace, Wrap
+from tapefix.repair.graph_index import place_of
 from tapefix.repair.retyped import TENSOR_KINDS, Input, NoRepair, Retyped, Rewrite, tensor
-from tapefix.repair.scene import Scene
-from tapefix.repair.stage import place_of
+from tapefix.repair.subgraph import Subgraph
 from tapefix.verdicts import sources
 from tapefix.verdicts.steps import gives_number
 
@@ -30,22 +30,22 @@ def _cast(code: ast.expr, dtype: str) -> Wrap:
     return Wrap(code, f"tf.cast({{it}}, tf.{dtype})")
 
 
-def operands(scene: Scene, value: Value, inputs: list[Input]) -> tuple[list[Change], list[Input]]:
+def operands(subgraph: Subgraph, value: Value, inputs: list[Input]) -> tuple[list[Change], list[Input]]:
     """The casts that a step's operands need first, and the operands as they then are."""
     changes: list[Change] = []
     if value.op not in _COMPUTING or not (
-        scene.converts(value) or scene.is_alternative(value) or value.kind is Kind.TENSOR
+        subgraph.converts(value) or subgraph.is_alternative(value) or value.kind is Kind.TENSOR
     ):
         return changes, inputs
-    wide = place_of(value) in scene.wide
+    wide = place_of(value) in subgraph.wide
     result = []
     for position, given in enumerate(inputs):
         is_data = given.edge.effect in (Effect.LIVE, Effect.CUT) and (value.op is not Op.STORE or position)
         is_data = is_data and not is_rebinding(value)
-        is_mixed = any(stray.kind in TENSOR_KINDS for stray in given.strays)
+        is_mixed = any(other_type.kind in TENSOR_KINDS for other_type in given.other_types)
         if is_data and (is_mixed or (wide and _is_narrow(given.now))):
             given = _widened(given, changes)
-        elif is_data and wide and not scene.is_traced(value) and _is_loose_data(given):
+        elif is_data and wide and not subgraph.is_traced(value) and _is_loose_data(given):
             given = _as_array(given, changes)
         result.append(given)
     return changes, result
@@ -65,7 +65,7 @@ def _widened(given: Input, changes: list[Change]) -> Input:
         dtype = _WIDER.get(now.dtype) or str(now.dtype)
         changes.append(_cast(code, dtype))
         now = now._replace(kind="tensor", dtype=dtype, repeatable=False, dtype_code=f"tf.{dtype}")
-        return replace(given, now=now, changed=True, strays=())
+        return replace(given, now=now, changed=True, other_types=())
     if _is_written_out(code, now):
         changes += _each_widened(code, now)
         return replace(given, now=_with_wide_items(now, only_tensors=True), changed=True)
@@ -75,7 +75,7 @@ def _widened(given: Input, changes: list[Change]) -> Input:
         f"tf.nest.map_structure(lambda part: {each}, {{it}})" if nested else f"[{each} for part in {{it}}]"
     )
     changes.append(Wrap(code, template))
-    return replace(given, now=_with_wide_items(now, only_tensors=False), changed=True, inner_strays=())
+    return replace(given, now=_with_wide_items(now, only_tensors=False), changed=True, other_item_types=())
 
 
 def _is_written_out(code: ast.expr, listed: Operand) -> bool:
@@ -127,13 +127,13 @@ def _as_array(given: Input, changes: list[Change]) -> Input:
     return replace(given, now=given.now._replace(kind="array", repeatable=False))
 
 
-def result(scene: Scene, value: Value, step: Rewrite) -> None:
+def result(subgraph: Subgraph, value: Value, step: Rewrite) -> None:
     """Add the cast that a step's result needs, if it does."""
     place, node = place_of(value), value.node
     now = step.result.now if step.result else None
     if now is None or now.kind not in TENSOR_KINDS or not isinstance(node, ast.expr):
         return
-    if place in scene.widened and now.dtype in _WIDER:
+    if place in subgraph.widened and now.dtype in _WIDER:
         dtype = _WIDER[now.dtype]
         if now.dtype is not None:  # a cast to another dtype converts a variable too
             step.changes = list(map(_unconverted, step.changes))
@@ -141,9 +141,9 @@ def result(scene: Scene, value: Value, step: Rewrite) -> None:
         step.result = Retyped(now._replace(kind="tensor", dtype=dtype, dtype_code=f"tf.{dtype}"))
     elif now.dtype == "float64" and value.kind is Kind.TENSOR and value.op in _COMPUTING:
         # TensorFlow made float32 of Python's floats, and what follows relies on that.
-        old = scene.narrowed.get(place, value.dtype)
+        old = subgraph.narrowed.get(place, value.dtype)
         is_narrow = old in ("float16", "bfloat16", "float32") and not _is_python_arithmetic(value)
-        if old and is_narrow and scene.wide and not scene.doubts_float32:
+        if old and is_narrow and subgraph.wide and not subgraph.doubts_float32:
             step.changes.append(_cast(node, old))
             step.result = tensor(value, old)
 

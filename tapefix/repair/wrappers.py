@@ -8,18 +8,18 @@ from tapefix.graph.frames import Frame
 from tapefix.graph.nodes import Handover, handover_of
 from tapefix.graph.values import Value
 from tapefix.interpreter import containers
+from tapefix.repair.graph_index import grouped
 from tapefix.repair.retyped import NoRepair, Rewrite
-from tapefix.repair.scene import Scene
-from tapefix.repair.stage import grouped
+from tapefix.repair.subgraph import Subgraph
 
 _TRANSPARENT = ("tensorflow.", "tf.", "keras.", "abc.", "typing.", "typing_extensions.", "functools.wraps")
 _COMPILERS = ("numba.", "jax.", "cython.", "torch.jit.", "numpy.frompyfunc")
 _CACHES = ("functools.lru_cache", "functools.cache", "cachetools.", "joblib.")
 
 
-def adjustments(scene: Scene, retyped: Container[Value]) -> Iterator[tuple[Value, Rewrite]]:
+def adjustments(subgraph: Subgraph, retyped: Container[Value]) -> Iterator[tuple[Value, Rewrite]]:
     """The guess that each such decorator takes tensors. Raises `NoRepair` if one is known not to."""
-    for frame, values in grouped(scene.values, lambda value: value.frame).items():
+    for frame, values in grouped(subgraph.values, lambda value: value.frame).items():
         names = frame.function.wrappers if frame.function else ()
         for name in (each for each in names if not each.startswith(_TRANSPARENT)):
             takes = any(_is_argument(edge.value, frame, retyped) for each in values for edge in each.edges)

@@ -75,8 +75,8 @@ class FormatLines(Transformer):
         before = (
             "try:\n    pass\n" if isinstance(head, cst.ExceptHandler) else "if _:\n    pass\nel" * is_elif
         )
-        room = max(self._style.line_length - len(indent.expandtabs(4)), 1)
-        text = self._style.blackened(before + _code(head), line_length=room, **settings)
+        width = max(self._style.line_length - len(indent.expandtabs(4)), 1)
+        text = self._style.blackened(before + _code(head), line_length=width, **settings)
         if text is None:
             return None
         black: Any = cst.parse_module(text.replace("\n", self.fragment.module.default_newline)).body[0]

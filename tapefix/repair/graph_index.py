@@ -51,7 +51,7 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, 
     return groups
 
 
-class Stage:
+class GraphIndex:
     """The values of all the graphs that have findings, indexed once for every plan."""
 
     def __init__(self, graphs: Iterable[Graph]) -> None:

@@ -12,8 +12,8 @@ from tapefix.graph.nodes import Purpose, purpose_of
 from tapefix.graph.values import HOST, TENSORS, Op, Value
 from tapefix.project import scopes
 from tapefix.repair import seeding
+from tapefix.repair.graph_index import GraphIndex, Place, grouped, place_of
 from tapefix.repair.retyped import NoRepair
-from tapefix.repair.stage import Place, Stage, grouped, place_of
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.paths import MAYBE, Link, Step
@@ -23,7 +23,7 @@ _ABSORBING = (Op.MODEL, Op.GRADIENT, Op.OPAQUE, Op.USE)
 _TYPE_TESTS = ("isinstance", "hasattr", "type", "is_tensor", "executing_eagerly", "functions_run_eagerly")
 
 
-class Scene:
+class Subgraph:
     """The values on the way from some queries' cuts to their targets.
 
     `seeds` are those that must be rewritten whatever their operands are, `path` all that follow from them
@@ -34,8 +34,8 @@ class Scene:
     in another dtype again.
     """
 
-    def __init__(self, stage: Stage, judgements: Iterable[Judgement]) -> None:
-        self.stage = stage
+    def __init__(self, graph_index: GraphIndex, judgements: Iterable[Judgement]) -> None:
+        self.index = graph_index
         self.seeds: set[Value] = set()
         self.path: set[Value] = set()
         self.stopped: set[Value] = set()
@@ -98,9 +98,9 @@ class Scene:
 
     def _alternatives(self) -> Iterator[Value]:
         """The cuts that other settings would bring onto the path."""
-        users = {user for value in self._carrying for user in self.stage.users(value) if user.context.untaken}
+        users = {user for value in self._carrying for user in self.index.users(value) if user.context.untaken}
         for user in users:
-            steps = self.stage.descendants(
+            steps = self.index.descendants(
                 user, lambda step: step.context.untaken and not seeding.is_cut(step)
             )
             yield from (step for step in steps if seeding.is_cut(step) and self.is_alternative(step))
@@ -153,7 +153,7 @@ class Scene:
             if isinstance(node, ast.Call)
         )
         if any(name.rpartition(".")[2] in _TYPE_TESTS for name in called) or not all(
-            each.context.untaken for each in self.stage.at[place_of(value)]
+            each.context.untaken for each in self.index.at[place_of(value)]
         ):
             return False
         return any((value.frame, outlet) in self._outlets for outlet in _outlets_of(statement))
@@ -173,18 +173,18 @@ class Scene:
 
     def is_wanted_as_tensor(self, value: Value) -> bool:
         """Whether the program calls `.numpy()` on what was an array, which only works after the repair."""
-        uses = self.stage.descendants(value, lambda user: user.op in (Op.HOLD, Op.JOIN))
+        uses = self.index.descendants(value, lambda user: user.op in (Op.HOLD, Op.JOIN))
         return any(use.op is Op.DETACH for use in uses[1:])
 
     def is_only_shown(self, value: Value) -> bool:
         """Whether nothing that comes from a value could tell one float type from another."""
-        return not any(map(self._tells_floats_apart, self.stage.walk(value, lambda user: True)))
+        return not any(map(self._tells_floats_apart, self.index.walk(value, lambda user: True)))
 
     def _tells_floats_apart(self, value: Value) -> bool:
         if value.op is Op.USE:
             return purpose_of(value) in (Purpose.TYPE, Purpose.DTYPE)
         if value.op is Op.HOLD:
-            return not self.stage.users(value)
+            return not self.index.users(value)
         return value.op is Op.OPAQUE or value.kind in TENSORS
 
     @cached_property
@@ -207,10 +207,10 @@ class Scene:
                 continue
             found.add(value)
             if value.op not in _ABSORBING or value in self.path:
-                pending += self.stage.users(value)
+                pending += self.index.users(value)
             if (place := place_of(value)) not in places:
                 places.add(place)
-                pending += self.stage.at.get(place, ())
+                pending += self.index.at.get(place, ())
         return sorted(found, key=lambda value: value.id)
 
     @cached_property
