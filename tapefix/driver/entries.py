@@ -170,8 +170,13 @@ class Explorer:
         home = module if self._has_globals(module) else self.module
         if self._known.get(home.tree) in self.borrowed:
             self._interpret_script(home)
+        switches = (self._programs.get(module) or self._programs[self.module]).settings
+        eager = switches.eager
+        if module.tree in self._started and module not in self._programs:  # a script that was left out
+            switches.eager |= settings.runs_eagerly(self.project, module.path)
         with self._running() as run:
             self._attempt(module, place, code)
+        switches.eager = eager  # or the next entry point would depend on which ones were run before it
         return run
 
     def _has_globals(self, module: Module) -> bool:

@@ -8,6 +8,7 @@ from textwrap import dedent
 
 import oracle
 import pytest
+from expectations import finds, script, silent
 
 from tapefix import driver
 from tapefix.config import Config
@@ -256,3 +257,40 @@ def test_other_traced_code_is_found_and_repaired(write_files, code):
     outcome = driver.fix([write_files(files := {"main.py": IMPORTS + DATA + code})], Config())
     assert places(outcome.before) == marked(files)
     assert not outcome.report.findings
+
+
+SWITCH = "import tensorflow as tf\ndef debug():\n    tf.config.run_functions_eagerly(True)\n"
+REPORTING = script("""
+    @tf.function
+    def train(report):
+        with tf.GradientTape() as tape:
+            loss = mse(y, model(x))
+            report(loss)
+        return tape.gradient(loss, model.trainable_variables)
+    """)
+
+
+@pytest.mark.parametrize(("debugging", "plain"), [("a.py", "b.py"), ("b.py", "a.py")])
+def test_one_caller_that_stops_tracing_does_not_stop_it_for_another(debugging, plain):
+    finds(
+        {
+            "trainer.py": REPORTING,
+            "switch.py": SWITCH,
+            debugging: "import switch, trainer\ndef go():\n    switch.debug()\n    trainer.train(print)\n",
+            plain: "import trainer\ndef go():\n    trainer.train(lambda loss: loss.numpy())  # round-trip\n",
+        }
+    )
+
+
+@pytest.mark.parametrize("other", ["a.py", "z.py"])
+def test_a_script_stops_tracing_for_its_functions_whichever_file_it_was_first_run_for(other):
+    main = f"""
+        import switch, trainer, {other[0]}
+
+        def go():
+            trainer.train(lambda loss: loss.numpy())
+
+        if __name__ == "__main__":
+            switch.debug()
+        """
+    silent({"trainer.py": REPORTING, other: REPORTING, "switch.py": SWITCH, "main.py": main})
