@@ -68,7 +68,8 @@ def check(folder: Path, timeout: float) -> Result:
             timer.cancel()
         process.returncode = os.waitstatus_to_exitcode(status)
         err.seek(0)
-        findings, summary = report.read_text(encoding="utf-8").splitlines(), err.read().splitlines()
+        findings = re.findall(r".*: (?:error|warning)\[.*", report.read_text(encoding="utf-8"))
+        summary = err.read().splitlines()
     seconds, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
     return Result(process.returncode, seconds, megabytes, findings, summary)
 
