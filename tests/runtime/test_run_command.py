@@ -110,11 +110,14 @@ REPLICAS = """\
 import numpy as np
 import tensorflow as tf
 
+def length(_, codes):
+    return tf.sqrt(tf.reduce_sum(codes * codes, 1))
+
 [cpu], keras = tf.config.list_physical_devices("CPU"), tf.keras
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
     model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(2, use_bias=False)])
-    model.compile("sgd", lambda _, codes: tf.sqrt(tf.reduce_sum(codes * codes, 1)))
+    model.compile("sgd", length)
 model.fit(np.eye(4, 2), np.ones(4), batch_size=2, shuffle=False, verbose=0)
 """
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import dis
+import os
 import types
 from types import FrameType
 
@@ -11,12 +12,25 @@ from .places import calls_at
 from .stacks import FRAMEWORK, Extent, Stack, extent, is_generated, package_of
 from .syntax import SHAPE_ONLY, callee_name, extent_of, follow, reference
 
-_HARMLESS = frozenset({"__bool__", "__format__", "__str__", "__repr__", "value_text", "numpy_text"})
+_HARMLESS = frozenset(
+    {
+        "__bool__",
+        "__format__",
+        "__str__",
+        "__repr__",
+        "value_text",
+        "numpy_text",
+        "get_check_numerics_error_message",
+    }
+)
+_HOOKS = os.path.dirname(__file__)
 _CONVERSIONS = ("float", "int", "complex", "array", "asarray", "float32", "float64")
 
 
 def only_shows(frame: FrameType) -> bool:
     """Whether the function that asks for a tensor's value only prints or tests it."""
+    while frame.f_back and os.path.dirname(frame.f_code.co_filename) == _HOOKS:
+        frame = frame.f_back
     asker = frame.f_back
     if asker and asker.f_back and asker.f_code.co_name == "constant_value":
         # A library reads a value that happens to be known, to check it or to skip a branch.

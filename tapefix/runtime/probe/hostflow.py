@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from .graph import STATEMENT, Node, Recording, tick
+from .graph import ESCAPE, STATEMENT, Node, Recording, tick
 from .line_events import LineEvents
 from .stacks import (
     FRAMEWORK,
@@ -81,6 +81,19 @@ class _Running:
         nodes, spots = zip(*inputs)
         return Node(STATEMENT, nodes, stack, tapes=self._tapes, code=expression, spots=spots, **facts)
 
+    def likely_origin(self, entering: Any) -> Node | None:
+        """Before Python 3.11 only the order tells which of the statement's expressions an object is."""
+        dtype = np.dtype(getattr(entering, "dtype", float) if _is_number(entering) else object)
+        if dtype == np.int32:
+            return None  # axes or a shape, which TensorFlow makes for itself
+        escaped = [each for each in self.inputs if each[0].op == ESCAPE]
+        if dtype.kind != "f" or not escaped:
+            return self.result(guessed=True)
+        # The first floats to come in after an escape are what was made of it.
+        others, self.inputs = [each for each in self.inputs if each not in escaped], escaped
+        node, self.inputs = self.result(from_escapes=True), others
+        return node
+
 
 class HostFlow:
     """Links values that enter TensorFlow to the escapes that they were computed from."""
@@ -126,9 +139,11 @@ class HostFlow:
         found = [node for node in map(self._node, leaves) if node]
         if running and running.inputs and leaves:
             here = running.here()
-            if any(not self._node(leaf) and id(leaf) not in running.read for leaf in leaves):
-                # Before Python 3.11 it is not known which of the statement's expressions this is.
-                found += filter(None, [running.result(here, guessed=not here)])
+            if fresh := [leaf for leaf in leaves if not self._node(leaf) and id(leaf) not in running.read]:
+                origin = running.result(here) if here else running.likely_origin(fresh[0])
+                found += filter(None, [origin])
+                if origin and origin.facts.get("from_escapes"):
+                    self._keep(fresh[0], origin)  # TensorFlow may convert it twice
             running.entered += [here] if here and found else []
         return list(dict.fromkeys(found))
 
@@ -242,8 +257,10 @@ class HostFlow:
 
     def _remember(self, value: Any, running: _Running, expression: Extent | None = None) -> None:
         is_array = issubclass(type(value), (np.ndarray, np.generic))
-        if (node := running.result(expression, dtype=value.dtype.name if is_array else "")) is None:
-            return
+        if node := running.result(expression, dtype=value.dtype.name if is_array else ""):
+            self._keep(value, node)
+
+    def _keep(self, value: Any, node: Node) -> None:
         self._values[id(value)] = (lambda: value), node
         with contextlib.suppress(TypeError):
             self._values[id(value)] = weakref.ref(value), node
@@ -270,6 +287,10 @@ class HostFlow:
                 yield value
         elif not _is_inert(kind):
             yield value
+
+
+def _is_number(value: Any) -> bool:
+    return issubclass(type(value), (float, np.ndarray, np.generic))
 
 
 def _within(inner: Extent, outer: list[Extent]) -> bool:

@@ -259,7 +259,8 @@ class Recorder:
         return original(tensor)
 
     def _on_buffer(self, tensor: Any) -> None:
-        self.guarded(self._escape, tensor, sys._getframe(2))
+        if not escapes.only_shows(frame := sys._getframe(2)):
+            self.guarded(self._escape, tensor, frame)
 
     def _escape(self, tensor: Any, frame: FrameType) -> None:
         node = self.known(tensor)

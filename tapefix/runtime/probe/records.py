@@ -145,14 +145,13 @@ class _Writer:
             "scalar": node.scalar or None,
             "paused": self._recording.paused_for(node) or None,
             "array": None if array is None else self._number(id(array)),
-            **{key: facts.get(key) for key in ("number", "callee", "asked")},
+            **{key: facts.get(key) for key in ("number", "callee", "asked", "guessed", "from_escapes")},
             **{key: self.positions.get(facts.get(key)) for key in ("estimate", "inside", "initial")},
         }
         if node.stack.frames and facts.get("code"):
             rare["code"] = place_at(node.stack.frames[0], facts["code"])
         if node.op == STATEMENT and node.stack.frames:
             rare["spots"] = [each and place_at(node.stack.frames[0], each) for each in facts["spots"]]
-            rare["guessed"] = facts.get("guessed")
         return {**written, **{key: value for key, value in rare.items() if value is not None}}
 
 

@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any
 
 from . import taps
+from .escapes import only_shows
 from .gradients import GradientCall
 from .graph import tick
 from .ledger import Ledger
@@ -131,7 +132,7 @@ class Watcher(Observer):
 
     def _note_escape(self, *_: Any) -> None:
         """A branch that is first taken late is no longer searched for cuts, but it counts as having run."""
-        if self._journals.writing:
+        if self._journals.writing and not only_shows(sys._getframe(1)):
             self._escapes.update(capture(sys._getframe(1)).frames[:1])
 
     def _around_numpy(self, original: Any, tensor: Any) -> Any:

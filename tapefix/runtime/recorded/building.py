@@ -275,7 +275,10 @@ class _Builder:
             else:
                 loose.append(value)
         statement = Statement(m, placed, self._shared)
-        own = [statement.handed_to(root) if within else statement.value(root)] if placed else []
+        if node.get("from_escapes"):
+            own = [*dict.fromkeys(statement.value(statement.around(each)) for each, _ in placed)]
+        else:
+            own = [statement.handed_to(root) if within else statement.value(root)] if placed else []
         value = gathered(m, code, [*own, *loose])
         self._guessed.update(loose if node.get("guessed") else ())
         if dtype_of(node["dtype"]) in ("int", "bool") and value.dtype not in ("int", "bool"):

@@ -62,6 +62,21 @@ class Statement:
         """What some code is given, for it to make a tensor of or to pass to a function."""
         return self.value(code) if code in self._at else self._parts(code)
 
+    def around(self, code: ast.AST) -> ast.AST:
+        """The widest expression around an escape that is plainly computed outside TensorFlow."""
+        for outer in self._m.frame.module.ancestors(code):
+            match outer:
+                case ast.BinOp(left, _, right):
+                    is_outside = all(e in self._within or isinstance(e, ast.Constant) for e in (left, right))
+                case ast.Call(function):
+                    is_outside = function is code or self._entry(function) is not None
+                case _:
+                    is_outside = isinstance(outer, (ast.UnaryOp, ast.Attribute, ast.keyword))
+            if not is_outside:
+                break
+            code = outer
+        return code
+
     def value(self, code: ast.AST) -> Value:
         """What some code comes to."""
         m = self._m
