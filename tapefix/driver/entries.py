@@ -6,6 +6,7 @@ import ast
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -167,21 +168,17 @@ class Explorer:
         self._suppliers += run.suppliers.get(self.module, ())
 
     def _run(self, module: Module, place: ast.AST, code: Callable[[], object]) -> Run:
-        home = module if self._has_globals(module) else self.module
-        if self._known.get(home.tree) in self.borrowed:
+        """Run code with the globals and settings of its own script, or else of the checked module."""
+        home = module if module.tree in self._started else self.module
+        if home not in self._programs:  # its run for another file has served so far
             self._interpret_script(home)
-        switches = (self._programs.get(module) or self._programs[self.module]).settings
-        eager = switches.eager
-        if module.tree in self._started and module not in self._programs:  # a script that was left out
-            switches.eager |= settings.runs_eagerly(self.project, module.path)
+        program = self._programs[home]
+        # What one entry point switches must not reach the next, whose findings would depend on the order.
+        self._programs[home] = program._replace(settings=replace(program.settings))
         with self._running() as run:
             self._attempt(module, place, code)
-        switches.eager = eager  # or the next entry point would depend on which ones were run before it
+        self._programs[home] = program
         return run
-
-    def _has_globals(self, module: Module) -> bool:
-        """Whether a module has been run as a script, here or in a run that serves instead."""
-        return module in self._programs or self._known.get(module.tree) in self.borrowed
 
     def _run_script(self, module: Module) -> None:
         """Run a module from top to bottom, as `python module.py` would."""

@@ -83,6 +83,19 @@ def test_scripts_that_share_several_trainers(write_files):
     assert agrees(write_files({"first.py": TRAINER, "second.py": TRAINER, **scripts})) == 8
 
 
+def test_a_function_has_the_globals_of_a_script_that_was_first_run_for_another_file(write_files):
+    script = """import numpy as np
+import tensorflow as tf
+import first, second
+def later():
+    second.step(w, total)
+if __name__ == "__main__":
+    w, total = tf.Variable([1.0]), lambda x: np.sum(x)
+    first.step(w, tf.reduce_sum)
+"""
+    assert agrees(write_files({"first.py": TRAINER, "second.py": TRAINER, "main.py": script})) == 1
+
+
 def test_a_summary_does_not_hide_what_a_call_changes_in_its_argument(write_files):
     program = """import numpy as np
 import tensorflow as tf
