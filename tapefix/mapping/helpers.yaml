@@ -385,7 +385,8 @@ tf_interp: |
       inside = f0 + run * tf.math.divide_no_nan(f1 - f0, x1 - x0)
       inside = tf.where(x >= xp[0], inside, fp[0] if left is None else left)
       inside = tf.where(x < xp[-1], inside, fp[-1])
-      return inside if right is None else tf.where(x <= xp[-1], inside, right)
+      inside = inside if right is None else tf.where(x <= xp[-1], inside, right)
+      return tf.where(tf.math.is_nan(x), x, inside)
 
 tf_convolve: |
   def tf_convolve(a, v, mode="full"):

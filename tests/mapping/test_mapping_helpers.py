@@ -147,3 +147,9 @@ def test_a_guard_keeps_the_value_and_both_derivatives_and_gives_zero_at_its_poin
     np.testing.assert_allclose(got[0], wanted[0])
     np.testing.assert_allclose(got[:, 1:], wanted[:, 1:], atol=1e-12)
     assert got[1:, 0].tolist() == [0, 0] and not np.isfinite(wanted[1, 0])
+
+
+def test_interpolation_at_nan_and_infinity_is_numpys(module):
+    x, xp, fp = [np.nan, -np.inf, 0.0, 0.5, 1.0, np.inf], [0.0, 1.0], [2.0, 4.0]
+    found = module.tf_interp(*map(tf.constant, (x, xp, fp)), right=7.0)
+    np.testing.assert_array_equal(found, np.interp(x, xp, fp, right=7.0))

@@ -14,7 +14,8 @@ def tf_interp(x, xp, fp, left=None, right=None):
     inside = f0 + run * tf.math.divide_no_nan(f1 - f0, x1 - x0)
     inside = tf.where(x >= xp[0], inside, fp[0] if left is None else left)
     inside = tf.where(x < xp[-1], inside, fp[-1])
-    return inside if right is None else tf.where(x <= xp[-1], inside, right)
+    inside = inside if right is None else tf.where(x <= xp[-1], inside, right)
+    return tf.where(tf.math.is_nan(x), x, inside)
 
 
 keras.utils.set_random_seed(25)
