@@ -547,13 +547,13 @@ numpy.log:
   poles: {x: 0}
   domain: {x: [0, .inf]}
   signature: x, out=None, *, where=True
-  effects: {where: index}
+  effects: {where: index, out: cut if where.given else shape}
   forms:
     - when: not where.given
       to: $op({x})
     - when: out.kind in (array, tensor)
       to: tf.where({where:bool}, $op(tf.where({where:bool}, {x:tensor}, 1)), {out:cast})
-  examples: np.log(p)
+  examples: ["np.log(p)", "np.log(p, out=y, where=mask)"]
 
 numpy.negative:
   like: _unary
@@ -842,13 +842,13 @@ numpy.divide:
   poles: {x2: 0}
   guard: safe_divide
   signature: x1, x2, out=None, *, where=True
-  effects: {where: index}
+  effects: {where: index, out: cut if where.given else shape}
   forms:
     - when: not where.given
       to: "{x1} / {x2}"
     - when: out.kind in (array, tensor)
       to: tf.where({where:bool}, {x1} / tf.where({where:bool}, {x2:tensor}, 1), {out:cast})
-  examples: ["np.divide(x, big)", "np.divide(2, x)"]
+  examples: ["np.divide(x, big)", "np.divide(2, x)", "np.divide(x, big, out=y, where=mask)"]
 
 numpy.power:
   aliases: .pow

@@ -86,6 +86,8 @@ def flows(function, call):
         gradient = tape.gradient(floats, tensors[name], seeds) if floats else None
     except (LookupError, NotImplementedError):
         gradient = None
+    except tf.errors.AbortedError:  # on some processors oneDNN has no kernel for a sample's shape
+        return None
     # A gradient of zeros may be that of a step, or of this sample only.
     return name, gradient is not None and (bool(np.any(tf.convert_to_tensor(gradient))) or None)
 
