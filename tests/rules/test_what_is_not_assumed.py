@@ -182,3 +182,26 @@ def test_a_value_that_is_refreshed_now_and_then_is_a_constant(measure, use):
 )
 def test_a_conditional_cut_that_is_not_kept_for_other_steps_is_reported(before, test, inside, use):
     finds(script(REFRESHING.format(before, test, "np.std(z)  # partial-gradient warning", inside, use)))
+
+
+SALIENCY = """
+class Base:
+    def saliency(self, tokens):
+        tokens = tf.convert_to_tensor(tokens)
+        with tf.GradientTape() as tape:
+            tape.watch(tokens)
+            score = tf.reduce_sum(self.forward(tokens))
+        return tape.gradient(score, tokens)
+
+class Text(Base):
+    def forward(self, tokens):
+        return tf.nn.embedding_lookup(w, tf.cast(tokens, tf.int32)){}
+"""
+
+
+def test_a_subclass_that_takes_ids_need_not_support_an_inherited_saliency():
+    assert not report(script(SALIENCY.format(""))).findings
+
+
+def test_it_must_once_that_is_called():
+    finds(script(SALIENCY.format("  # not-differentiable") + "Text().saliency(x)\n"))
