@@ -92,6 +92,9 @@ OWNERS = 4
 REPAIR_ROUNDS = 6
 """Of repairing and checking again in one `--write`. What is then left is reported as any finding is."""
 
+WHOLE_VALUES = 2_000_000
+"""Of the graph that a repair needs, which then takes 2 GB. The findings of a larger one have no repair."""
+
 # Shortcuts, which change no answer
 
 UNABRIDGED_VALUES = 10_000

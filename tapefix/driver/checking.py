@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from tapefix.driver.fixes import Fixes
     from tapefix.verdicts.diagnosis import Diagnosis
 
+_TOO_LARGE = "No repair: the code that leads to this tape is too large to see every use of its values."
+
 
 class Check:
     """A check of some paths of one project. After a run that planned repairs, `fixes` has them."""
@@ -101,11 +103,14 @@ class Check:
             apply_suppressions(shown.values(), self.workspace, replace(self.config, strict=False), ())
         )
         wanted = {cause for cause, each in shown.items() if each in active and self.config.enables(each.code)}
-        if not repairs or not wanted:
+        unseen = {placing.cause_of(one) for each in troubled if each.is_abridged for one in each.diagnoses}
+        for cause in unseen & wanted:
+            shown[cause] = replace(shown[cause], help=f"{_TOO_LARGE} {shown[cause].help}")
+        if not repairs or wanted <= unseen:
             return shown.values()
         from tapefix.driver.fixes import Fixes
 
-        self.fixes = Fixes(self.project, troubled, wanted)
+        self.fixes = Fixes(self.project, [each for each in troubled if not each.is_abridged], wanted - unseen)
         return [self.fixes.attach(cause, finding) for cause, finding in shown.items()]
 
 

@@ -153,7 +153,7 @@ class Explorer:
         for tape, callee in callers.suppliers(m, opened):
             run.suppliers.setdefault(tape.frame.module, {})[callee] = None
         run.exhausted = [frame.module.source.span(node) for node, frame in m.graph.exhausted[exhausted:]]
-        run.has_numpy_behaviour = m.settings.numpy_behaviour
+        run.has_numpy_behaviour, run.size = m.settings.numpy_behaviour, now() - run.started
         m.end_entry()
         self.made.append(run)
         self._take(run)

@@ -6,7 +6,7 @@ import bisect
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tapefix import rules
+from tapefix import limits, rules
 from tapefix.config import Config
 from tapefix.driver.coverage import Coverage, place_of
 from tapefix.driver.entries import Explorer
@@ -40,6 +40,12 @@ class Examination:
     problems: list[Finding] = field(default_factory=list)
     touched: set[Path] = field(default_factory=set)
     asked: set[str] = field(default_factory=set)
+    is_too_large: bool = False  # for a whole graph
+
+    @property
+    def is_abridged(self) -> bool:
+        """Whether a finding comes from a graph that no repair may rest on."""
+        return any(each.judgement.graph.is_abridged for each in self.diagnoses)
 
 
 def is_ignored(value: Value) -> bool:
@@ -51,10 +57,10 @@ def is_ignored(value: Value) -> bool:
 def examine(
     project: Project, table: Table, path: Path, runs: Runs, expects_findings: bool = False
 ) -> Examination:
-    """Check every tape that a file opens or has opened. The graph is whole if there is a finding."""
+    """Check every tape that a file opens or has opened. A graph with a finding is whole, if it fits."""
     if not expects_findings:
         result = screen(project, table, path, runs)
-        if not any(each.judgement.graph.is_abridged for each in result.diagnoses):
+        if result.is_too_large or not result.is_abridged:
             return result
     return _examine(project, table, path, runs, abridges=False)
 
@@ -78,7 +84,9 @@ def _examine(project: Project, table: Table, path: Path, runs: Runs, abridges: b
             run.coverage = coverages.get(run, Coverage())
         for run in explorer.borrowed:
             result.coverage.update(run.coverage or Coverage())
-        for span in (span for run in (*explorer.made, *explorer.borrowed) for span in run.exhausted):
+        every = (*explorer.made, *explorer.borrowed)
+        result.is_too_large = sum(run.size for run in every) > limits.WHOLE_VALUES
+        for span in (span for run in every for span in run.exhausted):
             result.coverage.gaps.add(span)
             result.problems.append(Finding("analysis-limit", "warning", _EXHAUSTED, span))
     for source in project.touched.values():

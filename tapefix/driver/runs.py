@@ -27,6 +27,7 @@ class Run:
     touched: dict[Path, Source | Unreadable]
     asked: set[str]
     started: int
+    size: int = 0  # in values
     entered: dict[ast.AST, set[tuple[ast.AST, ...]]] = field(default_factory=dict)
     tapes: dict[ast.AST, bool] = field(default_factory=dict)
     suppliers: dict[Module, dict[Callee, None]] = field(default_factory=dict)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -78,9 +78,10 @@ def examine_all(
         if progress is not None:
             progress(next(count), len(pending))
 
-    def clean(path: Path) -> Examination | None:
+    def look_at(path: Path) -> tuple[Examination, bool]:
+        """An examination without its graph, which cannot be sent back, and whether it had a finding."""
         result = screen(project, table, path, runs)
-        return None if result.diagnoses else result  # a graph cannot be sent back
+        return replace(result, diagnoses=[]), bool(result.diagnoses)
 
     rest = deque(pending)
     while len(rest) == 1 or (rest and (now() - start < limits.UNSHARED_VALUES or workers.available() == 1)):
@@ -90,11 +91,14 @@ def examine_all(
     packages: dict[Path, list[Path]] = {}
     for path in rest:
         packages.setdefault(project.area(path), []).append(path)
-    for result in workers.results(list(packages.values()), clean) if rest else ():
-        if result is not None:
+    expected = set()
+    for result, has_findings in workers.results(list(packages.values()), look_at) if rest else ():
+        if not has_findings:
             advance()
             done[result.path] = result
+        elif not result.is_too_large:
+            expected.add(result.path)
     for path in (path for path in rest if path not in done):
         advance()
-        done[path] = examine(project, table, path, runs, expects_findings=True)
+        done[path] = examine(project, table, path, runs, expects_findings=path in expected)
     return [done[path] for path in paths]

@@ -114,6 +114,19 @@ tape.gradient(loss, w)
     assert agrees(write_files({"main.py": program})) == 1
 
 
+def test_a_graph_that_is_too_large_to_be_whole_has_its_findings_and_no_repair(write_files, monkeypatch):
+    script = SCRIPT.format("np.sum", "tf.reduce_sum")
+    root = write_files({"first.py": TRAINER, "second.py": TRAINER, "main.py": script})
+    monkeypatch.setattr(limits, "UNABRIDGED_VALUES", -1)
+    (usual,) = driver.check([root], Config()).findings
+    monkeypatch.setattr(limits, "WHOLE_VALUES", 1)
+    outcome = driver.fix([root], Config(unsafe_fixes=True))
+    (finding,) = outcome.report.findings
+    assert usual.fix and not outcome.changes
+    assert (finding.span, finding.message, finding.fix) == (usual.span, usual.message, None)
+    assert finding.help.startswith("No repair: the code that leads to this tape is too large")
+
+
 @pytest.mark.skipif(not CORPUS, reason="needs the packages that benchmarks/corpus.py gets")
 @pytest.mark.parametrize("package", sorted(os.listdir(CORPUS)) if CORPUS else [""])
 def test_the_corpus(package):
