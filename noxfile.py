@@ -15,7 +15,8 @@ nox.options.error_on_missing_interpreters = True
 RELEASES = [
     nox.param("3.10", ["tensorflow==2.10.*", "numpy<2"], id="2.10"),
     nox.param("3.11", ["tensorflow==2.15.*"], id="2.15"),
-    nox.param("3.12", ["tensorflow"], id="newest"),
+    # TensorFlow 2.22 allows NumPy 2.6, and cannot be imported beside it.
+    nox.param("3.12", ["tensorflow", "numpy<2.6"], id="newest"),
 ]
 # The `test` extra asks for a newer TensorFlow than 2.10, and for much that these tests do not use.
 TOOLS = [
