@@ -1,5 +1,6 @@
 """`--write --interactive`, `--statistics` and `--exit-zero`."""
 
+import contextlib
 import json
 import os
 import pty
@@ -72,6 +73,9 @@ def test_ctrl_c_on_a_terminal_writes_nothing(steps):
     while b"(3 left)" not in shown:
         shown += os.read(ours, 4096)
     process.send_signal(signal.SIGINT)
+    # Python hears a signal that comes just as it begins to read only when the read ends. `q` would write.
+    with contextlib.suppress(OSError):
+        os.write(ours, b"q\n")
     assert process.wait(60) == 130 and steps.read_text() == before
     os.close(ours)
 

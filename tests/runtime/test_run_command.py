@@ -127,12 +127,14 @@ def test_fit_on_two_replicas_is_watched_and_their_copies_are_one_weight(write_fi
     assert "`tf.sqrt` of 0" in report and "of 1 weight over 4 steps" in report and "Found 1 problem" in report
 
 
+# It polls, since Python hears a signal that comes just as it begins to wait only when the wait ends.
 WAITS = """\
-import os, signal, sys
+import os, select, signal, sys
 for name in sys.argv[1:]:
     signal.signal(getattr(signal, name), lambda number, _: os.write(1, b"got %d\\n" % number))
 print("up", flush=True)
-sys.stdin.read()
+while not select.select([sys.stdin], [], [], 0.05)[0]:
+    pass
 """
 
 
