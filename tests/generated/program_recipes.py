@@ -39,9 +39,10 @@ class Recipe:
 
 
 def _stages(steps):
+    # For an index of 100 or more, Hypothesis favours the numbers in whichever modules happen to be imported.
     return st.builds(
         Stage,
-        st.sampled_from(steps),
+        st.sampled_from(steps[::2]) | st.sampled_from(steps[1::2]),
         st.sampled_from(["inline"] * 3 + PLACES),
         st.sampled_from(["name"] * 3 + CARRIERS),
         st.sampled_from(DETACHERS),
