@@ -40,7 +40,8 @@ def browser(tmp_path_factory):
     options.binary_location = CHROMIUM
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
     as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    for flag in ["--headless", "--disable-gpu", "--window-size=1100,900", *quiet, *as_root]:
+    headless = ["--headless", "--disable-gpu", "--disable-dev-shm-usage", "--window-size=1100,900"]
+    for flag in [*headless, *quiet, *as_root]:
         options.add_argument(flag)
     with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as driver:
         driver.get((folder / "out.html").as_uri())

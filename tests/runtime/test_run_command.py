@@ -142,21 +142,27 @@ def waiting(folder, *caught, before=()):
     """`run`, in a process group of its own, with a program that waits for its input to end."""
     (folder / "main.py").write_text(WAITS)
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    command = [*before, *COMMAND, "main.py", *caught]
+    command = [*before, *COMMAND, "main.py", "SIGWINCH", *caught]
     process = subprocess.Popen(command, cwd=folder, text=True, start_new_session=True, **pipes)
     assert process.stdout.readline() == "up\n"
+    settle(process)
     return process
+
+
+def settle(process):
+    """Wait until tapefix has dealt with every signal so far, which it does in the order of their numbers."""
+    os.kill(process.pid, signal.SIGWINCH)
+    assert process.stdout.readline() == f"got {signal.SIGWINCH}\n"
 
 
 def test_each_signal_arrives_once_whether_tapefix_or_its_whole_group_gets_it(tmp_path):
     names = ["SIGUSR1", "SIGUSR2", "SIGHUP", "SIGINT", "SIGTERM", "SIGQUIT", "SIGXCPU"]
-    with waiting(tmp_path, *names, "SIGALRM") as process:
+    with waiting(tmp_path, *names) as process:
         for send in (os.kill, os.killpg, os.kill):
             for name in names:
                 send(process.pid, getattr(signal, name))
                 assert process.stdout.readline() == f"got {getattr(signal, name)}\n"
-            os.kill(process.pid, signal.SIGALRM)  # which is passed on after any second copy of the others
-            assert process.stdout.readline() == f"got {signal.SIGALRM}\n"
+                settle(process)
         assert process.communicate()[0] == ""
     assert process.returncode == 0
 
@@ -179,17 +185,14 @@ def test_a_signal_that_ends_the_program_is_reported_with_the_status_of_a_shell(
 
 
 def test_under_nohup_a_hangup_ends_nothing(tmp_path):
-    with waiting(tmp_path, "SIGUSR1", before=["nohup"]) as process:
+    with waiting(tmp_path, before=["nohup"]) as process:
         os.killpg(process.pid, signal.SIGHUP)
-        os.kill(process.pid, signal.SIGUSR1)
-        assert process.stdout.readline() == f"got {signal.SIGUSR1}\n"
+        settle(process)
     assert process.returncode == 0
 
 
 def test_killing_tapefix_kills_the_program(tmp_path):
-    with waiting(tmp_path, "SIGUSR1") as process:
-        process.send_signal(signal.SIGUSR1)
-        process.stdout.readline()
+    with waiting(tmp_path) as process:
         process.kill()
         assert select.select([process.stdout], [], [], 30)[0] and process.stdout.read() == ""
 

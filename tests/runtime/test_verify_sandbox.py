@@ -13,6 +13,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import termios
 import time
 from pathlib import Path
 
@@ -295,14 +296,18 @@ def test_trackers_are_switched_off(area):
 
 def test_a_terminal_shows_the_time_and_the_question_and_is_asked_once(area):
     ours, theirs = pty.openpty()
-    text = "time.sleep(1.5)\nassert input('Go on?\\x1b[2J') == 'yes'"
+    modes = termios.tcgetattr(theirs)
+    modes[3] &= ~termios.ECHO
+    termios.tcsetattr(theirs, termios.TCSANOW, modes)
+    text = "sys.stdin.readline()\nassert input('Go on?\\x1b[2J') == 'yes'"
     process, _ = start(area, text, stdin=theirs, stderr=theirs)
     os.close(theirs)
     shown = b""
-    while b"it asks: Go on?\\x1b[2J" not in shown:
-        assert select.select([ours], [], [], 60)[0], shown
-        shown += os.read(ours, 1000)
-    os.write(ours, b"yes\n")
+    for awaited, typed in ((b"Run 1 of 2", b"\n"), (b"it asks: Go on?\\x1b[2J", b"yes\n")):
+        while awaited not in shown:
+            assert select.select([ours], [], [], 60)[0], shown
+            shown += os.read(ours, 1000)
+        os.write(ours, typed)
     assert re.search(rb"\rRun 1 of 2, without the repairs: \d+ s\r", shown) and b"\n" not in shown
     assert "exited with status 3" in process.communicate(timeout=60)[0]
     os.close(ours)

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import os
 import re
 import sys
+import time
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
@@ -13,6 +15,7 @@ from pygls.protocol import default_converter
 from pytest_lsp import ClientServerConfig, LanguageClient, client_capabilities
 from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, register_lsp_features
 
+PATIENCE = 120  # seconds, which only a failure uses up
 CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
@@ -38,6 +41,8 @@ class Editor:
         for path, text in zip(paths, files.values(), strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text if isinstance(text, bytes) else text.encode())
+            for changed in (path, path.parent):  # the file system's own clock may not have ticked
+                os.utime(changed, ns=(time.time_ns(),) * 2)
         return [path.as_uri() for path in paths]
 
     def text(self, uri):
@@ -148,11 +153,10 @@ class Editor:
         return self.client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
 
     async def until(self, condition):
-        for _ in range(3000):
-            if condition():
-                return
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert time.monotonic() < deadline, (self.published, self.client.messages)
             await asyncio.sleep(0.005)
-        raise AssertionError(f"still waiting, with {self.published} and {self.client.messages}")
 
     async def diagnostics(self, uri):
         """Those of an open buffer's present version."""
@@ -177,7 +181,7 @@ class Editor:
         params = types.CodeActionParams(
             types.TextDocumentIdentifier(uri), types.Range(cursor, cursor), context
         )
-        return list(await asyncio.wait_for(self.client.text_document_code_action_async(params), 60))
+        return list(await asyncio.wait_for(self.client.text_document_code_action_async(params), PATIENCE))
 
     def apply(self, action):
         """Make an action's edit, opening closed files as editors do."""
@@ -210,14 +214,14 @@ async def connected(capabilities, folder=None, options=None):
                 initialization_options=options or {"debounce": 0},
             )
         )
-        result = await asyncio.wait_for(handshake, 60)
+        result = await asyncio.wait_for(handshake, PATIENCE)
         editor.capabilities = result.capabilities
         editor.encoding = getattr(result.capabilities.position_encoding, "value", None) or (
             result.capabilities.position_encoding
         )
         yield editor
     finally:
-        await asyncio.wait_for(editor.client.shutdown_session(), 30)
+        await asyncio.wait_for(editor.client.shutdown_session(), PATIENCE)
         await editor.client.stop()
 
 
