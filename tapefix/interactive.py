@@ -19,9 +19,9 @@ from tapefix.config import Config
 from tapefix.findings import Finding, TapefixError
 from tapefix.report.diff import render_diff
 from tapefix.report.display import paint, printable
-from tapefix.report.summary import NOT_CHECKED
 from tapefix.report.terminal import emit, is_terminal, progress_line
 from tapefix.report.text import full
+from tapefix.rules import NOT_CHECKED
 from tapefix.sources import Selection, Source, Workspace
 from tapefix.suppressions import UNUSED, ignore_edit
 

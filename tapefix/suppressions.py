@@ -10,12 +10,13 @@ from weakref import WeakKeyDictionary
 
 from tapefix.config import Config, unknown
 from tapefix.findings import Edit, Finding, Span
+from tapefix.rules import MEASURED, NAMES
 from tapefix.sources import Source, Unreadable, Workspace
 from tapefix.sources.parsing import Mark, scan
 
 UNUSED = "unused-ignore"
-# Only `tapefix run` reports this rule, so a check cannot tell that ignoring it is needless.
-_FOUND_BY_RUNNING = "disconnected"
+# A check cannot tell that ignoring one of these is needless.
+_FOUND_BY_RUNNING = ("disconnected", *MEASURED)
 _DIRECTIVE = re.compile(r"#\s*tapefix:\s*ignore(-file)?(?:\s*\[([^\]#]*)\]|(?![\w-]|\s*\[))")
 
 
@@ -175,8 +176,7 @@ def _reach(lines: list[_Line], index: int) -> tuple[int, int]:
 
 
 def _unused(source: Source, config: Config, used: set[tuple[Path, _Ignore, str]]) -> Iterator[Finding]:
-    from tapefix.rules import NAMES
-
+    decidable = {code for code in NAMES if config.enables(code) and code not in _FOUND_BY_RUNNING}
     for ignore in _ignores(source):
         span = source.span_between(ignore.start, ignore.end)
         if is_suppressed(source, span, UNUSED):
@@ -189,10 +189,6 @@ def _unused(source: Source, config: Config, used: set[tuple[Path, _Ignore, str]]
         for code in ignore.codes or ():
             if code not in NAMES:
                 yield Finding(UNUSED, "warning", unknown("rule", code, NAMES), span, "Correct or remove it.")
-            elif (
-                config.enables(code) and code != _FOUND_BY_RUNNING and (source.path, ignore, code) not in used
-            ):
-                advice = (
-                    "Remove the comment." if len(ignore.codes or ()) == 1 else f"Remove `{code}` from it."
-                )
+            elif code in decidable and (source.path, ignore, code) not in used:
+                advice = "Remove the comment." if ignore.codes == (code,) else f"Remove `{code}` from it."
                 yield Finding(UNUSED, "warning", f"there is no `{code}` to ignore {where}", span, advice)

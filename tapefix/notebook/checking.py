@@ -19,7 +19,8 @@ from tapefix.findings import Finding, Fix, Report, TapefixError
 from tapefix.notebook.output import bundle
 from tapefix.report.display import count, filename
 from tapefix.report.statistics import statistics_rows
-from tapefix.report.summary import NOT_CHECKED, remarks, skipped
+from tapefix.report.summary import remarks, skipped
+from tapefix.rules import NOT_CHECKED
 from tapefix.settings import load_config, with_settings
 from tapefix.sources import absolute, write_sources
 

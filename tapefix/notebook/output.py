@@ -10,8 +10,8 @@ from dataclasses import replace
 from tapefix.findings import Finding
 from tapefix.report.diff import render_diff
 from tapefix.report.display import paint, printable
-from tapefix.report.summary import NOT_CHECKED
 from tapefix.report.text import concise, full
+from tapefix.rules import NOT_CHECKED
 from tapefix.sources import Workspace
 
 # By the terminal's code. Each reads on a light theme and on a dark one.

@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from tapefix.findings import Report, TapefixError
-from tapefix.report.summary import NOT_CHECKED, Repaired, remarks, summary_lines
+from tapefix.report.summary import Repaired, remarks, summary_lines
+from tapefix.rules import NOT_CHECKED
 from tapefix.sources import Workspace
 
 __all__ = ["FORMATS", "Repaired", "render_report", "render_summary", "rule_url"]

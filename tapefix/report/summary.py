@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from tapefix.findings import Remark, Report
 from tapefix.report.display import count, paint, place, printable
+from tapefix.rules import MEASURED, NOT_CHECKED, TIDYING
 
-NOT_CHECKED = frozenset({"unreadable-file", "analysis-limit"})
-_NO_CUT = NOT_CHECKED | {"redundant-round-trip", "redundant-conversion", "keras-watch", "unused-ignore"}
+_NO_CUT = (*NOT_CHECKED, *TIDYING, *MEASURED, "unused-ignore")
 
 
 class Repaired(NamedTuple):

@@ -18,6 +18,13 @@ NAMES: tuple[str, ...] = tuple(
     if name.endswith(".py") and not name.startswith("_")
 )
 
+# A run and the source may name one cut by different ones of these.
+CUTS = ("numpy-call", "round-trip", "numpy-operator", "predict-call", "foreign-call", "partial-gradient")
+# These judge a gradient's numbers, so a run finds more of them than the source shows.
+MEASURED = ("non-finite-gradient", "zero-gradient", "broadcast-loss", "untrained-variable")
+TIDYING = ("redundant-round-trip", "redundant-conversion", "keras-watch")
+NOT_CHECKED = ("unreadable-file", "analysis-limit")
+
 
 def page(name: str) -> str:
     """A rule's manual page, in Markdown."""

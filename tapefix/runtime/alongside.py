@@ -11,12 +11,11 @@ from typing import NamedTuple
 from tapefix.config import Config
 from tapefix.driver.executed import check_executed
 from tapefix.findings import Finding, Span
-from tapefix.runtime.recorded.judging import CUTS
+from tapefix.rules import CUTS, MEASURED
 from tapefix.sources import Unreadable, Workspace
 
 Row = tuple[Path, int]
 _OF_SOURCES = ("unwatched-source", "detached-source", "integer-source")
-_MEASURED = ("non-finite-gradient", "zero-gradient", "broadcast-loss", "untrained-variable")
 
 
 def rows_of(span: Span) -> set[Row]:
@@ -110,7 +109,7 @@ def _twins(seen: Finding, static: Sequence[Finding]) -> list[Finding]:
             return 1  # the call that the run saw into
         return 2 if other.severity == "error" and (noted & rows_of(other.span) or own & theirs) else 3
 
-    is_measured = seen.code in _MEASURED and seen.code != "zero-gradient"
+    is_measured = seen.code in MEASURED and seen.code != "zero-gradient"
     return [each for each in sorted(static, key=distance) if distance(each) < (1 if is_measured else 3)]
 
 
@@ -118,7 +117,7 @@ def _joined(seen: Finding, static: Finding) -> Finding:
     """The static finding, which has the repair, with what the run saw. The run says how grave it is."""
     is_graver = seen.severity == "error" != static.severity
     is_refined = seen.code == static.code and seen.code in _OF_SOURCES and seen.severity != static.severity
-    if is_graver or is_refined or seen.code in _MEASURED:
+    if is_graver or is_refined or seen.code in MEASURED:
         is_same = seen.code == static.code or seen.code in CUTS
         return _with_repair(seen, static) if is_same else seen
     observed = [each for each in seen.related if each.role != "step"]

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from tapefix.config import Config
 from tapefix.driver.running_notebook import RunningNotebook
 from tapefix.findings import Finding, Fix, Span
-from tapefix.runtime.recorded.judging import CUTS
+from tapefix.rules import CUTS
 from tapefix.sources import Source
 from tapefix.sources.magics import mask, written_file
 

@@ -12,18 +12,17 @@ from tapefix.config import Config
 from tapefix.findings import Finding, Position, Span, TapefixError
 from tapefix.report.display import count, paint, place, printable
 from tapefix.report.terminal import emit, wants_color
+from tapefix.rules import CUTS, TIDYING
 from tapefix.runtime.comparison import Comparison, Proof, compare
 from tapefix.runtime.launch import Ending, Program
 from tapefix.runtime.pending import Pending, find_repairs
-from tapefix.runtime.recorded.judging import CUTS, judge_records
+from tapefix.runtime.recorded.judging import judge_records
 from tapefix.runtime.trials import Trials, interruptible
 from tapefix.sources import Workspace
 
 if TYPE_CHECKING:
     from tapefix.runtime.probe.measurement import Measurement
     from tapefix.runtime.probe.schedule import Appointment
-
-_TIDYING = ("redundant-round-trip", "redundant-conversion", "keras-watch")
 
 
 @dataclass(frozen=True)
@@ -149,14 +148,14 @@ def _moved(appointment: Appointment, pending: Pending) -> Appointment:
 def _proof(index: int, finding: Finding, tapes: list[_Tape]) -> Proof:
     """The most that any tape shows of a repair. One that is to restore a gradient must change one."""
     own = [tape.comparison for tape in tapes if index in tape.appointment["repairs"]]
-    if finding.code not in _TIDYING and own and all(comparison.idle for comparison in own):
+    if finding.code not in TIDYING and own and all(comparison.idle for comparison in own):
         comparison = own[0]
         if comparison.proof is Proof.GRADIENT:
             comparison.doubts.append(f"the repair at {place(finding.span)} makes no difference to this step")
         elif not comparison.faults:
             comparison.reject("the repair leaves the gradient as it was")
         return Proof.NOTHING
-    exercised = [comparison for comparison in own if finding.code in _TIDYING or not comparison.idle]
+    exercised = [comparison for comparison in own if finding.code in TIDYING or not comparison.idle]
     return max((comparison.proof for comparison in exercised), default=Proof.NOTHING)
 
 

@@ -99,7 +99,7 @@ def test_lines_that_no_repair_may_rewrite(text, protected):
         ("ignore-file[numpy-call, round-trip]", ["there is no `round-trip` to ignore in this file"]),
         ("ignore[numpy_call]", ["unknown rule `numpy_call`; did you mean `numpy-call`?"]),
         ("ignore[round-trip, unused-ignore]", []),
-        ("ignore[disconnected]", []),
+        ("ignore[disconnected, non-finite-gradient, zero-gradient, broadcast-loss, untrained-variable]", []),
     ],
 )
 def test_a_comment_that_does_nothing_is_reported_only_under_strict(comment, messages):

@@ -32,8 +32,6 @@ from tapefix.verdicts.paths import Basis
 from tapefix.verdicts.sources import history
 from tapefix.verdicts.steps import Step
 
-# A run and the source may name one cut by different ones of these rules.
-CUTS = ("numpy-call", "round-trip", "numpy-operator", "predict-call", "foreign-call", "partial-gradient")
 _NOTHING = (Answer.NONE, Answer.ZERO)
 
 
