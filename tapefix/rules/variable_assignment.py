@@ -26,6 +26,7 @@ New weights for a model, as in meta-learning, go to its forward pass as argument
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from tapefix.mapping.tags import Tag
@@ -44,12 +45,14 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
 
 
 def _advice(judgement: Judgement, broken: Break) -> str:
-    if spelled(broken.value).endswith("set_weights`"):
+    call = broken.value.node
+    called = broken.value.frame.module.imported(call.func) if isinstance(call, ast.Call) else ""
+    if called.endswith(".set_weights"):
         return (
             "Compute the new weights as tensors, from the sources themselves, and run the model on them "
             "with `stateless_call`."
         )
-    if spelled(broken.value).endswith("deepcopy`"):
+    if called == "copy.deepcopy":
         return "The copy is a new source. Compute with the original, or differentiate by the copy."
     assigned = broken.links[0].edge.expr
     what = f"`{broken.value.frame.module.code(assigned)}`" if assigned else "the new value"

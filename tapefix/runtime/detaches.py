@@ -5,10 +5,13 @@ from __future__ import annotations
 import ast
 import difflib
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from tapefix.findings import Finding, Span
+from tapefix.project.scopes import last_name
 from tapefix.sources import Source
+from tapefix.sources.cell_order import defined_by
 
 _METHODS = frozenset({"numpy", "item", "tolist"})
 _FUNCTIONS = frozenset(
@@ -27,12 +30,16 @@ class Detach(NamedTuple):
 def undone_detaches(before: Source, after: Source, repaired: Sequence[Finding]) -> list[Detach]:
     """Those that the new text lacks, and those that a repair goes around with a twin function."""
     old, new = _detaches(before.tree), _detaches(after.tree)
+    aliases = (
+        each for text in (before, after) for each in ast.walk(text.tree) if isinstance(each, ast.alias)
+    )
+    imported = defined_by(aliases)
     blamed = {finding.span for finding in repaired}
     undone = {call for call in old if before.span(call) in blamed}
     matcher = difflib.SequenceMatcher(None, _lines(before), _lines(after), autojunk=False)
     for change, first, last, start, end in matcher.get_opcodes():
         if change != "equal":
-            undone.update(_missing(_on_rows(old, first, last), _on_rows(new, start, end)))
+            undone.update(_missing(_on_rows(old, first, last), _on_rows(new, start, end), imported))
     found = [Detach(before.span(call), " ".join(before.segment(call).split())) for call in undone]
     return sorted(found, key=lambda detach: detach.span.order)
 
@@ -46,18 +53,14 @@ def _detaches(tree: ast.Module) -> list[ast.Call]:
     return [call for call in calls if isinstance(_operand(call), ast.expr)]
 
 
-def _name(call: ast.Call) -> str:
-    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
-
-
 def _operand(call: ast.Call) -> ast.expr | None:
     """What a call detaches. An array that is made of a list only gathers its values."""
-    if _name(call) in _METHODS and isinstance(call.func, ast.Attribute) and not call.args:
+    if last_name(call.func) in _METHODS and isinstance(call.func, ast.Attribute) and not call.args:
         return call.func.value
-    if _name(call) in _FUNCTIONS and call.args:
+    if last_name(call.func) in _FUNCTIONS and call.args:
         operand = call.args[0]
         # `tf.constant(np.sum(w))` only brings back what had left already.
-        returns = _name(call) == "constant" and not isinstance(operand, ast.Name | ast.Attribute)
+        returns = last_name(call.func) == "constant" and not isinstance(operand, ast.Name | ast.Attribute)
         if not returns and not isinstance(operand, ast.Constant | ast.List | ast.Tuple | ast.ListComp):
             return operand
     return None
@@ -67,9 +70,9 @@ def _on_rows(calls: list[ast.Call], after: int, last: int) -> list[ast.Call]:
     return [call for call in calls if after < (call.end_lineno or 0) and call.lineno <= last]
 
 
-def _missing(old: list[ast.Call], new: list[ast.Call]) -> list[ast.Call]:
+def _missing(old: list[ast.Call], new: list[ast.Call], imported: set[str]) -> list[ast.Call]:
     """A detach stays if it is there word for word, or else with the same values in other functions."""
-    for likeness in (ast.dump, _outline):
+    for likeness in (ast.dump, partial(_outline, imported)):
         kept = [likeness(call) for call in new]
         lacking = []
         for call in old:
@@ -82,6 +85,6 @@ def _missing(old: list[ast.Call], new: list[ast.Call]) -> list[ast.Call]:
     return old
 
 
-def _outline(call: ast.Call) -> object:
+def _outline(imported: set[str], call: ast.Call) -> object:
     names = {node.id for node in ast.walk(call) if isinstance(node, ast.Name)}
-    return _name(call), names - {"np", "numpy", "tf", "tensorflow", "tnp", "math", "ops", "keras"}
+    return last_name(call.func), names - imported

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import takewhile
 
 from tapefix.graph.frames import Frame
+from tapefix.project.scopes import last_name
 
 Guard = tuple[str, bool]
 
@@ -22,7 +24,7 @@ def is_optional(frame: Frame, node: ast.AST) -> bool:
         if isinstance(outer, (ast.If, ast.IfExp)):
             return _names(outer.test).isdisjoint(_names(node) - {"self"})
         if isinstance(outer, (ast.FunctionDef, ast.AsyncFunctionDef)):
-            return any(_early_returns(outer.body, frame.module.statement_of(node)))
+            return any(_early_returns(frame, outer.body, frame.module.statement_of(node)))
     return False
 
 
@@ -31,32 +33,58 @@ def _names(code: ast.AST) -> set[str]:
 
 
 def _guards(innermost: Frame, node: ast.AST) -> Iterator[Guard]:
-    """A flag is known by its spelling, since a caller usually hands it down under the same name."""
     for frame in innermost.chain():
         for outer in frame.module.ancestors(node):
             if isinstance(outer, (ast.If, ast.IfExp)) and node is not outer.test:
                 taken = node in outer.body if isinstance(outer, ast.If) else node is outer.body
-                yield from _flags(outer.test, taken)
+                yield from _flags(frame, outer.test, taken)
             if isinstance(outer, (ast.FunctionDef, ast.AsyncFunctionDef)):
-                yield from _early_returns(outer.body, node)
+                yield from _early_returns(frame, outer.body, node)
                 break
             node = outer
         node = frame.site or node
 
 
-def _early_returns(body: list[ast.stmt], node: ast.AST) -> Iterator[Guard]:
+def _early_returns(frame: Frame, body: list[ast.stmt], node: ast.AST) -> Iterator[Guard]:
     for statement in body:
         if statement is node:
             return
         if isinstance(statement, ast.If) and isinstance(statement.body[-1], ast.Return):
-            yield from _flags(statement.test, False)
+            yield from _flags(frame, statement.test, False)
 
 
-def _flags(test: ast.expr, holds: bool) -> Iterator[Guard]:
+def _flags(frame: Frame, test: ast.expr | None, holds: bool) -> list[Guard]:
+    """The flag that a test asks for, as the outermost caller that hands it down spells it."""
     match test:
         case ast.UnaryOp(ast.Not(), operand):
-            yield from _flags(operand, not holds)
+            return _flags(frame, operand, not holds)
         case ast.Compare(left, [ast.Eq() | ast.NotEq() as sign], [ast.Constant(str() as mode)]):
-            yield f"{ast.unparse(left)} == {mode}", holds == isinstance(sign, ast.Eq)
-        case ast.Name() | ast.Attribute():
-            yield ast.unparse(test), holds
+            return [(f"{_spelling(frame, left)} == {mode}", holds == isinstance(sign, ast.Eq))]
+        case ast.Name(name):
+            given = _flags(frame.caller, _argument(frame, name), holds) if frame.caller else []
+            return given or [(name, holds)]
+        case ast.Attribute():
+            return [(_spelling(frame, test), holds)]
+    return []
+
+
+def _spelling(frame: Frame, code: ast.expr) -> str:
+    if isinstance(code, ast.Attribute):
+        return f"{_spelling(frame, code.value)}.{code.attr}"
+    given = _argument(frame, code.id) if isinstance(code, ast.Name) else None
+    if frame.caller and isinstance(given, (ast.Name, ast.Attribute)):
+        return _spelling(frame.caller, given)
+    return ast.unparse(code)
+
+
+def _argument(frame: Frame, name: str) -> ast.expr | None:
+    """The code that the call of a frame gives for a parameter, where it shows that."""
+    call, function = frame.site, frame.function
+    names = [each.arg for each, _ in function.parameters] if function else []
+    if function is None or not isinstance(call, ast.Call) or name not in names:
+        return None
+    is_static = "staticmethod" in map(last_name, getattr(function.definition, "decorator_list", ()))
+    is_bound = function.cls is not None and not is_static and len(call.args) < len(names)
+    plain = takewhile(lambda each: not isinstance(each, ast.Starred), call.args)
+    by_position = dict(zip(names[is_bound:], plain, strict=False))
+    return next((each.value for each in call.keywords if each.arg == name), by_position.get(name))

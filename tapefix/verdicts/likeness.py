@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from tapefix.graph.nodes import name_of
 from tapefix.graph.values import Kind, Op, Value
 from tapefix.mapping.operands import UNKNOWN
 from tapefix.mapping.tags import Tag
@@ -36,6 +35,5 @@ def numbered(paths: Paths) -> dict[Value, int]:
 
 def _is_determined(value: Value) -> bool:
     """Whether a step gives the same whenever its operands are the same."""
-    name = value.function or name_of(value)
-    random = Tag.SAMPLES in value.tags or "random" in name or "dropout" in name
+    random = Tag.SAMPLES in value.tags or "random" in value.function or "dropout" in value.function
     return value.op in _DETERMINED and bool(value.edges) and value.kind is not Kind.VARIABLE and not random

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import enum
 import re
 from typing import NamedTuple
 
 from tapefix.graph.nodes import Conversion, Converter, OperatorResult, Reference, Slice, converter_of
-from tapefix.graph.objects import Function, Instance, Library
+from tapefix.graph.objects import Instance, Library
 from tapefix.graph.values import HOST, Edge, Kind, Op, Role, Value
 from tapefix.mapping.operands import UNKNOWN, Effect
 from tapefix.mapping.tags import Tag
@@ -101,13 +102,16 @@ def operation(value: Value) -> str:
 
 
 def full_name(value: Value) -> str:
-    """The dotted name of a function or a class, or of the one that made a value."""
+    """The dotted name of a library's function or class, or of the one that made a value.
+
+    What the program calls its own functions and parameters says nothing of them, so they have none.
+    """
     if isinstance(value, OperatorResult):
         return value.operator.value
     if isinstance(value, Conversion):
         return value.converter.value
-    if isinstance(value, (Reference, Library, Function)):
-        return value.name
+    if isinstance(value, (Reference, Library)):
+        return "" if isinstance(value.node, ast.arg) else value.name
     return value.library if isinstance(value, Instance) else value.function
 
 

@@ -205,3 +205,15 @@ def test_a_subclass_that_takes_ids_need_not_support_an_inherited_saliency():
 
 def test_it_must_once_that_is_called():
     finds(script(SALIENCY.format("  # not-differentiable") + "Text().saliency(x)\n"))
+
+
+@pytest.mark.parametrize("name", ["f", "cast", "step", "norm", "log_prob"])
+@pytest.mark.parametrize("factor", ["z / {}(z).numpy()", "z * {}(np.tanh(z))"])
+def test_the_name_of_a_parameter_says_nothing_of_what_it_does(name, factor):
+    finds(script(f"""
+        def train({name}):
+            with tf.GradientTape() as tape:
+                z = model(x)
+                loss = tf.reduce_mean({factor.format(name)})  # partial-gradient warning
+            return tape.gradient(loss, model.trainable_variables)
+        """))

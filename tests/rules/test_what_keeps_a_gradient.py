@@ -1,5 +1,6 @@
 """Each measured fact of what cuts a gradient and what keeps it, and how names and objects are told apart."""
 
+import pytest
 from expectations import finds, script, silent, step
 
 
@@ -481,6 +482,55 @@ def test_evaluation_branch_of_an_unknown_flag():
             if training:
                 return tape.gradient(loss, model.trainable_variables)
         """)
+
+
+HANDED_FLAG = """
+    def output(model, x, {parameter}):
+        out = model(x)
+        if {test}:
+            out = np.tanh(out){mark}
+        return out
+
+    def run(model, x, y, args, training, other):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean((output(model, x, {argument}) - y) ** 2)
+        if {asks}:
+            return tape.gradient(loss, model.trainable_variables)
+"""
+
+
+@pytest.mark.parametrize(
+    ("parameter", "test", "argument", "asks"),
+    [
+        ("learns", "not learns", "training", "training"),
+        ("frozen", "frozen", "frozen=not training", "training"),
+        ("learns", "not learns", "args.mode == 'train'", "args.mode == 'train'"),
+        ("options", "options.mode != 'train'", "args", "args.mode == 'train'"),
+    ],
+)
+def test_a_flag_that_is_handed_down_under_another_name(parameter, test, argument, asks):
+    silent(script(HANDED_FLAG.format(parameter=parameter, test=test, argument=argument, asks=asks, mark="")))
+
+
+@pytest.mark.parametrize(("decorator", "own"), [("", "self, "), ("@staticmethod", "")])
+def test_a_flag_that_is_handed_to_a_method(decorator, own):
+    silent(script(f"""
+        class Head:
+            {decorator}
+            def output({own}out, learns):
+                return out if learns else np.tanh(out)
+
+        def run(training):
+            with tf.GradientTape() as tape:
+                loss = mse(y, Head().output(model(x), training))
+            if training:
+                return tape.gradient(loss, model.trainable_variables)
+        """))
+
+
+def test_another_flag_that_is_handed_down_under_the_same_name():
+    names = {"parameter": "training", "test": "not training", "argument": "other", "asks": "training"}
+    finds(script(HANDED_FLAG.format(**names, mark="  # numpy-call")))
 
 
 def test_layer_that_rounds_only_at_inference():

@@ -258,13 +258,15 @@ def test_only_what_was_measured_is_confirmed(tmp_path, monkeypatch):
         ("y = np.exp(np.array(x)) * w.numpy()", "y = tf.exp(x) * w.numpy()", ["np.array(x)"]),
         ("y = np.array([a, b])", "y = tf.stack([a, b])", []),
         ("y = x * float(np.max(x))", "y = x * float(tf.reduce_max(x))", []),
+        ("y = x * float(onp.max(x))", "y = x * float(flow.reduce_max(x))", []),
         ("v = x.numpy()\nlog(v)", "v = x\nlog(v.numpy())", ["x.numpy()"]),
         ("y = tf.constant(np.sum(x))", "y = tf.reduce_sum(x)", []),
         ("y = f(\n  x.numpy(),\n  np.sum(z),\n)", "y = f(x.numpy(), tf.reduce_sum(z))", []),
     ],
 )
 def test_each_explicit_detach_that_is_undone_is_found(before, after, undone):
-    sources = (Source.from_text(Path("/main.py"), text + "\n") for text in (before, after))
+    head = HEAD + "import numpy as onp, tensorflow as flow\n"
+    sources = (Source.from_text(Path("/main.py"), f"{head}{text}\n") for text in (before, after))
     assert [detach.code for detach in undone_detaches(*sources, [])] == undone
 
 
