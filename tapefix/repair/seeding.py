@@ -12,7 +12,8 @@ from tapefix.mapping.operands import Effect
 from tapefix.mapping.tags import Tag
 from tapefix.verdicts import sources
 from tapefix.verdicts.judgement import Judgement
-from tapefix.verdicts.paths import RESTORABLE, Paths
+from tapefix.verdicts.paths import Paths
+from tapefix.verdicts.steps import RESTORABLE
 
 
 def is_cut(value: Value) -> bool:

@@ -16,8 +16,8 @@ from tapefix.repair.graph_index import GraphIndex, Place, grouped, place_of
 from tapefix.repair.retyped import NoRepair
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.judgement import Judgement
-from tapefix.verdicts.paths import MAYBE, Link, Step
-from tapefix.verdicts.steps import gives_number
+from tapefix.verdicts.paths import MAYBE
+from tapefix.verdicts.steps import Link, Step, gives_number
 
 _ABSORBING = (Op.MODEL, Op.GRADIENT, Op.OPAQUE, Op.USE)
 _TYPE_TESTS = ("isinstance", "hasattr", "type", "is_tensor", "executing_eagerly", "functions_run_eagerly")

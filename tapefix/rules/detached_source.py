@@ -34,6 +34,7 @@ from tapefix.graph.nodes import Conversion, name_of
 from tapefix.graph.objects import Instance
 from tapefix.graph.tapes import GradientSource
 from tapefix.graph.values import HOST, Kind, Op, Value
+from tapefix.graph.walks import reachable
 from tapefix.mapping.tags import Tag
 from tapefix.project.scopes import last_name
 from tapefix.verdicts import sources
@@ -123,14 +124,11 @@ def _is_copy_of_input(judgement: Judgement, source: Value) -> bool:
     # Code that was not followed may use a source that exists before the target does.
     if paths.runs_unseen_code and source.id < paths.target.id and source.op is not Op.DETACH:
         return False
-    copies, cuts = [source], {broken.value for broken in judgement.harmful(Step.CUT)}
-    for value in copies:
-        for operand in _copied(value):
-            if operand in paths.inputs:
-                # Where the source and the target both come of one cut, that is the cause.
-                return operand not in cuts
-            copies += [operand] if operand not in copies else []
-    return False
+    original = next((each for each in reachable(_copied(source), _copied) if each in paths.inputs), None)
+    # Where the source and the target both come of one cut, that is the cause.
+    return original is not None and all(
+        broken.value is not original for broken in judgement.harmful(Step.CUT)
+    )
 
 
 def _copied(value: Value) -> list[Value]:

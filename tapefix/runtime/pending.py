@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from tapefix.config import Config
 from tapefix.driver import fix
 from tapefix.findings import Finding, Span, TapefixError
+from tapefix.graph.walks import reachable
 from tapefix.project import Project
 from tapefix.runtime.detaches import Detach, undone_detaches
 from tapefix.runtime.launch import Program
@@ -96,22 +97,19 @@ def imported_files(program: Program, config: Config, workspace: Workspace) -> li
     """The program's own file, and every file of the project that its imports lead to."""
     project = Project(config.root or program.anchor.parent, workspace, config)
     if program.is_module:
-        pending = _files_of(project, program.anchor / "__main__.py", f"{program.name}.__main__", 0)
+        own = _files_of(project, program.anchor / "__main__.py", f"{program.name}.__main__", 0)
     else:
-        pending = [program.anchor]
-    found: dict[Path, None] = {}
-    while pending:
-        path = pending.pop()
-        if path in found:
-            continue
-        found[path] = None
+        own = [program.anchor]
+
+    def imported(path: Path) -> Iterator[Path]:
         module = project.module(path)
         for node in ast.walk(module.source.tree) if module else ():
             if isinstance(node, ast.Import | ast.ImportFrom):
                 base = f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
                 for alias in node.names:
-                    pending += _files_of(project, path, base + alias.name, getattr(node, "level", 0))
-    return sorted(found)
+                    yield from _files_of(project, path, base + alias.name, getattr(node, "level", 0))
+
+    return sorted(reachable(own, imported))
 
 
 def _files_of(project: Project, importer: Path, dotted: str, level: int) -> list[Path]:

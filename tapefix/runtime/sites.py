@@ -6,6 +6,8 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tapefix.project.scopes import last_name
+
 _DIFFERENTIATES = ("gradient", "jacobian", "batch_jacobian")
 _TURNS = 4  # that are measured of a loop which differentiates one tape again and again
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -50,5 +52,5 @@ def _calls(tree: ast.Module) -> Iterator[_Call]:
         if isinstance(node, _LOOPS):
             repeats = not any(isinstance(inner, ast.With) for inner in ast.walk(node))
         elif isinstance(node, ast.Call):
-            yield _Call(row, getattr(node.func, "attr", None) or getattr(node.func, "id", ""), node, repeats)
+            yield _Call(row, last_name(node.func), node, repeats)
         pending += [(child, row, repeats) for child in reversed(list(ast.iter_child_nodes(node)))]

@@ -11,7 +11,8 @@ from tapefix import limits
 from tapefix.graph.objects import Component, Instance
 from tapefix.graph.tapes import Query
 from tapefix.graph.values import HOST, TENSORS, Kind, Op, Value
-from tapefix.mapping.operands import UNKNOWN, Effect
+from tapefix.graph.walks import reachable
+from tapefix.mapping.operands import UNKNOWN
 from tapefix.mapping.tags import Tag
 from tapefix.verdicts.steps import (
     PRODUCTS,
@@ -22,10 +23,9 @@ from tapefix.verdicts.steps import (
     gives_number,
     only_adds,
     operation,
+    options,
     step_of,
 )
-
-__all__ = ["MAYBE", "RESTORABLE", "Basis", "Link", "Paths", "Step", "is_vague_weights", "passes", "stand_ins"]
 
 # Each source has a bit. This one marks values that code which was not followed may have tied to any.
 MAYBE = 1
@@ -303,16 +303,12 @@ def passes(link: Link, kept: Collection[Value]) -> bool:
 
 def stand_ins(source: Value, seen: Collection[Value]) -> list[Value]:
     """A source, and the values whose gradient is as good as its own, given those `seen` on the way."""
-    found = [source]
-    for value in found:
-        if value.op is Op.JOIN and (value.kind is Kind.VARIABLE or value not in seen):
-            options = (edge.value.origin for edge in value.edges if edge.effect is Effect.LIVE)
-            found += [option for option in options if option not in found]
+    found = reachable([source], lambda v: options(v) if v.kind is Kind.VARIABLE or v not in seen else ())
     whole = source
     while whole.op in (Op.ELEMENT, Op.INDEX, Op.ATTRIBUTE) and whole.whole.value.kind is Kind.UNKNOWN:
         whole = whole.whole.value
     # The outputs of a model whose inside is not seen may depend on each other.
-    return [*found, whole] if whole.op in (Op.MODEL, Op.OPAQUE) else found
+    return [*found, whole] if whole.op in (Op.MODEL, Op.OPAQUE) else list(found)
 
 
 def _is_remainder(value: Value) -> bool:

@@ -11,12 +11,13 @@ from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.objects import Instance
 from tapefix.graph.tapes import GradientSource, Query, Watch
 from tapefix.graph.values import Kind, Op, Value
+from tapefix.graph.walks import reachable
 from tapefix.libraries.keras_models import TRAINABLE
 from tapefix.mapping.operands import Effect
 from tapefix.mapping.tags import Tag
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.paths import stand_ins
-from tapefix.verdicts.steps import UNSEEN_BY_TAPE, only_moves
+from tapefix.verdicts.steps import UNSEEN_BY_TAPE, only_moves, options
 
 _MAY_USE_WEIGHTS = (Op.MODEL, Op.OPAQUE, Op.REPEAT)
 
@@ -39,14 +40,12 @@ def history(
     effects: tuple[Effect, ...] = (Effect.LIVE, Effect.CUT),
 ) -> Iterator[Value]:
     """A value and those that it was computed from, nearest first, by any steps or only `through` some."""
-    found = [value]
-    seen = {value}
-    for each in found:
-        yield each
-        for edge in each.edges if through is None or through(each) else ():
-            if edge.value not in seen and edge.effect in effects:
-                seen.add(edge.value)
-                found.append(edge.value)
+
+    def operands(step: Value) -> list[Value]:
+        edges = step.edges if through is None or through(step) else ()
+        return [edge.value for edge in edges if edge.effect in effects]
+
+    return reachable([value], operands)
 
 
 def watches_of(query: Query, value: Value) -> list[Watch]:
@@ -57,13 +56,7 @@ def watches_of(query: Query, value: Value) -> list[Watch]:
 
 def _alternatives(value: Value) -> set[Value]:
     """The objects that a value may be."""
-    found = [value.origin]
-    for each in found:
-        if each.op is Op.JOIN:
-            found += {edge.value.origin for edge in each.edges if edge.effect is Effect.LIVE}.difference(
-                found
-            )
-    return set(found)
+    return set(reachable([value.origin], options))
 
 
 def is_recorded(judgement: Judgement, value: Value) -> bool:

@@ -146,6 +146,12 @@ def arguments(call: Value) -> list[Edge]:
     return [edge for edge in call.edges if edge.role is Role.OPERAND and edge.value.op is not Op.ASSIGN]
 
 
+def options(value: Value) -> list[Value]:
+    """The objects among which a `JOIN` picks. Any other value has none."""
+    edges = value.edges if value.op is Op.JOIN else ()
+    return [edge.value.origin for edge in edges if edge.effect is Effect.LIVE]
+
+
 def only_moves(value: Value) -> bool:
     """Whether a step copies, selects or gathers elements, and computes nothing."""
     return value.op in STRUCTURE or not value.tags.isdisjoint(_MOVES)

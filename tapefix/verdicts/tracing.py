@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from tapefix.graph.values import TENSORS, Edge, Kind, Op, Value
+from tapefix.graph.values import Edge, Kind, Op, Value
+from tapefix.graph.walks import reachable
 from tapefix.mapping.operands import Effect
 from tapefix.mapping.tags import Tag
 
+_VAGUE = (Kind.UNKNOWN, Kind.SEQUENCE)
 _DERIVED = (Op.PACK, Op.ELEMENT, Op.INDEX, Op.OPERATOR, Op.HOLD)
 
 
@@ -28,15 +30,17 @@ def _reads(value: Value, edge: Edge) -> bool:
 
 def _is_traced(value: Value) -> bool:
     """Whether a value is, or holds, a tensor of a trace or a variable."""
-    found, seen = [value], {value}
-    for each in found:
-        if each.kind in TENSORS:
-            if each.context.traced or each.kind is Kind.VARIABLE:
-                return True
-        elif each.kind in (Kind.UNKNOWN, Kind.SEQUENCE):
-            if each.op in (Op.MODEL, Op.ENTER, Op.GRADIENT) and each.context.traced:
-                return True
-            operands = {edge.value for edge in each.edges} - seen if each.op in _DERIVED else set()
-            found += operands
-            seen |= operands
-    return False
+    return any(
+        each.kind is Kind.VARIABLE or (each.context.traced and _is_tensor(each))
+        for each in reachable([value], _parts)
+    )
+
+
+def _is_tensor(value: Value) -> bool:
+    return value.kind is Kind.TENSOR or (
+        value.kind in _VAGUE and value.op in (Op.MODEL, Op.ENTER, Op.GRADIENT)
+    )
+
+
+def _parts(value: Value) -> list[Value]:
+    return [edge.value for edge in value.edges] if value.kind in _VAGUE and value.op in _DERIVED else []

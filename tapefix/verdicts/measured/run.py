@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tapefix.findings import Position, Related, Span
+from tapefix.graph.walks import reachable
+from tapefix.project.scopes import last_name
 from tapefix.sources import Source, Unreadable, Workspace
 
 Facts = Mapping[str, Any]
@@ -54,8 +56,7 @@ def to_span(place: Facts) -> Span:
 
 def callee(node: ast.AST | None) -> str:
     """The last name of what a call calls, or "" for anything else."""
-    function = node.func if isinstance(node, ast.Call) else None
-    return str(getattr(function, "attr", None) or getattr(function, "id", ""))
+    return last_name(node.func) if isinstance(node, ast.Call) else ""
 
 
 class Range(NamedTuple):
@@ -144,13 +145,8 @@ class Value:
 
     def onwards(self, through: Callable[[Value], bool]) -> Iterator[tuple[Value, int]]:
         """The users of this value, and those of each one that `through` accepts, with the operand's index."""
-        pending, seen = [self], {self}
-        while pending:
-            for user, index in pending.pop().users:
-                yield user, index
-                if user not in seen and through(user):
-                    seen.add(user)
-                    pending.append(user)
+        passed = reachable([self], lambda value: (user for user, _ in value.users if through(user)))
+        return (use for value in passed for use in value.users)
 
 
 class LeftOut(NamedTuple):
