@@ -279,9 +279,13 @@ class Explorer:
             return
         function = functions.underlying(classes.member(m, cls, name))
         if function is not None and function.node is method:
-            functions.call_bare(
-                m, attributes.read(m, Argument(classes.bare_instance(m, cls)), name, method), method
-            )
+            bound = attributes.read(m, Argument(classes.bare_instance(m, cls)), name, method)
+            before = len(m.graph.tapes)
+            try:
+                functions.call_bare(m, bound, method)
+            finally:
+                for tape in m.graph.tapes[before:]:
+                    tape.supposed = True
 
     def _run_passed_over(self) -> None:
         """Run bare each function that, with the arguments of its callers, never came to its tape."""

@@ -28,6 +28,7 @@ class Tape:
     """A `GradientTape`, or with `implicit` one that a framework opens around the user's code.
 
     `escaped` says that code which was not followed has it, and may record or watch anything.
+    `supposed` says that it is tried on a subclass and on inputs that no code was seen to give it.
     `results` are the targets to assume if no `gradient` call is found.
     """
 
@@ -36,6 +37,7 @@ class Tape:
     implicit: bool = False
     watches_variables: bool = True
     escaped: bool = False
+    supposed: bool = False
     asked: bool = False
     laps: tuple[tuple[ast.AST, int], ...] = ()
     opened: int = field(default_factory=now)

@@ -7,7 +7,6 @@ from collections.abc import Collection
 from functools import partial
 
 from tapefix.graph.nodes import Operator, operator_of
-from tapefix.graph.objects import Instance
 from tapefix.graph.values import Kind, Op, Role, Value
 from tapefix.mapping.tags import Tag
 from tapefix.verdicts import idioms, passes
@@ -31,11 +30,12 @@ def weigh(paths: Paths, obstacles: list[Break], trained: Collection[Value]) -> N
     """Decide the obstacles of one query. `trained` are the sources that some query has a gradient for."""
     intent, blamed = Intent(paths, paths.working, obstacles), _blamed(paths, obstacles)
     named = paths.basis is Basis.NAMED and paths.query.sources is not None
+    is_made_up = paths.query.tape.supposed and all(each.kind is not Kind.VARIABLE for each in paths.sources)
     for broken in obstacles:
         if broken.like is not None:
             harm = broken.like.harm
-        elif broken.step in CHOOSING and _is_by_input_of_an_unused_method(paths):
-            harm = Harm.NONE
+        elif broken.step in CHOOSING and is_made_up:
+            harm = Harm.NONE  # a model that takes ids need not support the saliency that it inherits
         elif named:
             harm = _harm(intent, broken, blamed.get(broken, 0), trained)
         else:
@@ -45,20 +45,6 @@ def weigh(paths: Paths, obstacles: list[Break], trained: Collection[Value]) -> N
         assigned = next((value for value in broken.region if value.op is Op.ASSIGN), None)
         if harm is Harm.LOST and broken.step is Step.OUTSIDE and assigned and paths.recorded(paths.target):
             broken.value, broken.step, broken.links = assigned, Step.ASSIGNED, broken.region[assigned]
-
-
-def _is_by_input_of_an_unused_method(paths: Paths) -> bool:
-    """Whether a method that nothing calls is tried on a subclass, and differentiates by its argument.
-
-    A base class may offer saliency to all its models. One that takes ids does not have to support it.
-    """
-    entry = next(
-        (frame for frame in paths.query.frame.chain() if isinstance(frame.site, ast.FunctionDef)), None
-    )
-    if entry is None or entry.function is None or not isinstance(entry.receiver, Instance):
-        return False
-    is_inherited = entry.function.cls is not None and entry.receiver.cls is not entry.function.cls
-    return is_inherited and all(source.kind is not Kind.VARIABLE for source in paths.sources)
 
 
 def _rank(paths: Paths, link: Link) -> int:
