@@ -162,7 +162,8 @@ def _arithmetic(operator: Operator, m: Machine, call: Call) -> Value | None:
         return None
     if operator is Operator.ABS and (own := attributes.special(m, givens[0].value, "__abs__", call.node)):
         return calls.call(m, own, Call(call.node))
-    if operator in EXTREMES and "key" in call.keywords:
+    first = next(containers.leaves(givens[0].value), None)
+    if operator in EXTREMES and ("key" in call.keywords or isinstance(first, Instance)):
         items = containers.contents(m, givens[0], call.node).values if len(givens) == 1 else ()
         items = items or tuple(value for value, _ in givens)
         containers.apply_key(m, call.value(None, "key"), items, call.node)

@@ -10,7 +10,7 @@ from tapefix.graph.nodes import Option
 from tapefix.graph.objects import Argument, Call, Dictionary, Instance, Native, Package
 from tapefix.graph.values import Op, Value
 from tapefix.interpreter import attributes, containers, hooks, names
-from tapefix.interpreter.branches import join
+from tapefix.interpreter.branches import alternatives, join
 from tapefix.interpreter.hooks import handles
 from tapefix.interpreter.machine import Machine
 
@@ -69,8 +69,10 @@ def _fields(m: Machine, call: Call) -> Value | None:
     value = call.value(0)
     if isinstance(value, Package):
         return namespace(m, value, call.node)
-    known = isinstance(value, Instance) and not value.bare and not value.library
-    return Dictionary(m, call.node, dict(value.fields)) if known and isinstance(value, Instance) else None
+    options = alternatives(value) if value else ()
+    known = [each for each in options if isinstance(each, Instance) and not each.bare and not each.library]
+    dicts = [Dictionary(m, call.node, dict(each.fields)) for each in known]
+    return join(m, call.node, dicts) if known and len(known) == len(options) else None
 
 
 @handles("importlib.import_module")

@@ -11,7 +11,8 @@ from tapefix.graph.frames import Frame
 from tapefix.graph.nodes import Hold
 from tapefix.graph.objects import Instance
 from tapefix.graph.tapes import Graph
-from tapefix.graph.values import Op, Role, Value
+from tapefix.graph.values import HOST, TENSORS, Op, Role, Value
+from tapefix.interpreter.containers import leaves
 from tapefix.project import Module, scopes
 
 Place = tuple[ast.AST, Op, object]
@@ -49,6 +50,14 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, 
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
+
+
+def _parts(value: Value) -> Iterable[Value]:
+    """What a library can get at through a value: its items, and the records in a record."""
+    if value.op is Op.PACK:
+        return dict.fromkeys(edge.value for edge in value.edges if edge.value.kind not in (*HOST, *TENSORS))
+    fields = value.fields.values() if isinstance(value, Instance) else (value,)
+    return dict.fromkeys(leaf for each in fields for leaf in leaves(each) if isinstance(leaf, Instance))
 
 
 class GraphIndex:
@@ -135,7 +144,7 @@ class GraphIndex:
             if call.entry is None or call.entry.host:
                 operands = [edge.value for edge in call.edges if edge.role in (Role.OPERAND, Role.ARGUMENT)]
                 for each in operands:
-                    operands += (edge.value for edge in each.edges) if each.op is Op.PACK else ()
+                    operands += [part for part in _parts(each) if part not in operands]
                 found += [(call, each) for each in operands if isinstance(each, Instance)]
         return found
 

@@ -116,6 +116,7 @@ def comes_from_numpy(value: Value) -> bool:
     while value.kind in (Kind.UNKNOWN, Kind.FOREIGN) and value.op in (Op.INDEX, Op.ELEMENT, Op.HOLD):
         value = value.subject.value
     is_column = value.kind is Kind.FOREIGN and name_of(value) == "values"
+    is_column = is_column or (value.callee is not None and name_of(value.callee) == "to_numpy")
     return is_column or value.function.startswith(_READERS)
 
 

@@ -129,7 +129,9 @@ class Retyping:
         retyped = self.after.get(value)
         now = self._operand(value, before=False)
         other_types = retyped.other_types if retyped else ()
-        is_computed = isinstance(code, ast.Attribute) and value.op is Op.CALL  # as `x.T` is
+        is_computed = value.node is code and value.op is Op.CALL  # as `x.T` is
+        if retyped and self._only_loses_its_numpy(value, code):
+            code = value.subject.expr
         now = now._replace(
             literal=is_literal(code),
             repeatable=is_repeatable(code) and (value.op is Op.PACK or not other_types) and not is_computed,
@@ -141,6 +143,15 @@ class Retyping:
                 edge, was, now, retyped is not None, other_item_types=tuple(dict.fromkeys(other_types))
             )
         return Input(edge, was, now, retyped is not None, other_types)
+
+    def _only_loses_its_numpy(self, value: Value, code: ast.expr | None) -> bool:
+        """Whether some code is `x.numpy()`, of which only the `x` will be left."""
+        is_plain = (
+            value.op is Op.DETACH and value.node is code and value.subject.value.kind is not Kind.VARIABLE
+        )
+        return (
+            is_plain and place_of(value) not in self.subgraph.widened and value not in self.subgraph.stopped
+        )
 
     def _is_copied_first(self, user: Value, edge: Edge) -> bool:
         """Whether an operand is an array again by now, since the same statement changes it in place."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from tapefix.graph.nodes import Handover, Hold, handover_of
 from tapefix.graph.objects import Function
 from tapefix.graph.values import HOST, Kind, Value
+from tapefix.interpreter.containers import leaves
 from tapefix.project import Module, Project, scopes
 from tapefix.project.imports import name_of
 from tapefix.repair.changes import Change, Wrap
@@ -44,7 +45,8 @@ def conversions(subgraph: Subgraph, after: Mapping[Value, Retyped]) -> Iterator[
 def of_objects(subgraph: Subgraph, after: Mapping[Value, Retyped]) -> Iterator[tuple[Value, Rewrite]]:
     """The guess that a library which is handed a whole object does not mind the tensor that is now in it."""
     for user, instance in subgraph.index.handed_objects:
-        name = next((key for key, held in instance.fields.items() if held in after and held.kind in HOST), "")
+        fields = ((key, leaf) for key, held in instance.fields.items() for leaf in leaves(held))
+        name = next((key for key, held in fields if held in after and held.kind in HOST), "")
         if name:
             yield user, Rewrite(guess=f"that {spelled(user)} takes an object whose `{name}` is a tensor")
 
