@@ -20,6 +20,10 @@ numpy.array:
       to: tf.convert_to_tensor({a})
     - when: dtype is None or (named(dtype) == a.dtype and a.dtype != int and a.kind != sequence)
       to: "{a:tensor}"
+    # A cast to another dtype makes a tensor of a variable too.
+    - when: a.kind == variable and a.dtype == float32 and named(dtype) == float64
+      to: tf.cast({a}, tf.float64)
+      dtype: float64
     - when: dtype is not None or dtype.kind == other
       to: tf.cast({a:tensor}, {dtype:dtype})
       dtype: named(dtype)
@@ -381,10 +385,12 @@ numpy.diff:
   dtype: promoted(a) if not prepend.given else unknown
   singular: none
   forms:
-    - when: a.kind == tensor and (axis == 0 or (axis == -1 and a.rank == 1))
+    - when: a.kind in (tensor, variable) and (axis == 0 or (axis == -1 and a.rank == 1))
       to: "{a}[1:] - {a}[:-1]"
-    - when: a.kind == tensor and axis == -1
+    - when: a.kind in (tensor, variable) and axis == -1
       to: "{a}[..., 1:] - {a}[..., :-1]"
+    - when: a.kind in (tensor, variable) and axis == 1
+      to: "{a}[:, 1:] - {a}[:, :-1]"
     - tnp.diff({a:tensor}, n={n?}, axis={axis?})
     - when: a.rank == 1 and axis in (0, -1) and prepend.given
       to: tnp.diff(tf.concat([tf.reshape({prepend:cast}, [-1]), {a:cast}], axis=0))
@@ -2100,8 +2106,14 @@ numpy.compress:
   effects: {condition: flat}
   advice: Use `tf.boolean_mask`.
 
+numpy.vander:
+  signature: x, N=None, increasing=False
+  rank: 2
+  dtype: promoted(x)
+  advice: Write it as `x[:, None] ** powers`.
+
 numpy.choose:
-  also: .piecewise .block .resize .rollaxis .vander .apply_along_axis .unwrap .fmod
+  also: .piecewise .block .resize .rollaxis .apply_along_axis .unwrap .fmod
   advice: Write this step with TensorFlow's own ops, such as `tf.gather`, `tf.concat`, `tf.where` or `tf.sort`.
 
 # ---------------------------------------------------------------- Fourier transforms
@@ -2301,6 +2313,10 @@ numpy.eye:
   rank: 2
   dtype: named(dtype, float64)
   examples: [np.eye(3), "np.eye(2, dtype=np.float32)"]
+
+numpy.tri:
+  like: numpy.eye
+  examples: "np.tri(3, dtype=bool)"
 
 numpy.identity:
   like: numpy.eye

@@ -44,7 +44,8 @@ def operator(subgraph: Subgraph, table: Table, value: Value, inputs: list[Input]
         aliases.require_sole_holder(subgraph, value)
     was_tensorflows = value.kind is Kind.TENSOR
     planar = all((each.now.rank or 0) >= 2 and each.now.kind != "sequence" for each in inputs)
-    was_numpys = not was_tensorflows or any(each.promoted for each in inputs)
+    # TensorFlow's own `@` takes no vector.
+    was_numpys = not was_tensorflows or any(each.promoted or each.now.rank == 1 for each in inputs)
     if operator_of(value) is Operator.MATMUL and was_numpys and not planar:
         return _matmul(table, value, inputs)
     changes, inputs = _as_tensors(table, value, inputs)
@@ -156,6 +157,9 @@ def _agree(value: Value, inputs: list[Input]) -> tuple[list[Change], str | None]
     dtype = anchor.now.dtype
     if any(map(_is_complex, inputs)) and not _is_complex(anchor):
         dtype = "complex128" if dtype == "float64" else "complex64"
+    elif operator_of(value) is Operator.COMPARE and _is_whole_beside_unknown(inputs):
+        casts = [Wrap(each.expr, "tf.cast({it}, tf.float64)") for each in inputs if each.expr is not None]
+        return list(casts), "float64"
     elif dtype in _WHOLE:
         integers = (
             all(each.now.dtype == "int" for each in inputs) and operator_of(value) is not Operator.DIVIDE
@@ -170,6 +174,13 @@ def _agree(value: Value, inputs: list[Input]) -> tuple[list[Change], str | None]
         return [cast(each, anchor) for each in inputs if each is not anchor and _differs(each, anchor)], dtype
     tensors = [each.expr for each in inputs if each.is_tensor and each.expr is not None]
     return [Wrap(code, f"tf.cast({{it}}, tf.{dtype})") for code in tensors], dtype
+
+
+def _is_whole_beside_unknown(inputs: list[Input]) -> bool:
+    """Whether a tensor of integers meets one whose dtype has no name here, as a metric's labels."""
+    dtypes = {each.now.dtype for each in inputs if each.is_tensor}
+    is_named = any(each.now.dtype is None and (each.now.repeatable or each.now.dtype_code) for each in inputs)
+    return dtypes == {"int", None} and not is_named
 
 
 def _same_integers(inputs: list[Input]) -> list[Change]:

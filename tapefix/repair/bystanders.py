@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import zlib
 from collections.abc import Sequence
 
 from tapefix.graph.nodes import ContainerType, Handover, Purpose, container_of, handover_of, purpose_of
@@ -12,13 +13,18 @@ from tapefix.mapping import Entry
 from tapefix.mapping.operands import Effect, Operand
 from tapefix.mapping.tags import Tag
 from tapefix.repair import aliases
-from tapefix.repair.changes import Change, Insert, Replace, Wrap
+from tapefix.repair.changes import Change, Define, Insert, Replace, Wrap
 from tapefix.repair.retyped import HOST_KINDS, Input, NoRepair, Retyped, Rewrite, tensor
 from tapefix.repair.subgraph import Subgraph
 
 _PYTHON_TYPES = {"int": "int", "bool": "bool"}
 _REARRANGES = (Tag.RESHAPES, Tag.GATHERS, Tag.SAMPLES, Tag.MUTATES)
 _PLAIN_OPTIONS = frozenset({"x2", "b", "axis", "keepdims", "dtype", "ord", "ddof"})
+_WITHOUT_TENSORS = '''def {name}(nest):
+    """The same lists, tuples and dicts, with each tensor's value in its place."""
+    values = [{old} if tf.is_tensor(value) else value for value in tf.nest.flatten(nest)]
+    return tf.nest.pack_sequence_as(nest, values)
+'''
 
 
 def _old_type(was: Operand, now: Operand, hole: str, certain: bool, exact: bool) -> str:
@@ -79,8 +85,8 @@ def _give_back_items(given: Input, exact: bool) -> list[Change]:
         return [Wrap(given.expr, f"{{key: {old} for key, value in {{it}}.items()}}")]
     if any(was.kind == "tensor" for was, _ in leaves):
         old = "value.numpy()"
-    convert = f"lambda value: {old} if tf.is_tensor(value) else value"
-    return [Wrap(given.expr, f"tf.nest.map_structure({convert}, {{it}})")]
+    name = f"without_tensors__{zlib.crc32(old.encode()):x}"
+    return [Define(name, _WITHOUT_TENSORS.format(name=name, old=old)), Wrap(given.expr, f"{name}({{it}})")]
 
 
 def hold(subgraph: Subgraph, value: Value, given: Input) -> Rewrite:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tapefix.graph.nodes import EXTREMES, Converter, converter_of, operator_of
+from tapefix.graph.nodes import EXTREMES, Converter, Operator, converter_of, operator_of
 from tapefix.graph.values import TENSORS, Kind, Op, Value
 from tapefix.interpreter.indexing import index_parts
 from tapefix.mapping.operands import Effect
@@ -40,7 +40,7 @@ def needless_conversions(judgement: Judgement, values: set[Value]) -> Iterator[V
 
 
 def eager_only(carrying: set[Value], raising: set[Value]) -> Iterator[Value]:
-    """Steps that a traced function would stop at next: loops, `float`, `tf.constant`, `max` and `min`."""
+    """Where a traced function would stop next: loops, `float`, `tf.constant`, `max`, `@` of a vector."""
     loops = {loop for value in raising for loop, _ in value.context.laps}
     traced = [each for each in carrying if each.context.traced]
     for value in traced if raising or any(map(_is_constant_of_tensor, traced)) else ():
@@ -49,6 +49,8 @@ def eager_only(carrying: set[Value], raising: set[Value]) -> Iterator[Value]:
             # AutoGraph turns a `for` statement into a loop of the graph, which may work as it is.
             if not isinstance(statement, ast.For) or statement in loops:
                 yield value
+        if operator_of(value) is Operator.MATMUL and any(edge.value.rank == 1 for edge in value.edges):
+            yield value
         is_float = value.op is Op.ENTER and float_argument(value.node)
         # `tf.convert_to_tensor` gives a Python float any dtype, but refuses to cast a tensor.
         casts = value.op is Op.WRAP and value.kind is Kind.TENSOR and value.dtype != value.subject.value.dtype

@@ -116,3 +116,24 @@ net.fit(np.ones((4, 3)), np.ones((4, 2)))
 """)
     assert "".join(text.split()).count("add_loss(tf.cast(tf.reduce_sum(") == 1
     assert not left
+
+
+def test_a_traced_loop_does_not_stop_next_at_the_product_with_a_vector():
+    text, left = repaired("""
+import numpy as np
+import tensorflow as tf
+
+gain = tf.Variable([0.5, -1.0])
+
+@tf.function
+def train(state):
+    with tf.GradientTape() as tape:
+        for _ in range(3):
+            state = np.eye(2) @ state - np.dot(gain, state)
+        loss = tf.reduce_sum(state)
+    return tape.gradient(loss, gain)
+
+train(tf.constant([1.0, 0.5]))
+""")
+    assert "tf.linalg.matvec(" in text
+    assert not left
