@@ -22,6 +22,11 @@ MAPPING_BYTES = 2_000_000
 CONDITION_CHARACTERS = 500
 """Of one expression in a mapping file, which keeps it shallow enough to compile by recursion."""
 
+# A running notebook
+
+KEPT_WORDS = 0.6
+"""The share of its words that an edited cell keeps. An input that shares fewer is another cell."""
+
 # Budgets of the interpreter
 
 STATEMENTS = 200_000
@@ -131,6 +136,43 @@ UPDATE_STEPS = 20
 
 SUSPECT_CALLS = 8
 """That were not followed, and that get a remark. Each costs a walk of the graph."""
+
+# Thresholds by which the numbers of a run are judged. `runtime/probe/limits.py` bounds what it records
+
+NOISE = 1e-5
+"""A norm, or a share of one, that trains nothing. Rounding in float32 alone can leave this much."""
+
+GRADUAL_SHARE = 1e-3
+"""An operation that passes on more of the gradient is only one of many in which it vanishes."""
+
+DIVERGENT_GROWTH = 1000
+"""Of the norm over the last steps, which makes an overflow a divergence and not one operation's fault."""
+
+LEAST_LOSS_SCALE = 128
+"""A smaller factor on the target is taken for a weight, which excuses no overflow."""
+
+BACKING_OFF_STEPS = 40
+"""That a loss scale may take to come down. It halves at each, so that is enough for any."""
+
+LOSS_TOLERANCE = 5e-4
+"""Between the losses in `verify`, as a repair may compute in float32 what NumPy did in float64."""
+
+SLOPE_TOLERANCE = 0.02
+"""Between a gradient and its finite difference, which curvature and rounding both spoil."""
+
+MEASURED_TURNS = 4
+"""Of a loop that differentiates one tape again and again. `verify` replays the block for each."""
+
+SANDBOX_PLACES, PLACE_CHARACTERS = 64, 256
+"""Of the program's arguments that the sandbox is told of as paths, since a command line has a limit."""
+
+# Bounds on a message, which keep it short
+
+LISTED = 3
+"""Sources, outputs or penalties that one finding names."""
+
+FURTHER_CUTS = 4
+"""That follow from a finding's cut, and get a note. The repair covers all."""
 
 # Bounds of a repair. Where one is hit there is no repair, or a form that assumes less
 

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from tapefix import limits
 from tapefix.findings import Related
 from tapefix.graph.answers import Answered
 from tapefix.graph.tapes import GradientSource
@@ -27,7 +28,6 @@ _ONE_PASS = (
     "Get both from one forward pass, with a model of two outputs: "
     "`keras.Model(model.inputs, [layer.output, model.output])`."
 )
-_OUTPUTS = 3
 _Ways = dict[Value, Value | None]  # for each ancestor of a value, the next one on the way to it
 
 
@@ -123,9 +123,8 @@ def _dependent_outputs(query: Answered, source: Value) -> list[Value]:
         reached |= {value} if any(edge.value in reached for edge in value.edges) else set()
     dependent = [value for value in query.held if value in reached and value is not source]
     earlier = _ways(edge.value for value in dependent for edge in value.edges)
-    return sorted((value for value in dependent if value not in earlier), key=lambda value: value.id)[
-        :_OUTPUTS
-    ]
+    last = sorted((value for value in dependent if value not in earlier), key=lambda value: value.id)
+    return last[: limits.LISTED]
 
 
 def _fork(query: Answered, ways: _Ways, tip: Value, target: str) -> tuple[str, list[Related]]:

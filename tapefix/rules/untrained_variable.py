@@ -46,6 +46,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tapefix import limits
 from tapefix.findings import Finding, Related, Severity
 from tapefix.verdicts.certainties import unlisted_variables
 from tapefix.verdicts.diagnosis import Diagnosis, target_of
@@ -98,7 +99,7 @@ def observe(run: Run) -> Iterator[Finding]:
         if series.penalties and not run.losses_read and trains(run, series):
             first, *others = series.penalties
             related = [Related(series.span, f"{series.target} is differentiated without it", "tape")]
-            related += [Related(span, "this penalty is left out too") for span in others[:3]]
+            related += [Related(span, "this penalty is left out too") for span in others[: limits.LISTED]]
             message = "this penalty trains nothing: the program never reads the `losses` that collect it"
             advice = "`fit` adds them by itself. In a custom loop, add `sum(model.losses)` inside the block."
             yield Finding(CODE, "warning", message, first, advice, "never added to the loss", tuple(related))

@@ -31,12 +31,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tapefix import limits
 from tapefix.findings import Finding, Related, Severity, Span
 from tapefix.verdicts.certainties import softmaxes_over_one_unit
 from tapefix.verdicts.diagnosis import Diagnosis
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.measured import phrases
-from tapefix.verdicts.measured.absorbers import NOISE, SATURATING, Absorber, Way, absorbed
+from tapefix.verdicts.measured.absorbers import SATURATING, Absorber, Way, absorbed
 from tapefix.verdicts.measured.run import COPIES, Run, Series
 
 CODE = "zero-gradient"
@@ -132,6 +133,6 @@ def _finding(run: Run, series: Series, span: Span, absorber: Absorber, positions
         operand = operand.inputs[0]
     if absorber.way is Way.CLIPPED and operand.op in SATURATING:
         related += phrases.beside(run, operand, f"{run.spelled(operand)} gives {operand.range}", span)
-    severity: Severity = "warning" if max(series.peaks) > NOISE else "error"
+    severity: Severity = "warning" if max(series.peaks) > limits.NOISE else "error"
     message = f"{name} {does}, so the gradient of {series.target} is zero for {names}"
     return Finding(CODE, severity, message, span, advice, label, tuple(related))

@@ -7,16 +7,13 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from tapefix import limits
 from tapefix.findings import Finding
 from tapefix.report.display import place
 from tapefix.verdicts.measured.run import to_span
 
 if TYPE_CHECKING:
     from tapefix.runtime.probe.measurement import Measurement, Slope
-
-# A repair may compute in float32 what NumPy did in float64.
-_LOSS_TOLERANCE = 5e-4
-_SLOPE_TOLERANCE = 0.02
 
 
 class Proof(enum.IntEnum):
@@ -99,7 +96,9 @@ def _same_loss(before: Measurement, after: Measurement) -> bool:
     pairs = [(old, new, floor) for old, new in zip(before["values"], after["values"], strict=True)]
     if len(pairs) < size:
         pairs.append((before["total"], after["total"], floor * size))
-    return all(math.isclose(old, new, rel_tol=_LOSS_TOLERANCE, abs_tol=slack) for old, new, slack in pairs)
+    return all(
+        math.isclose(old, new, rel_tol=limits.LOSS_TOLERANCE, abs_tol=slack) for old, new, slack in pairs
+    )
 
 
 def _nones(measurement: Measurement | None) -> str:
@@ -135,7 +134,7 @@ def _compare_slopes(after: Measurement, result: Comparison) -> None:
     for slope in after["slopes"]:
         if (estimate := _estimate(slope, after["noise"])) is None:
             continue
-        agrees = abs(estimate - slope["gradient"]) <= _SLOPE_TOLERANCE * abs(slope["gradient"])
+        agrees = abs(estimate - slope["gradient"]) <= limits.SLOPE_TOLERANCE * abs(slope["gradient"])
         text = f"{estimate:.4g} against the gradient's {slope['gradient']:.4g}"
         result.rows.append(("finite difference", f"{text}, {'agrees' if agrees else 'differs'}"))
         if not agrees and after["detached"] is None:
@@ -157,12 +156,12 @@ def _estimate(slope: Slope, noise: list[float]) -> float | None:
     """The finite difference that bears the gradient out or refutes it, if one does either."""
     gradient, estimates = slope["gradient"], list(zip(slope["differences"], noise, strict=False))
     closest = min(slope["differences"], key=lambda value: abs(value - gradient), default=math.nan)
-    if gradient and abs(closest - gradient) <= _SLOPE_TOLERANCE * abs(gradient):
+    if gradient and abs(closest - gradient) <= limits.SLOPE_TOLERANCE * abs(gradient):
         return closest
     # Large steps suffer from curvature and small ones from rounding, so trust only where two steps agree.
     steady = [
-        (fine, _SLOPE_TOLERANCE * abs(fine) + rounding)
+        (fine, limits.SLOPE_TOLERANCE * abs(fine) + rounding)
         for (coarse, _), (fine, rounding) in zip(estimates, estimates[1:], strict=False)
-        if abs(coarse - fine) <= _SLOPE_TOLERANCE * abs(fine) + rounding
+        if abs(coarse - fine) <= limits.SLOPE_TOLERANCE * abs(fine) + rounding
     ]
     return steady[0][0] if steady and all(abs(value - gradient) > slack for value, slack in steady) else None

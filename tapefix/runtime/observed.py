@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tapefix import limits
 from tapefix.config import Config
 from tapefix.driver.running_notebook import RunningNotebook
 from tapefix.findings import Finding, Remark, Report
@@ -17,7 +18,6 @@ from tapefix.runtime.cells import with_cell_repairs
 from tapefix.runtime.recorded.judging import judge_records, records_in
 from tapefix.sources import Workspace
 from tapefix.suppressions import apply_suppressions
-from tapefix.verdicts.measured.absorbers import NOISE
 from tapefix.verdicts.measured.crashes import explain_crash
 from tapefix.verdicts.measured.run import Run, Series, to_span
 
@@ -139,7 +139,7 @@ def _gradient(series: Series, findings: list[Finding]) -> Gradient:
     weights = []
     for at, name in enumerate(series.names):
         peak, spoiled = series.peaks[at], series.spoiled[at]
-        health = Health.NONE if peak < 0 else Health.ZERO if peak <= NOISE else Health.FINE
+        health = Health.NONE if peak < 0 else Health.ZERO if peak <= limits.NOISE else Health.FINE
         health = Health.NOT_FINITE if spoiled and (is_spoiled or peak < 0) else health
         identity = series.variables[at] or (series.span, at)
         weights.append(Weight(name, identity, health, tuple(series.history[at]), spoiled))

@@ -6,10 +6,10 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tapefix import limits
 from tapefix.project.scopes import last_name
 
 _DIFFERENTIATES = ("gradient", "jacobian", "batch_jacobian")
-_TURNS = 4  # that are measured of a loop which differentiates one tape again and again
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -27,7 +27,9 @@ def gradient_site(tree: ast.Module, row: int) -> tuple[int, int] | None:
     calls = [call for call in _calls(tree) if call.name in _DIFFERENTIATES]
     for call in calls:
         if call.node.lineno <= row <= (call.node.end_lineno or 0):
-            return call.row, sum(_TURNS if other.repeats else 1 for other in calls if other.row == call.row)
+            return call.row, sum(
+                limits.MEASURED_TURNS if other.repeats else 1 for other in calls if other.row == call.row
+            )
     return None
 
 

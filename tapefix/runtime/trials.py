@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from tapefix import limits
 from tapefix.findings import TapefixError
 from tapefix.runtime import sandbox
 from tapefix.runtime.launch import Ending, Program, ending_of, is_running, open_log, probe_command, start
@@ -29,7 +30,6 @@ _TRACKERS_OFF = {
     "WANDB_MODE": "disabled",
 }
 _ON_THE_SERVER = ("MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID", "MLFLOW_REGISTRY_URI")
-_PLACES, _PATH_LENGTH = 64, 256  # of the arguments that the sandbox is told of; a command line has a limit
 _INTERRUPTIONS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -99,12 +99,9 @@ class Trials:
         return process.returncode, last_lines[-1]
 
     def _places(self) -> list[str]:
-        arguments = [each.rpartition("=")[2][:_PATH_LENGTH] for each in self.program.arguments[:_PLACES]]
-        return [
-            os.getcwd(),
-            *([] if self.program.is_module else [str(self.program.anchor.parent)]),
-            *arguments,
-        ]
+        home = [] if self.program.is_module else [str(self.program.anchor.parent)]
+        paths = (each.rpartition("=")[2] for each in self.program.arguments[: limits.SANDBOX_PLACES])
+        return [os.getcwd(), *home, *(each[: limits.PLACE_CHARACTERS] for each in paths)]
 
     def _environment(self) -> dict[str, str]:
         return {

@@ -11,6 +11,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+from tapefix import limits
 from tapefix.findings import RUNNING_NOTEBOOK, Position, Span
 from tapefix.sources.cell_order import DEFINITIONS, after_their_needs, defined_by, read_by
 from tapefix.sources.excerpts import Excerpt, Stretch
@@ -18,9 +19,6 @@ from tapefix.sources.lines import split_lines
 from tapefix.sources.magics import mask, written_file
 from tapefix.sources.parsing import parse
 from tapefix.sources.source import Source
-
-# The share of its words that an edited cell keeps, at the least.
-_ALIKE = 0.6
 
 
 class Input(NamedTuple):
@@ -67,7 +65,7 @@ def is_edit_of(new: str, old: str) -> bool:
     if defined_by(_body(new)).isdisjoint(defined_by(_body(old))) or _imports_only(new):
         return new.strip() == old.strip()
     words = difflib.SequenceMatcher(None, re.findall(r"\w+", new), re.findall(r"\w+", old), autojunk=False)
-    return words.quick_ratio() >= _ALIKE and words.ratio() >= _ALIKE
+    return words.quick_ratio() >= limits.KEPT_WORDS and words.ratio() >= limits.KEPT_WORDS
 
 
 def _imports_only(text: str) -> bool:

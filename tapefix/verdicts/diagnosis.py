@@ -7,6 +7,7 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from tapefix import limits
 from tapefix.findings import Related, Severity
 from tapefix.graph.frames import Frame
 from tapefix.graph.nodes import Converter, converter_of
@@ -16,8 +17,6 @@ from tapefix.verdicts.breaks import Break, Harm
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.paths import MAYBE
 from tapefix.verdicts.steps import Step
-
-_MOST_NOTES = 4
 
 
 class Remedy(enum.Enum):
@@ -153,7 +152,7 @@ def cut(judgement: Judgement, broken: Break, code: str, *, label: str, help: str
         diagnosis.remedy = Remedy.RESTORE
     later = {other.value.node: other.value for other in judgement.first_cuts[broken]}
     later.pop(broken.value.node, None)
-    for value in list(later.values())[:_MOST_NOTES]:
+    for value in list(later.values())[: limits.FURTHER_CUTS]:
         diagnosis.notes.append(note(value.frame, value.node, f"{spelled(value)} cuts it too"))
     return diagnosis
 

@@ -12,7 +12,7 @@ import pytest
 
 import tapefix
 from tapefix.runtime import GradientError
-from tapefix.runtime.probe import hostflow
+from tapefix.runtime.probe import limits
 
 # Only a run can find this term, as the source does not say which function computes it.
 PROGRAM = """\
@@ -108,6 +108,6 @@ def test_a_breakpoint_that_hides_statements_is_no_pass(program, debug):
 
 
 def test_more_statements_than_are_followed_are_no_pass(program, monkeypatch):
-    monkeypatch.setattr(hostflow, "STATEMENTS", 1)
+    monkeypatch.setattr(limits, "STATEMENTS", 1)
     with pytest.raises(GradientError, match="could not follow"), tapefix.explain(raises=True):
         program[1]()

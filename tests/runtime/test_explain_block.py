@@ -11,7 +11,7 @@ from tensorflow.python.framework import constant_op
 
 import tapefix
 from tapefix.runtime import GradientError
-from tapefix.runtime.probe import observer
+from tapefix.runtime.probe import limits, observer
 from tapefix.runtime.probe.patches import internal
 from tapefix.runtime.recorded import judging
 
@@ -102,7 +102,7 @@ def test_the_hooks_come_off_after_the_first_calls_of_a_traced_tape():
 
 
 def test_the_hooks_come_off_during_long_work_without_a_tape(monkeypatch):
-    monkeypatch.setattr(observer, "IDLE_OPERATIONS", 5)
+    monkeypatch.setattr(limits, "IDLE_OPERATIONS", 5)
     with tapefix.explain() as seen:
         for _ in range(6):
             tf.square(2.0)

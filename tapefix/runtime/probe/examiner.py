@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from types import FrameType
 
 from .gradients import GradientCall
 from .graph import FLAT, Recording, ancestors, descendants, in_order
@@ -21,7 +20,7 @@ class Examiner(Observer):
         self.__wanted, self.__failed = wanted, failed
         self.__last: dict[int, tuple[Record | None, Place | None]] = {}
 
-    def wants(self, site: object, frame: FrameType) -> bool:
+    def wants(self, site: object) -> bool:
         return self.__wanted()
 
     def examined(self, call: GradientCall, recording: Recording, written: Record | None) -> None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import limits
 from .graph import Node, Recording
 from .makers import serial
 from .patches import internal
@@ -166,15 +167,15 @@ def _members(name: str, value: Any) -> list[tuple[str, Any]]:
     if name == "self" and hasattr(value, "__dict__"):
         return [(f"self.{key}", item) for key, item in vars(value).items() if not key.startswith("_")]
     if type(value) in (list, tuple):
-        return [(f"{name}[{index}]", item) for index, item in enumerate(value[:32])]
-    if type(value) is dict and len(value) <= 32:
+        return [(f"{name}[{index}]", item) for index, item in enumerate(value[: limits.NAMED_ITEMS])]
+    if type(value) is dict and len(value) <= limits.NAMED_ITEMS:
         return [(f"{name}[{key!r}]", item) for key, item in value.items() if isinstance(key, str)]
     return []
 
 
 def _text(code: ast.expr | None) -> str:
     text = "" if code is None else ast.unparse(code)
-    return text if len(text) <= 60 else ""
+    return text if len(text) <= limits.QUOTED_CHARACTERS else ""
 
 
 def _answer(gradient: Any) -> str:

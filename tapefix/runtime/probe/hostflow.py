@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 
+from . import limits
 from .graph import ESCAPE, STATEMENT, Node, Recording, tick
 from .line_events import LineEvents
 from .stacks import (
@@ -33,8 +34,6 @@ from .stacks import (
 )
 from .syntax import Statement, follow, module_at
 
-STATEMENTS = 10_000  # followed for each use of a tape
-_ITEMS = 48  # looked at from each end of a container
 _INERT = (int, str, bytes, type(None), np.bool_, type, range, slice, types.ModuleType)
 _INERT_CALLABLES = (types.FunctionType, types.BuiltinFunctionType, types.MethodType)
 _INLINE = frozenset({"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>", "<lambda>"})
@@ -99,11 +98,11 @@ class HostFlow:
     """Links values that enter TensorFlow to the escapes that they were computed from."""
 
     def __init__(self, fail: Callable[[Exception], None], tapes: Callable[[], tuple[Recording, ...]]) -> None:
-        """`tapes` gives those that are recording."""
+        """`tapes` gives those that are recording. What went where none can follow is `untracked`."""
         self.blind = 0  # when statements last went by unseen, or 0
-        self.untracked: collections.deque[Node] = collections.deque(maxlen=200)  # went where none can follow
+        self.untracked: collections.deque[Node] = collections.deque(maxlen=limits.SUSPECTS)
         self._fail, self._tapes = fail, tapes
-        self._budget = STATEMENTS
+        self._budget = limits.STATEMENTS
         self._values: dict[int, tuple[Callable[[], Any], Node]] = {}
         self._running: dict[int, _Running] = {}
         self._literals: set[float] = set()
@@ -111,7 +110,7 @@ class HostFlow:
 
     def renew(self) -> None:
         """Allow another stretch of statements to be followed."""
-        self._budget = STATEMENTS
+        self._budget = limits.STATEMENTS
 
     def stop(self) -> None:
         """Stop tracing, and let go of every value."""
@@ -269,16 +268,16 @@ class HostFlow:
         entry = self._values.get(id(value))
         return entry[1] if entry and entry[0]() is value else None
 
-    def _leaves(self, value: Any, depth: int = 4) -> Iterator[Any]:
+    def _leaves(self, value: Any, depth: int = limits.NESTING) -> Iterator[Any]:
         """The objects in a nest that could hold an escaped number."""
         kind: Any = type(value)
         container = next((c for c in (list, tuple, dict, collections.deque) if issubclass(kind, c)), None)
         if container is not None:
             plain: Any = container
             view = dict.values(value) if container is dict else value
-            items = list(islice(iter(view) if container is dict else plain.__iter__(value), _ITEMS + 1))
-            if len(items) > _ITEMS:
-                items += islice(reversed(view), _ITEMS)
+            items = list(islice(iter(view) if container is dict else plain.__iter__(value), limits.ITEMS + 1))
+            if len(items) > limits.ITEMS:
+                items += islice(reversed(view), limits.ITEMS)
             for item in items if depth else ():
                 yield from self._leaves(item, depth - 1)
         elif kind is float:

@@ -8,12 +8,11 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from . import limits
 from .places import Place
 from .records import Record
 from .replay import STEPS, CannotReplay, Replay, total
 from .schedule import Appointment
-
-_VALUES = 10_000  # of a target that are compared one by one
 
 
 class Slope(TypedDict):
@@ -79,7 +78,7 @@ class Call:
         return {
             "appointment": appointment,
             "shapes": [list(target.shape) for target in targets],
-            "values": [float(x) for target in targets for x in target.ravel()[:_VALUES].real],
+            "values": [float(x) for target in targets for x in target.ravel()[: limits.COMPARED_VALUES].real],
             "total": total(targets),
             "sources": len(self.sources),
             "none": sum(gradient is None for gradient in self.gradients),

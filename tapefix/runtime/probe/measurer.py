@@ -12,18 +12,17 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
+from . import limits
 from .examiner import Examiner
 from .measurement import Call, Measurement
 from .patches import Patches
 from .places import place_of
 from .replay import Replay, Replayed
-from .schedule import PATIENCE, Opening, Plan, Schedule, Site
+from .schedule import Opening, Plan, Schedule, Site
 from .stacks import capture, package_of
 from .syntax import module_at, suites_on
 from .untraced import Untraced, is_eager, is_recording
 
-_HELD_CALLS = 1_000  # at one site that get zeros; a loop that waits for convergence must end some time
-_SNAPSHOTS = 10  # of the tapes that one line opens, while no call has been seen to tell them apart
 _USE = "_tapefix_use"
 
 
@@ -131,12 +130,12 @@ class Measurer:
         use = _Use(self._schedule.open(), self._opened, len(self._were_held))
         vars(tape)[_USE] = use
         self._openings[site] += 1
-        if self._openings[site] <= 2 * PATIENCE:  # seeding empties TensorFlow's cache of kernels
+        if self._openings[site] <= 2 * limits.AWAITED_CALLS:  # seeding empties TensorFlow's cache of kernels
             self._seed_tape()
         expected = self._schedule.expected() if isinstance(self._schedule, Plan) else []
         line = site, opener.f_code, opener.f_lineno, max((each["first_turn"] for each in expected), default=0)
         self._snapshots[line] += bool(expected)
-        self._local.expected = bool(expected) and self._snapshots[line] <= _SNAPSHOTS
+        self._local.expected = bool(expected) and self._snapshots[line] <= limits.REPLAYS
         if self._local.expected:
             use.replay = Replay(opener)
 
@@ -199,7 +198,7 @@ class Measurer:
         # Until all is measured the weights must stay the same in both runs, so neither may train.
         self._held_at[site] += 1
         for_weights = call.method == "gradient" and all(hasattr(each, "assign") for each in call.sources)
-        held = for_weights and not is_recording() and self._held_at[site] <= _HELD_CALLS
+        held = for_weights and not is_recording() and self._held_at[site] <= limits.HELD_CALLS
         self._influenced |= not held
         return held
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from . import limits
 from .crashes import describe_crash
 from .gradients import GradientCall
 from .graph import Recording, tick
@@ -19,7 +20,6 @@ from .recorder import Recorder
 from .records import Record, record
 from .stacks import capture, learn_source_map, package_of, user_frames
 
-IDLE_OPERATIONS = 20_000  # observed in a row outside the watched tapes, before the hooks come off
 _ACTIVE = "_tapefix_observer"
 
 
@@ -129,7 +129,7 @@ class Observer:
     def install(self, patches: Patches) -> None:
         """Called to add hooks that stay on until the observer stops."""
 
-    def wants(self, site: object, frame: FrameType) -> bool:
+    def wants(self, site: object) -> bool:
         """Whether to watch the tape that is being opened."""
         return self._uses[site] <= self._calls
 
@@ -144,9 +144,6 @@ class Observer:
 
     def differentiated(self, call: GradientCall) -> None:
         """Called after any tape has given a gradient."""
-
-    def opened(self, recording: Recording, frame: FrameType) -> None:
-        """Called as a watched tape starts to record."""
 
     def examined(self, call: GradientCall, recording: Recording, written: Record | None) -> None:
         """Called after a watched tape was differentiated."""
@@ -201,7 +198,7 @@ class Observer:
         frames = user_frames(frame)
         site = tuple((each.f_code.co_filename, each.f_code.co_firstlineno, each.f_lasti) for each in frames)
         self._uses[site] += 1
-        if not frames or not self.wants(site, frames[0]):
+        if not frames or not self.wants(site):
             if not self._open:
                 if self._progress_at.get(site) == self._progress:
                     self._sated()
@@ -219,9 +216,7 @@ class Observer:
         self._progress_at[site] = self._progress
         self._traced |= not internal("eager.context:executing_eagerly")()
         self._tapes.add(site[0])
-        recording = Recording(capture(frame), late=late, owner=owner)
-        vars(tape)[self.recorder.key] = recording
-        self.opened(recording, frames[0])
+        vars(tape)[self.recorder.key] = Recording(capture(frame), late=late, owner=owner)
         self._changed()
 
     def _on_idle(self, operations: int, graph: Any) -> None:
@@ -233,8 +228,8 @@ class Observer:
             self._uses[id(graph), self._progress] += 1
             if self._uses[id(graph), self._progress] >= self._calls:
                 self._sated()
-                self._idle = max(self._idle, 0 if self._unexplained else IDLE_OPERATIONS)
-        if self._idle >= IDLE_OPERATIONS:
+                self._idle = max(self._idle, 0 if self._unexplained else limits.IDLE_OPERATIONS)
+        if self._idle >= limits.IDLE_OPERATIONS:
             self._unexplained.clear()
             self.recorder.sleep()
 

@@ -7,12 +7,11 @@ from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any, NamedTuple
 
+from . import limits
 from .patches import Patches, internal
 from .recorder import original_inputs
 from .stacks import Stack, capture
 
-MOST_OPERATIONS = 100_000  # behind one gradient
-_UNTRACKED_ELEMENTS = 4_000_000  # kept of values that the tape itself lets go, such as a frozen backbone's
 READS = frozenset({"ReadVariableOp", "ResourceGather", "ResourceGatherNd"})
 
 
@@ -43,11 +42,11 @@ class Journal:
 
     def __init__(self) -> None:
         self.operations: list[Operation] = []
-        self._allowance = _UNTRACKED_ELEMENTS
+        self._allowance = limits.UNTRACKED_ELEMENTS
 
     def add(self, operation: Operation, untracked: int) -> None:
         """Keep an operation, whose outputs have `untracked` elements that the tape does not hold."""
-        if untracked <= self._allowance and len(self.operations) < MOST_OPERATIONS:
+        if untracked <= self._allowance and len(self.operations) < limits.OPERATIONS:
             self._allowance -= untracked
             self.operations.append(operation)
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from . import escapes
+from . import escapes, limits
 from .graph import (
     ASSIGNED,
     CUT,
@@ -58,8 +58,8 @@ class Recorder:
         self.key = f"_tapefix_{os.urandom(4).hex()}"  # the attribute in which a tensor keeps its node
         self.thread = _Thread()
         self.host = HostFlow(fail, lambda: self.thread.tapes)
-        self.escapes: collections.deque[Node] = collections.deque(maxlen=500)
-        self._cuts: collections.deque[Node] = collections.deque(maxlen=50)  # among TensorFlow's operations
+        self.escapes: collections.deque[Node] = collections.deque(maxlen=limits.SUSPECTS)
+        self._cuts: collections.deque[Node] = collections.deque(maxlen=limits.INNER_CUTS)
         self.awake = False
         self._fail = fail
         self._idle = idle

@@ -68,9 +68,8 @@ def _unfollowed(call: GradientCall, recording: Recording, behind: set[Node]) -> 
     if call.recorder.host.blind < recording.opened:
         return []
     last = max((node.time for node in behind if node.op == "constant" and not node.parents), default=0)
-    return [node for node in call.recorder.escapes if node.carries and recording.opened < node.time < last][
-        :1
-    ]
+    timely = [node for node in call.recorder.escapes if node.carries and recording.opened < node.time < last]
+    return timely[:1]
 
 
 def _guess(call: GradientCall, recording: Recording, behind: set[Node], sources: list[Node]) -> list[Node]:

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from . import limits
 from .patches import internal
-
-_ROWS = 64  # so a run that is killed loses the norms of fewer steps than this
 
 
 class Ring:
@@ -22,7 +21,7 @@ class Ring:
     def __init__(self, size: int) -> None:
         variable = internal("ops.resource_variable_ops:ResourceVariable")
         with internal("framework.ops:init_scope")(), internal("framework.ops:device")("CPU:0"):
-            self._rows = variable(np.zeros((_ROWS, size + 1), "float32"), trainable=False)
+            self._rows = variable(np.zeros((limits.RING_STEPS, size + 1), "float32"), trainable=False)
             self._last = variable(np.int64(-1), trainable=False)
         self._drained = 0
 
@@ -31,7 +30,7 @@ class Ring:
         maths, after = internal("ops.math_ops"), internal("framework.ops:control_dependencies")
         total = maths.add_n(squares)
         with after([total]):
-            row = self._last.assign_add(1).read_value() % _ROWS
+            row = self._last.assign_add(1).read_value() % limits.RING_STEPS
         values = internal("ops.gen_array_ops:pack")([total, *squares])
         written = internal("ops.gen_resource_variable_ops:resource_scatter_update")(
             self._rows.handle, row, values
@@ -44,6 +43,6 @@ class Ring:
         with internal("eager.context:eager_mode")():
             end, rows = int(self._last.numpy()) + 1, self._rows.numpy()
         start, self._drained = self._drained, end
-        for row in (step % _ROWS for step in range(start, end)):
+        for row in (step % limits.RING_STEPS for step in range(start, end)):
             if row and np.isfinite(rows[row, 0]):
                 yield rows[row, 1:]

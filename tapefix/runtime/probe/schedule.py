@@ -13,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypedDict
 
-PATIENCE = 100  # calls at a site, for a repair on a branch to have its turn
+from . import limits
 
 
 class Site(NamedTuple):
@@ -114,7 +114,7 @@ class Discovery(Schedule):
     def complete(self) -> bool:
         met = {repair for repair, _ in self._met}
         return all(
-            repair in met if site is None else left <= 0 or self.turns[site] >= PATIENCE
+            repair in met if site is None else left <= 0 or self.turns[site] >= limits.AWAITED_CALLS
             for (repair, site), left in self._left.items()
         )
 

@@ -9,15 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from . import limits
 from .patches import internal
 from .ring import Ring
 
 NONE = -1.0  # in place of the norm of a gradient that is None
 HUGE = 2e19  # in place of a norm that is finite, though its square is not
-_COLUMNS = 128  # of the history; when they are full, neighbours are merged
-_RECENT = 6
-_STREAKS = 4  # of non-finite steps that are looked into, and one more each time that the steps double
-_LONG_STREAK = 40  # longer than any loss scale takes to back off
 
 
 def squares_of(gradients: list[Any]) -> list[Any]:
@@ -48,10 +45,10 @@ class Series:
         self.facts = facts
         self.steps = 0
         self._stride = 1
-        self._history = np.full((_COLUMNS, size), NONE)
+        self._history = np.full((limits.HISTORY_COLUMNS, size), NONE)
         self._peaks = np.full(size, NONE)
         self._spoiled = np.zeros(size, int)
-        self._recent: collections.deque[float] = collections.deque(maxlen=_RECENT)
+        self._recent: collections.deque[float] = collections.deque(maxlen=limits.RECENT_STEPS)
         self._rings: dict[tuple[int, ...], Ring] = {}
         self._lock = threading.RLock()
         self._streak = self._streaks = self._first_bad = self._last_finite = 0
@@ -104,15 +101,15 @@ class Series:
         self._spoiled += bad
         self._first_bad = self._first_bad or self.steps
         self._streak += 1
-        if self._streak == 1 and self._streaks < _STREAKS + self.steps.bit_length():
+        if self._streak == 1 and self._streaks < limits.STREAKS + self.steps.bit_length():
             self._streaks += 1
             return True
-        return self._streak == _LONG_STREAK and self._first_bad + _LONG_STREAK <= self.steps
+        return self._streak == limits.LONG_STREAK and self._first_bad + limits.LONG_STREAK <= self.steps
 
     def _remember(self, norms: Any) -> None:
-        if self.steps == _COLUMNS * self._stride:
-            self._history[: _COLUMNS // 2] = np.maximum(self._history[::2], self._history[1::2])
-            self._history[_COLUMNS // 2 :] = NONE
+        if self.steps == limits.HISTORY_COLUMNS * self._stride:
+            self._history[: limits.HISTORY_COLUMNS // 2] = np.maximum(self._history[::2], self._history[1::2])
+            self._history[limits.HISTORY_COLUMNS // 2 :] = NONE
             self._stride *= 2
         column = self._history[self.steps // self._stride]
         np.maximum(column, norms, out=column)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import limits
 from .makers import Makers, serial
 from .operations import READS, Operation
 from .patches import internal
@@ -14,7 +15,6 @@ from .places import places_of
 from .stacks import Stack
 from .unrolling import is_variable
 
-_ROUNDS = 4  # of going backwards, each with the NaN that the last one found put right
 _Edge = tuple[int, int]  # an operation's position, and that of one of its inputs
 Facts = dict[str, Any]
 
@@ -185,7 +185,7 @@ def snapshot(question: Question, makers: Makers, named: Callable[[Any], str]) ->
     with np.errstate(all="ignore"):
         first = last = _Backward(question, live, set())
         births: dict[_Edge, Facts] = {}
-        for _ in range(_ROUNDS):
+        for _ in range(limits.BACKWARD_PASSES):
             births.update({edge: last.spots[edge] for edge in last.reached})
             if not last.reached:
                 break

@@ -6,7 +6,8 @@ import random
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from .operations import MOST_OPERATIONS, READS, Operation
+from . import limits
+from .operations import READS, Operation
 from .patches import internal
 from .stacks import Stack
 
@@ -106,8 +107,8 @@ class Unrolling:
         return self.evaluate(graph.outputs[:count], values)
 
     def _note(self, op: Any, attributes: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
-        if len(self.operations) >= MOST_OPERATIONS:
-            raise OverflowError(f"the step has more than {MOST_OPERATIONS:,} operations")
+        if len(self.operations) >= limits.OPERATIONS:
+            raise OverflowError(f"the step has more than {limits.OPERATIONS:,} operations")
         self.operations.append(Operation(op.type, attributes, inputs, outputs, getattr(op, STACK, Stack())))
 
     def _run(self, op: Any, inputs: list[Any], values: Values) -> Sequence[Any]:

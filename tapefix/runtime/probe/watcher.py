@@ -11,7 +11,7 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
-from . import taps
+from . import limits, taps
 from .escapes import only_shows
 from .gradients import GradientCall
 from .graph import tick
@@ -28,9 +28,6 @@ from .snapshots import Facts, Question, snapshot
 from .stacks import WAITER, Frame, capture, frames_seen
 from .unrolling import CALLEE, STACK, Unrolling, outermost
 
-_MOST_SERIES = 8  # of one call; further lists of sources, as of a model for each fold, share one
-_KEPT = 2  # of a series's first snapshots of non-finite steps, and as many of its last
-_SECONDS = 10.0  # at least, between two savings of the history, in case the program is killed
 _STRATEGIES = ("_DefaultDistributionStrategy", "OneDeviceStrategy", "MirroredStrategy")  # run in this process
 _JOURNAL, _OPENED = "_tapefix_journal", "_tapefix_opened"
 
@@ -55,7 +52,7 @@ class Watcher(Observer):
         self._places: dict[Frame, Place | None] = {}
         self._escapes: set[Frame] = set()
         self._started = time.monotonic()
-        self._due = self._started + _SECONDS
+        self._due = self._started + limits.SAVING_SECONDS
 
     def install(self, patches: Patches) -> None:
         self._on = True
@@ -249,7 +246,7 @@ class Watcher(Observer):
             place = places_of(call.stack)[0]
             self._sites[site] = place["path"], place["start"]  # a function that is traced again has new code
         at = self._sites[site]
-        shared = self._at_site[at] >= _MOST_SERIES and (at, numbers) not in self._series
+        shared = self._at_site[at] >= limits.SERIES and (at, numbers) not in self._series
         key = (at, len(numbers)) if shared else (at, numbers)
         self._ledger.taken.update(filter(None, numbers))
         if key not in self._series:
@@ -274,7 +271,7 @@ class Watcher(Observer):
             wanted = series.add(measured, present) or series not in self._snapshots
         self._snapshots.setdefault(series, [])
         if (now := time.monotonic()) >= self._due:
-            self._due = now + max(_SECONDS, (now - self._started) / 4)
+            self._due = now + max(limits.SAVING_SECONDS, (now - self._started) / 4)
             self._changed()
         return wanted
 
@@ -313,7 +310,7 @@ class Watcher(Observer):
                 facts["failure"] = one_line(error)
             kept = self._snapshots[series]
             kept.append(facts)
-            del kept[1 + _KEPT : -_KEPT]
+            del kept[1 + limits.KEPT_SNAPSHOTS : -limits.KEPT_SNAPSHOTS]
             self._changed()
 
     def _from_journal(self, journal: Journal, question: Question) -> Question:

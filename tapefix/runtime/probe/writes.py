@@ -12,12 +12,12 @@ import urllib.parse
 from collections.abc import Callable
 from typing import Any
 
+from . import limits
 from .program import after_import
 
 # How a write fails that the sandbox cannot keep in memory.
 _OBSTRUCTIONS = (errno.EROFS, errno.EOVERFLOW, errno.ENOSPC, errno.EBUSY, errno.EXDEV)
 
-_SHARE = 4  # one file may take up this part of the memory that is left
 _REMOTE = re.compile(r"(?!file:|ram:)[a-z][a-z0-9+.-]+://")
 # What `tf.io.gfile` changes files with, and so checkpoints too, and the arguments that name those files.
 _CHANGES = {
@@ -70,7 +70,7 @@ def _is_huge(path: Any) -> bool:
     system = os.statvfs(path)
     return (
         bool(system.f_flag & os.ST_RDONLY)
-        or os.path.getsize(path) * _SHARE > system.f_bavail * system.f_frsize
+        or os.path.getsize(path) * limits.SHARES_OF_MEMORY > system.f_bavail * system.f_frsize
     )
 
 

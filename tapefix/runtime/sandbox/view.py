@@ -18,7 +18,7 @@ from .linux import RESTRICTIONS, Mount, mount, mount_points
 # A mount on top of the root hides nothing from a process that is in the root already, and lies here.
 _MEMORY = "/.."
 _ROOT = _MEMORY + "/root"
-# What may be copied in advance, where an overlay cannot do it on demand.
+# What may be copied in advance, where an overlay cannot do it on demand. It costs memory and time to start.
 _BYTES_OF_ONE, _BYTES_OF_ALL, _ENTRIES_OF_ONE = 16 << 20, 128 << 20, 1_000
 
 

@@ -10,10 +10,9 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tapefix import limits
 from tapefix.verdicts.measured.run import COPIES, READS, Run, Series, Snapshot, Value
 
-NOISE = 1e-5  # a norm, or a share of one, that trains nothing
-_GRADUAL = 1e-3  # an operation that passes more than this share is only one of many
 _ADDITIVE = COPIES | {"Sum", "Mean", "Add", "AddV2", "AddN", "Mul", "RealDiv", "DivNoNan", "Neg", "Pack"}
 _PRODUCTS = frozenset({"MatMul", "BatchMatMulV2", "Einsum", "Conv2D", "Conv3D", "Mul"})
 _CROSS_ENTROPIES = frozenset({"SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits"})
@@ -55,12 +54,14 @@ def dead_sources(run: Run, series: Series) -> list[int]:
         variable
         for other in run.series
         for variable, peak in zip(other.variables, other.peaks, strict=True)
-        if peak > NOISE and variable is not None
+        if peak > limits.NOISE and variable is not None
     }
     return [
         position
         for position, peak in enumerate(series.peaks)
-        if 0 <= peak <= NOISE and not series.spoiled[position] and series.variables[position] not in alive
+        if 0 <= peak <= limits.NOISE
+        and not series.spoiled[position]
+        and series.variables[position] not in alive
     ]
 
 
@@ -72,15 +73,15 @@ def absorbed(run: Run, series: Series) -> Iterator[tuple[int, Absorber]]:
     paths = _Paths(series, snapshot, dead)
     for position in dead:
         source = snapshot.sources[position]
-        if source is None or paths.share.get(source, 1) > NOISE:
+        if source is None or paths.share.get(source, 1) > limits.NOISE:
             continue
         crossed = list(paths.crossed(source))
         worst = min(crossed, key=lambda each: each.share)
-        if (crossed[0].value.edges[crossed[0].index] or 0) > NOISE and worst.way is not Way.NORMALISED:
+        if (crossed[0].value.edges[crossed[0].index] or 0) > limits.NOISE and worst.way is not Way.NORMALISED:
             continue  # the gradient gets past them, and is lost for another reason
         yield position, (
             worst
-            if worst.share < _GRADUAL
+            if worst.share < limits.GRADUAL_SHARE
             else Absorber(Way.VANISHING, worst.value, worst.index, paths.share[source], len(crossed))
         )
 
@@ -111,7 +112,7 @@ class _Paths:
         operand, edge = value.inputs[index], value.edges[index] or 0
         if value.site.layer_made and len(operand.users) > 1 and operand.original.op != "Variable":
             inflow = max(user.edges[at] or 0 for user, at in operand.users)
-            if (operand.slope or 0) < NOISE / 10 * inflow and operand.op not in READS:
+            if (operand.slope or 0) < limits.NOISE / 10 * inflow and operand.op not in READS:
                 return Absorber(Way.NORMALISED, value, index, (operand.slope or 0) / inflow)
         way = self._way(value, index) if value.slope and edge < value.slope else None
         return Absorber(way, value, index, edge / value.slope) if way and value.slope else None
@@ -122,7 +123,9 @@ class _Paths:
             return Way.ONE_UNIT
         if value.op in SATURATING or (value.op in _CROSS_ENTROPIES and self._by_input):
             return Way.SATURATED
-        if value.op.startswith("FusedBatchNorm") and (value.edges[index] or 0) < NOISE * (value.slope or 0):
+        if value.op.startswith("FusedBatchNorm") and (value.edges[index] or 0) < limits.NOISE * (
+            value.slope or 0
+        ):
             return None if index else Way.NORMALISED
         if value.edges[index]:
             return None

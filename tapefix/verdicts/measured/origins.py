@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from tapefix import limits
 from tapefix.verdicts.measured.run import COPIES, READS, Series, Snapshot, Spot, Value
 
 SELECTS = frozenset({"Select", "SelectV2"})
@@ -34,9 +35,6 @@ _GROWING = frozenset(
     "Add AddN AddV2 BatchMatMulV2 BiasAdd Cast Conv2D Conv3D Cosh Cumprod Einsum Exp Expm1 L2Loss MatMul Mean"  # noqa: SIM905
     " Mul Prod Sinh Square SquaredDifference Sub Sum".split()
 )
-_GROWTH = 1000  # of the norm over the last steps, that makes an overflow a divergence
-_BACKING_OFF = 40  # steps that a loss scale may take to come down
-_SCALE = 128  # the least factor that is taken for a loss scale
 
 
 class Cause(enum.Enum):
@@ -97,7 +95,9 @@ def has_grown(snapshot: Snapshot) -> bool:
     """Whether the norm rose steeply in the steps before."""
     recent = snapshot.recent
     rises = sum(later > earlier for earlier, later in pairwise(recent))
-    return bool(recent) and recent[-1] > _GROWTH * min(recent) > 0 and 2 * rises >= len(recent)
+    return (
+        bool(recent) and recent[-1] > limits.DIVERGENT_GROWTH * min(recent) > 0 and 2 * rises >= len(recent)
+    )
 
 
 def _is_expected(series: Series, snapshot: Snapshot) -> bool:
@@ -106,8 +106,10 @@ def _is_expected(series: Series, snapshot: Snapshot) -> bool:
     factors = (
         each for target in snapshot.targets if target.original.op == "Mul" for each in target.original.inputs
     )
-    is_scaled = any(each.size == 1 and not each.is_live and each.range.low >= _SCALE for each in factors)
-    return is_scaled and series.steps < snapshot.step + _BACKING_OFF
+    is_scaled = any(
+        each.size == 1 and not each.is_live and each.range.low >= limits.LEAST_LOSS_SCALE for each in factors
+    )
+    return is_scaled and series.steps < snapshot.step + limits.BACKING_OFF_STEPS
 
 
 def _trace(value: Value, birth: Spot) -> Origin:

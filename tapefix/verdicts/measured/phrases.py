@@ -5,18 +5,17 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
+from tapefix import limits
 from tapefix.findings import Related, Span
 from tapefix.graph.answers import Answer, Answered
 from tapefix.graph.tapes import GradientSource
 from tapefix.verdicts.measured.run import Run, Series, Value
 
-_LISTED = 3
-
 
 def sources(series: Series, positions: Sequence[int]) -> str:
     """Some of a call's sources, by name."""
     names = [series.names[position] for position in positions]
-    return f"all {len(names)} sources" if len(names) == len(series.names) > _LISTED else _listed(names)
+    return f"all {len(names)} sources" if len(names) == len(series.names) > limits.LISTED else _listed(names)
 
 
 def symptom(query: Answered, lost: Sequence[GradientSource]) -> str:
@@ -30,9 +29,8 @@ def symptom(query: Answered, lost: Sequence[GradientSource]) -> str:
 
 
 def _listed(names: Sequence[str]) -> str:
-    listed = [f"`{name}`" for name in names[:_LISTED]] + [f"{len(names) - _LISTED} more"] * (
-        len(names) > _LISTED
-    )
+    more = len(names) - limits.LISTED
+    listed = [f"`{name}`" for name in names[: limits.LISTED]] + [f"{more} more"] * (more > 0)
     return f"{', '.join(listed[:-1])} and {listed[-1]}" if len(listed) > 1 else "".join(listed)
 
 
