@@ -1,6 +1,7 @@
 """`tapefix.explain()` as a tool for tests and notebooks, and the life of its hooks."""
 
 import linecache
+import runpy
 import sys
 
 import numpy as np
@@ -172,6 +173,26 @@ def test_a_notebook_cell_is_quoted_from_memory(monkeypatch):
     with tapefix.explain() as seen:
         exec(compile(cell, name, "exec"), {"tf": tf, "np": np, "w": tf.Variable(1.0)})
     assert "2 |     é = tf.constant(np.exp(w))\n  |                     ^^^^^^^^^ " in seen.text
+
+
+def test_a_file_that_was_edited_since_the_last_block_is_read_afresh(tmp_path):
+    path = tmp_path / "edited.py"
+    block = "with tf.GradientTape() as t:\n    a = hidden(w * w)\n    b = w[0] + a\nt.gradient(b, w)\n"
+    for row in (2, 9):
+        path.write_text("\n" * (row - 2) + block)
+        with tapefix.explain(quiet=True) as seen:
+            runpy.run_path(str(path), {"tf": tf, "hidden": np.mean, "w": tf.Variable([1.0, 2.0])})
+        assert [(each.code, each.span.start.row) for each in seen.findings] == [("numpy-call", row)]
+
+
+def test_copies_of_one_file_are_told_apart(write_files):
+    text = "with tf.GradientTape() as t:\n    loss = tf.constant(np.sum(w * w))\nt.gradient(loss, w)\n"
+    head = "import numpy as np\nimport tensorflow as tf\nw = tf.Variable([1.0])\n"
+    folder = write_files(dict.fromkeys(["a.py", "b.py"], head + text))
+    with tapefix.explain(quiet=True) as seen:
+        for name in ("a.py", "b.py"):
+            runpy.run_path(str(folder / name))
+    assert [each.span.path.name for each in seen.findings if each.fix] == ["a.py", "b.py"]
 
 
 def test_an_ignore_comment_is_honoured():

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .places import calls_at, places_of
-from .stacks import Frame, Stack, is_generated, package_of
+from .stacks import Frame, Stack, instruction, is_generated, package_of
 from .syntax import callee_name
 
 
@@ -43,6 +43,6 @@ def _user_frames(error: BaseException) -> dict[int, Frame]:
     entry = error.__traceback__
     while entry is not None:
         if not package_of(entry.tb_frame.f_code.co_filename):
-            frames[id(entry.tb_frame)] = Frame(entry.tb_frame.f_code, entry.tb_lasti, entry.tb_lineno)
+            frames[id(entry.tb_frame)] = instruction(entry.tb_frame.f_code, entry.tb_lasti, entry.tb_lineno)
         entry = entry.tb_next
     return frames

@@ -26,9 +26,9 @@ from .stacks import (
     FRAMEWORK,
     WHOLE_LINE,
     Extent,
-    Frame,
     capture,
     extent,
+    instruction,
     is_generated,
     package_of,
 )
@@ -56,11 +56,11 @@ class _Running:
         self.inputs: list[_Input] = list(loops.get(statement, ())) if statement else []
         self.entered: list[Extent] = []
         self.read: dict[int, Any] = {}  # holds the objects, so that a new one cannot take their id
-        self._line, self._tapes = Frame(frame.f_code, WHOLE_LINE, frame.f_lineno), tapes
+        self._line, self._tapes = instruction(frame.f_code, WHOLE_LINE, frame.f_lineno), tapes
 
     def here(self) -> Extent | None:
         """The expression that is being evaluated."""
-        return extent(Frame(self.frame.f_code, self.frame.f_lasti, self.frame.f_lineno))
+        return extent(instruction(self.frame.f_code, self.frame.f_lasti, self.frame.f_lineno))
 
     def feeding(self, expression: Extent | None = None) -> list[_Input]:
         """The inputs of one expression or of the whole statement, but for those that are tensors again."""

@@ -90,7 +90,7 @@ def _ending_at(path: str, exact: Extent) -> ast.Call | None:
 def _original_call(frame: Frame, path: str, row: int) -> ast.Call | None:
     """AutoGraph maps only statements, but keeps the calls of one name in a statement in their order."""
     exact = extent(frame)
-    running = exact and _ending_at(frame.code.co_filename, exact)
+    running = exact and _ending_at(frame.path, exact)
     name = _translated_name(running) if running else ""
     if not running or not name:
         return None
@@ -99,7 +99,7 @@ def _original_call(frame: Frame, path: str, row: int) -> ast.Call | None:
     theirs = [
         c for c in module.calls if module.statements.get(c.lineno) is statement and callee_name(c) == name
     ]
-    generated = module_at(frame.code.co_filename).calls
+    generated = module_at(frame.path).calls
     ours = [c for c in generated if c.lineno == running.lineno and _translated_name(c) == name]
     for calls in (ours, theirs):
         calls.sort(key=lambda call: extent_of(call).end)
@@ -108,7 +108,7 @@ def _original_call(frame: Frame, path: str, row: int) -> ast.Call | None:
 
 def _original_operator(frame: Frame, exact: Extent, path: str, row: int) -> ast.BinOp | None:
     """The same for its operators."""
-    ours = [each for each in module_at(frame.code.co_filename).operators if each.lineno == exact.start[0]]
+    ours = [each for each in module_at(frame.path).operators if each.lineno == exact.start[0]]
     module = module_at(path)
     statement = module.statements.get(row)
     theirs = [each for each in module.operators if module.statements.get(each.lineno) is statement]

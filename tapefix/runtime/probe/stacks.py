@@ -35,11 +35,17 @@ _generated: dict[str, dict[int, tuple[str, int, str]]] = {}
 
 
 class Frame(NamedTuple):
-    """An instruction of the user's code."""
+    """An instruction of the user's code. Without `path`, the same code in two files would be equal."""
 
     code: CodeType
     offset: int
     row: int
+    path: str
+
+
+def instruction(code: CodeType, offset: int, row: int) -> Frame:
+    """The instruction at an offset of some code."""
+    return Frame(code, offset, row, code.co_filename)
 
 
 class Extent(NamedTuple):
@@ -110,8 +116,8 @@ def is_generated(code: CodeType) -> bool:
 
 def origin(frame: Frame) -> tuple[str, int, str] | None:
     """The file, row and function of the user's that a frame runs. None for a line that AutoGraph added."""
-    rows = _generated.get(frame.code.co_filename)
-    return (frame.code.co_filename, frame.row, frame.code.co_name) if rows is None else rows.get(frame.row)
+    rows = _generated.get(frame.path)
+    return (frame.path, frame.row, frame.code.co_name) if rows is None else rows.get(frame.row)
 
 
 def user_frames(frame: FrameType | None) -> list[FrameType]:
@@ -135,7 +141,7 @@ def capture(start: FrameType | None) -> Stack:
         code = frame.f_code
         package = package_of(code.co_filename)
         if not package:
-            frames.append(Frame(code, frame.f_lasti, frame.f_lineno))
+            frames.append(Frame(code, frame.f_lasti, frame.f_lineno, code.co_filename))
         elif package in FRAMEWORK:
             if code.co_name == "__call__":
                 if not layer and code.co_filename.endswith("layer.py"):

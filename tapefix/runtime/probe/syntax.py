@@ -81,6 +81,12 @@ def module_at(path: str) -> Module:
     return Module(path)
 
 
+def forget_edited_files() -> None:
+    """A process that lives on, as a notebook's does, may have reloaded a file since it was last read."""
+    linecache.checkcache()
+    module_at.cache_clear()
+
+
 def suites_on(tree: ast.Module, row: int) -> list[tuple[list[ast.stmt], int]]:
     """Each statement that covers a row, outermost first, as its suite and its position there."""
     suites: list[Any] = [

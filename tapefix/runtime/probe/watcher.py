@@ -26,6 +26,7 @@ from .retracing import Retracing
 from .series import Series, measure
 from .snapshots import Facts, Question, snapshot
 from .stacks import WAITER, Frame, capture, frames_seen
+from .syntax import forget_edited_files
 from .unrolling import CALLEE, STACK, Unrolling, outermost
 
 _STRATEGIES = ("_DefaultDistributionStrategy", "OneDeviceStrategy", "MirroredStrategy")  # run in this process
@@ -58,6 +59,7 @@ class Watcher(Observer):
         self._on = True
         self._is_eager = internal("eager.context:executing_eagerly")
         frames_seen.clear()
+        forget_edited_files()
         self._retracing = Retracing()
         self._retracing.install(patches)
         self._makers.install(patches, wait=self._whole_program)
