@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import click
 
 from tapefix import __version__
 from tapefix.findings import TapefixError
-from tapefix.invocation import FAILURE, Action, Invocation, execute, say
+from tapefix.invocation import FAILURE, Action, Invocation, execute
 from tapefix.report import FORMATS
-from tapefix.report.terminal import emit
-from tapefix.settings import known_rule
+from tapefix.report.terminal import emit, refuse_code, say
+from tapefix.settings import known_rule, settings_in
 
 _INTERRUPTED = 130
 _RUNS_A_PROGRAM = ("run", "verify")
@@ -80,26 +80,13 @@ def check_command(paths: tuple[str, ...], diff: bool, write: bool, interactive: 
         raise TapefixError("`-` reads standard input, and cannot be used with other paths")
     if options["stdin_filename"] and "-" not in paths:
         raise TapefixError("--stdin-filename names standard input, so the path must be `-`")
-    if (options["output_file"] or "").lower().endswith((".py", ".ipynb")):
-        raise TapefixError(
-            f"--output-file would put the report in place of the code in {options['output_file']}"
-        )
+    refuse_code(options["output_file"])
     _refuse_misspelt_command(paths[0])
 
     output = {name: options.pop(name) for name in ("output_format", "output_file", "color", "statistics")}
     reading = {name: options.pop(name) for name in ("stdin_filename", "force_exclude", "exit_zero")}
     action = Action.DIFF if diff else Action.ASK if interactive else Action.WRITE if write else Action.REPORT
     return execute(Invocation(paths, action, settings_in(options), **output, **reading))
-
-
-def settings_in(options: Mapping[str, Any]) -> dict[str, object]:
-    """The flags that were given, under their names in `[tool.tapefix]`."""
-    rules = {
-        name: tuple(rule.strip() for listed in options[name] for rule in listed.split(","))
-        for name in options.keys() & {"select", "ignore"}
-    }
-    given = {**options, **rules}.items()
-    return {name.replace("_", "-"): value for name, value in given if value not in (None, ())}
 
 
 def _refuse_misspelt_command(word: str) -> None:

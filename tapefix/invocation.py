@@ -13,9 +13,8 @@ from typing import TextIO
 from tapefix.batch import Batch, Repairs, by_project, check_batch, fix_batch, require
 from tapefix.findings import Report, TapefixError
 from tapefix.report import Repaired, render_report, render_summary
-from tapefix.report.display import filename, paint, printable
 from tapefix.report.statistics import render_statistics
-from tapefix.report.terminal import emit, is_terminal, progress_line, wants_color
+from tapefix.report.terminal import emit, progress_line, say, wants_color
 from tapefix.sources import Source, Workspace, absolute, is_excluded
 from tapefix.sources.encoding import is_notebook
 
@@ -47,23 +46,12 @@ class Invocation:
     exit_zero: bool
 
 
-def say(level: str, message: str, color: str = "auto") -> None:
-    """One line about the run itself, on standard error."""
-    message = printable(message.replace(os.path.join(_here(), ""), "") if len(_here()) > 1 else message)
-    emit(f"{paint(level, level, wants_color(sys.stderr, color))}: {message}\n", sys.stderr)
-
-
-def _here() -> str:
-    try:
-        return os.getcwd()
-    except OSError:
-        return ""
-
-
 def execute(invocation: Invocation) -> int:
     """Do what was asked and return the exit status. Raises `TapefixError` for wrong use."""
-    if not _here():
-        raise TapefixError("the current folder no longer exists")
+    try:
+        os.getcwd()
+    except OSError:
+        raise TapefixError("the current folder no longer exists") from None
     piped = _read_stdin(invocation.stdin_filename) if "-" in invocation.paths else None
     paths = [piped.path] if piped else _existing(invocation)
     if not paths:
@@ -143,15 +131,9 @@ def _after_interrupted_writes(batch: Batch, invocation: Invocation) -> Workspace
 
 
 def _diff(invocation: Invocation, repairs: Repairs, workspace: Workspace) -> bool:
-    from tapefix.report.diff import patch_folder, render_diff, render_patch
+    from tapefix.report.diff import print_changes
 
-    if is_terminal(sys.stdout) or invocation.color == "always":
-        emit(render_diff(repairs.changes, color=wants_color(sys.stdout, invocation.color)), sys.stdout)
-        emit("\n" * bool(repairs.changes), sys.stderr)
-    else:
-        emit(render_patch(repairs.changes), sys.stdout)
-        if not os.path.samefile(folder := patch_folder(repairs.changes), "."):
-            say("note", f"the patch applies in {filename(folder)}", invocation.color)
+    print_changes(repairs.changes, invocation.color)
     done = Repaired(len(repairs.repaired), len(repairs.changes), written=False)
     _show(invocation, repairs.unrepaired, workspace, sys.stderr, done)
     return bool(repairs.changes or repairs.unrepaired.findings)

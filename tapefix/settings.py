@@ -77,6 +77,16 @@ def with_settings(config: Config, settings: Mapping[str, object], folder: Path) 
     return replace(config, **changes)
 
 
+def settings_in(options: Mapping[str, Any]) -> dict[str, object]:
+    """The flags that were given, under their names in `[tool.tapefix]`."""
+    rules = {
+        name: tuple(rule.strip() for listed in options[name] for rule in listed.split(","))
+        for name in options.keys() & {"select", "ignore"}
+    }
+    given = {**options, **rules}.items()
+    return {name.replace("_", "-"): value for name, value in given if value not in (None, ())}
+
+
 def known_rule(name: str) -> str:
     """`name`, if it is a rule's. Raises `TapefixError` with the nearest match."""
     if name not in NAMES:

@@ -12,7 +12,7 @@ import click
 
 from tapefix import driver
 from tapefix.batch import require
-from tapefix.cli import check_command, settings_in
+from tapefix.cli import check_command
 from tapefix.config import Config
 from tapefix.driver.running_notebook import RunningNotebook
 from tapefix.findings import Finding, Fix, Report, TapefixError
@@ -21,7 +21,7 @@ from tapefix.report.display import count, filename
 from tapefix.report.statistics import statistics_rows
 from tapefix.report.summary import remarks, skipped
 from tapefix.rules import NOT_CHECKED
-from tapefix.settings import load_config, with_settings
+from tapefix.settings import load_config, settings_in, with_settings
 from tapefix.sources import absolute, write_sources
 
 _SHARED = {"unsafe_fixes", "strict", "verbose", "select", "ignore", "source_roots", "mappings", "statistics"}

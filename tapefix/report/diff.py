@@ -5,14 +5,27 @@ from __future__ import annotations
 import difflib
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tapefix.report.display import filename, input_label, paint, printable
+from tapefix.report.terminal import emit, is_terminal, say, wants_color
 from tapefix.sources import Source, project_root
 from tapefix.sources.lines import split_lines
 
 Changes = Sequence[tuple[Source, Source]]
+
+
+def print_changes(changes: Changes, color: str) -> None:
+    """Put a diff on standard output if a person reads that, or else a patch."""
+    if is_terminal(sys.stdout) or color == "always":
+        emit(render_diff(changes, color=wants_color(sys.stdout, color)), sys.stdout)
+        emit("\n" * bool(changes), sys.stderr)
+    else:
+        emit(render_patch(changes), sys.stdout)
+        if not os.path.samefile(folder := patch_folder(changes), "."):
+            say("note", f"the patch applies in {filename(folder)}", color)
 
 
 def patch_folder(changes: Changes) -> Path:

@@ -12,6 +12,8 @@ from typing import TextIO
 import click
 
 from tapefix.findings import TapefixError
+from tapefix.report.display import paint, printable
+from tapefix.sources.discovery import SUFFIXES
 
 _QUIET_SECONDS = 1.0
 _SECONDS_BETWEEN_UPDATES = 0.1
@@ -21,11 +23,16 @@ def is_terminal(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty()
 
 
+def obeys_controls(stream: TextIO | None) -> bool:
+    """Whether a stream shows colours, and lets a line be written over."""
+    return is_terminal(stream) and os.environ.get("TERM") != "dumb"
+
+
 def wants_color(stream: TextIO | None, choice: str = "auto") -> bool:
     """Whether to colour what goes to a stream, for a choice of auto, always or never."""
     if choice != "auto":
         return choice == "always"
-    return is_terminal(stream) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return obeys_controls(stream) and not os.environ.get("NO_COLOR")
 
 
 def emit(output: str | bytes, stream: TextIO | None) -> None:
@@ -43,10 +50,24 @@ def emit(output: str | bytes, stream: TextIO | None) -> None:
             raise TapefixError(f"cannot write the output: {str(error.strerror).lower()}") from None
 
 
+def say(level: str, message: str, color: str = "auto") -> None:
+    """One line about the run itself, on standard error. Paths are from the current folder, if that exists."""
+    with contextlib.suppress(OSError):
+        if len(here := os.getcwd()) > 1:
+            message = message.replace(os.path.join(here, ""), "")
+    emit(f"{paint(level, level, wants_color(sys.stderr, color))}: {printable(message)}\n", sys.stderr)
+
+
+def refuse_code(output_file: str | None) -> None:
+    """Raise `TapefixError` if a report is to go to a Python file or a notebook."""
+    if output_file and output_file.lower().endswith(SUFFIXES):
+        raise TapefixError(f"--output-file would put the report in place of the code in {output_file}")
+
+
 @contextlib.contextmanager
 def progress_line(quiet_seconds: float = _QUIET_SECONDS) -> Iterator[Callable[[int, int], None] | None]:
     """A callback that shows a long run's progress on a terminal, on a line that is wiped afterwards."""
-    if not is_terminal(sys.stderr) or os.environ.get("TERM") == "dumb":
+    if not obeys_controls(sys.stderr):
         yield None
         return
     due, shown = time.monotonic() + quiet_seconds, ""

@@ -13,7 +13,9 @@ from tapefix.batch import by_project, require
 from tapefix.config import Config
 from tapefix.findings import TapefixError
 from tapefix.report import FORMATS
+from tapefix.report.terminal import refuse_code
 from tapefix.runtime.launch import Program
+from tapefix.settings import settings_in
 
 # Everything after the script's name belongs to the script.
 _SETTINGS = {
@@ -37,12 +39,12 @@ def _program_options(command: Callable[..., int]) -> Callable[..., int]:
     return command
 
 
-def _prepare(options: dict[str, Any], flags: dict[str, object]) -> tuple[Program, Config]:
+def _prepare(options: dict[str, Any], *settings: str) -> tuple[Program, Config]:
+    """Takes out of `options` what names the program, and the flags that are settings."""
     program = Program(*(options.pop(name) for name in ("script", "arguments", "is_module", "python")))
     program.check()
-    [(_, config)] = by_project(
-        [program.anchor], None, {k: v for k, v in flags.items() if v not in (None, ())}
-    )
+    flags = settings_in({name: options.pop(name) for name in ("unsafe_fixes", *settings)})
+    [(_, config)] = by_project([program.anchor], None, flags)
     return program, config
 
 
@@ -67,7 +69,7 @@ def _prepare(options: dict[str, Any], flags: dict[str, object]) -> tuple[Program
     "--output-format", type=click.Choice([*FORMATS, "html"]), default="text", help="The form of the report."
 )
 @click.option("-o", "--output-file", metavar="FILE", help="Write the report to a file, not to stderr.")
-def run_command(diff: bool, write: bool, unsafe_fixes: bool | None, **options: Any) -> int:
+def run_command(diff: bool, write: bool, **options: Any) -> int:
     """Run a program unchanged, and explain each gradient that is None, NaN or zero.
 
     Options go before SCRIPT; whatever follows it is passed to the program.
@@ -79,15 +81,8 @@ def run_command(diff: bool, write: bool, unsafe_fixes: bool | None, **options: A
 
     if diff and write:
         raise TapefixError("give --diff or --write, not both")
-    if (options["output_file"] or "").endswith((".py", ".ipynb")):
-        raise TapefixError(
-            f"--output-file would put the report in place of the code in {options['output_file']}"
-        )
-    flags: dict[str, object] = {
-        name: tuple(rule.strip() for listed in options.pop(name) for rule in listed.split(","))
-        for name in ("select", "ignore")
-    }
-    program, config = _prepare(options, {**flags, "unsafe-fixes": unsafe_fixes})
+    refuse_code(options["output_file"])
+    program, config = _prepare(options, "select", "ignore")
     return run(program, config, action="write" if write else "diff" if diff else "report", **options)
 
 
@@ -112,7 +107,7 @@ def run_command(diff: bool, write: bool, unsafe_fixes: bool | None, **options: A
     default=True,
     help="Let the program change your files. For a throwaway container that allows no sandbox.",
 )
-def verify_command(unsafe_fixes: bool | None, paths: tuple[str, ...], **options: Any) -> int:
+def verify_command(paths: tuple[str, ...], **options: Any) -> int:
     """Prove the pending repairs by running the program without and with them.
 
     This EXECUTES THE PROGRAM TWICE, each time in a sandbox that keeps what it writes in memory, so that no
@@ -126,7 +121,7 @@ def verify_command(unsafe_fixes: bool | None, paths: tuple[str, ...], **options:
     """
     from tapefix.runtime.verifying import verify
 
-    program, config = _prepare(options, {"unsafe-fixes": unsafe_fixes})
+    program, config = _prepare(options)
     for path in paths:
         require(Path(path), path)
     return verify(program, config, [Path(os.path.abspath(path)) for path in paths], **options)

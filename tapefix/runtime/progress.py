@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import sys
 import time
 
 from tapefix.report.display import printable
-from tapefix.report.terminal import emit, is_terminal
+from tapefix.report.terminal import emit, obeys_controls
 
 LOG_SECONDS = 30.0
 
@@ -18,7 +17,7 @@ class Progress:
 
     def __init__(self, title: str, *, shares_stream: bool) -> None:
         self._title = title
-        self._in_place = not shares_stream and is_terminal(sys.stderr) and os.environ.get("TERM") != "dumb"
+        self._in_place = not shares_stream and obeys_controls(sys.stderr)
         self._began = self._due = time.monotonic()
         self._shown = ""
         self._question: str | None = None

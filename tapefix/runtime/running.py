@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
 from tapefix.config import Config
@@ -13,11 +14,12 @@ from tapefix.mapping import load_table
 from tapefix.report import render_report
 from tapefix.report.display import count, printable
 from tapefix.report.layers import render_layers
-from tapefix.report.terminal import emit, is_terminal, wants_color
+from tapefix.report.terminal import emit, wants_color
 from tapefix.runtime.launch import Program, launch
 from tapefix.runtime.observed import judge
 from tapefix.runtime.recorded.judging import records_in
 from tapefix.sources import Workspace, write_sources
+from tapefix.sources.replacing import naming
 
 Action = Literal["report", "diff", "write"]
 _DOCUMENTS = ("json", "sarif", "html")  # formats that are written in one piece, with no summary after them
@@ -131,7 +133,7 @@ def _repair(
     """Show or write the repairs. Gives whether any finding is left, and the lines that say what was done."""
     left, lines = list(report.findings), []
     if action != "report" and any(finding.fix for finding in left):
-        from tapefix.report.diff import render_diff, render_patch
+        from tapefix.report.diff import print_changes
         from tapefix.runtime.mending import make_repairs
 
         changes, repaired = make_repairs(left, config, workspace)
@@ -141,15 +143,7 @@ def _repair(
             write_sources(changes)
             lines.append(f"Repaired {done}. Run it again to see that no other cause lay behind.")
         elif changes:
-            is_read = is_terminal(sys.stdout) or color == "always"
-            emit(
-                (
-                    render_diff(changes, color=wants_color(sys.stdout, color))
-                    if is_read
-                    else render_patch(changes)
-                ),
-                sys.stdout,
-            )
+            print_changes(changes, color)
             lines.append(f"The patch repairs {done}; `tapefix run --write` applies it.")
     kinds = [finding.fix.applicability for finding in left if finding.fix]
     unsafe = 0 if config.unsafe_fixes and action != "report" else kinds.count("unsafe")
@@ -164,8 +158,5 @@ def _repair(
 
 
 def _write(path: str, text: str, mode: str) -> None:
-    try:
-        with open(path, mode, encoding="utf-8", errors="backslashreplace") as file:
-            file.write(text)
-    except OSError as error:
-        raise TapefixError(f"cannot write {path}: {str(error.strerror).lower()}") from None
+    with naming(Path(path)), open(path, mode, encoding="utf-8", errors="backslashreplace") as file:
+        file.write(text)

@@ -269,6 +269,7 @@ def test_the_log_is_read_whole_while_it_is_written(by_name):
         (["--python", "bare", "main.py"], "TensorFlow is not installed for"),
         (["--calls", "0", "main.py"], "--calls"),
         (["-o", "main.py", "main.py"], "in place of the code"),
+        (["-o", "MAIN.PY", "main.py"], "in place of the code"),
         (["-o", "no/folder.json", "main.py"], "cannot write no/folder.json"),
         (["--ignore", "nonsense", "main.py"], "nonsense"),
     ],
