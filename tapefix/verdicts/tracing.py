@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.values import Edge, Kind, Op, Value
 from tapefix.graph.walks import reachable
 from tapefix.mapping.operands import Effect
@@ -37,10 +38,15 @@ def _is_traced(value: Value) -> bool:
 
 
 def _is_tensor(value: Value) -> bool:
-    return value.kind is Kind.TENSOR or (
-        value.kind in _VAGUE and value.op in (Op.MODEL, Op.ENTER, Op.GRADIENT)
-    )
+    is_output = value.op in (Op.MODEL, Op.ENTER, Op.GRADIENT) and not _is_cast(value)
+    return value.kind is Kind.TENSOR or (value.kind in _VAGUE and is_output)
+
+
+def _is_cast(value: Value) -> bool:
+    """Whether a step is AutoGraph's `float` or `int`, which gives a tensor only if it gets one."""
+    return converter_of(value) in (Converter.FLOAT, Converter.INT)
 
 
 def _parts(value: Value) -> list[Value]:
-    return [edge.value for edge in value.edges] if value.kind in _VAGUE and value.op in _DERIVED else []
+    follows = value.kind in _VAGUE and (value.op in _DERIVED or _is_cast(value))
+    return [edge.value for edge in value.edges] if follows else []

@@ -294,3 +294,27 @@ def test_a_script_stops_tracing_for_its_functions_whichever_file_it_was_first_ru
             switch.debug()
         """
     silent({"trainer.py": REPORTING, other: REPORTING, "switch.py": SWITCH, "main.py": main})
+
+
+ATTENTION = """
+    class Scaled(keras.layers.MultiHeadAttention):
+        def call(self, x):
+            return x / math.sqrt(float({})){}
+
+    @tf.function
+    def train(layer):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(layer(model(x)))
+        return tape.gradient(loss, model.trainable_variables)
+
+    train(Scaled(2, 4))
+"""
+
+
+@pytest.mark.parametrize("size", ["self._key_dim", "int(self._key_dim / 2)"])
+def test_a_setting_stays_a_number_when_traced_code_converts_it(size):
+    silent(script(ATTENTION.format(size, "")))
+
+
+def test_a_tensor_stays_one_when_traced_code_converts_it():
+    finds(script(ATTENTION.format("tf.shape(x)[-1]", "  # numpy-call")))
