@@ -8,6 +8,7 @@ from contextlib import suppress
 from tapefix.graph.nodes import ContainerType, Conversion, Converter, Count, Inspection, Purpose, Reference
 from tapefix.graph.objects import Argument, Call, Native
 from tapefix.graph.values import NO_TAGS, TENSORS, Edge, Kind, Op, Role, Value
+from tapefix.graph.walks import reachable
 from tapefix.interpreter import attributes, containers, hooks, library
 from tapefix.interpreter.machine import Machine
 from tapefix.libraries import keras_models
@@ -123,13 +124,14 @@ def assign(m: Machine, variable: Value, given: Argument | None, node: ast.AST) -
     written = m.make(
         Kind.TENSOR, Op.ASSIGN, node, edges, tags=frozenset({Tag.GUESSED}) if is_guess else NO_TAGS
     )
-    pending = [variable]
-    while pending:
-        value = pending.pop()
+    for value in reachable([variable], _wholes):
         if value.kind is Kind.VARIABLE and value.op is not Op.JOIN:
             value.changed = written
-        elif value.op is Op.JOIN:
-            pending += [edge.value for edge in value.edges if edge.effect is Effect.LIVE]
-        elif value.op is Op.INDEX:
-            pending.append(value.whole.value)
     return variable
+
+
+def _wholes(value: Value) -> list[Value]:
+    """What a value may be, or be a slice of."""
+    if value.op is Op.JOIN:
+        return [edge.value for edge in value.edges if edge.effect is Effect.LIVE]
+    return [value.whole.value] if value.op is Op.INDEX and value.kind is not Kind.VARIABLE else []
