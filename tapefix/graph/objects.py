@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tapefix.project import Module
 
 _OBJECT, _GIVEN = Kind.OBJECT, Op.GIVEN  # before Python 3.12, reading an enum's member is slow
+Arms = tuple[tuple[int, int], ...]  # of each branch, the moment at which it began and the number of its arm
 
 
 class Argument(NamedTuple):
@@ -164,6 +165,8 @@ class Function(Object):
 class Native(Object):
     """A callable whose behaviour is written here in the interpreter, often around `inner`."""
 
+    receiver: Value | None = None  # of a bound method
+
     def __init__(
         self,
         m: Site,
@@ -218,10 +221,11 @@ class Instance(Object):
 
     `bare` says that nothing was seen to make it, so its methods may have run in any order.
     `made` is the constructor's call and `initialiser` its frame, and `parts` is what Keras keeps inside a
-    layer or a model.
+    layer or a model. `arms` are those in which the program made it.
     """
 
     bare = False
+    arms: Arms = ()
     initialiser: Frame | None = None
 
     def __init__(self, m: Site, cls: Class | None, library: str, made: Call) -> None:

@@ -24,7 +24,7 @@ from tapefix.graph.objects import (
     Super,
 )
 from tapefix.graph.values import Kind, Op, Role, Value
-from tapefix.interpreter import calls, classes, containers, functions, hooks, library, names
+from tapefix.interpreter import calls, classes, containers, exclusions, functions, hooks, library, names
 from tapefix.interpreter.branches import alternatives, join
 from tapefix.interpreter.machine import Machine
 from tapefix.project import scopes
@@ -60,7 +60,8 @@ def read(m: Machine, given: Argument, name: str, node: ast.AST) -> Value:
     elif isinstance(owner, Class):
         found = _of_class(m, owner, name, node)
     elif isinstance(owner, Choice):
-        found = join(m, node, [read(m, Argument(option, given.expr), name, node) for option in owner.options])
+        options = exclusions.possible(m, owner)
+        found = join(m, node, [read(m, Argument(option, given.expr), name, node) for option in options])
     else:
         found = None
     return found or unknown(m, given, name, node)
@@ -121,7 +122,9 @@ def bind(m: Machine, member: Value, receiver: Value, cls: Class, node: ast.AST) 
     first = Argument(cls if binding == "class" else receiver)
     if binding == "property":
         return calls.call(m, member, Call(node, [first]))
-    return Native(m, node, lambda call: calls.call(m, member, call.after(first)), member)
+    bound = Native(m, node, lambda call: calls.call(m, member, call.after(first)), member)
+    bound.receiver = receiver
+    return bound
 
 
 def method(m: Machine, instance: Instance, name: str, node: ast.AST) -> Value | None:

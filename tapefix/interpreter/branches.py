@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
+import bisect
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from tapefix import limits
 from tapefix.graph.objects import Choice, Deferred, Dictionary, Items, Sequence
-from tapefix.graph.values import HOST, Edge, Kind, Op, Role, Value, live_edges
+from tapefix.graph.values import HOST, Edge, Kind, Op, Role, Value, live_edges, now
 from tapefix.interpreter.control import Flow
 from tapefix.interpreter.machine import Journal, Machine
 from tapefix.mapping.operands import UNKNOWN, Effect
@@ -53,6 +54,20 @@ def _attempt(m: Machine, arm: Arm) -> tuple[Flow, Journal]:
     return flow, written
 
 
+def _attempt_each(m: Machine, arms: Iterable[Arm]) -> list[tuple[Flow, Journal]]:
+    outer, fork, outcomes = m.arms, now(), []
+    try:
+        for number, arm in enumerate(arms):
+            m.arms = (*outer, (fork, number))
+            outcomes.append(_attempt(m, arm))
+    finally:
+        m.arms = outer
+    # One turn of a loop stands for many.
+    if m.last_object > fork and not m.context.laps:
+        bisect.insort(m.forks, fork)
+    return outcomes
+
+
 def read_untaken(m: Machine, arm: Arm) -> None:
     """Read an arm that is not taken, so that a repair learns how it would use a former array."""
     if not m.graph.escapes or m.graph.is_abridged:
@@ -67,7 +82,7 @@ def read_untaken(m: Machine, arm: Arm) -> None:
 
 def branch(m: Machine, node: ast.AST, arms: Iterable[Arm], condition: Value | None = None) -> Flow:
     """Run arms of which one is taken, and leave the state that holds after any of them."""
-    outcomes = [_attempt(m, arm) for arm in arms]
+    outcomes = _attempt_each(m, arms)
     endings = [ending for ending, _ in outcomes]
     flow = min(endings)
     if condition is not None and condition.edges and Flow.RETURN in endings:

@@ -7,7 +7,7 @@ from functools import partial
 from tapefix import limits
 from tapefix.graph.objects import Call, Choice, Class, Function, Instance, Library, Native
 from tapefix.graph.values import Kind, Value
-from tapefix.interpreter import attributes, classes, functions, hooks, library, unresolved
+from tapefix.interpreter import attributes, classes, exclusions, functions, hooks, library, unresolved
 from tapefix.interpreter.branches import choose
 from tapefix.interpreter.machine import Machine
 
@@ -25,11 +25,12 @@ def call(m: Machine, callee: Value, given: Call) -> Value:
     if isinstance(callee, Class):
         return classes.construct(m, callee, given)
     if isinstance(callee, Choice):
-        options = [option for option in callee.options if functions.accepts(option, given)] or callee.options
+        possible = exclusions.possible(m, callee)
+        options = [option for option in possible if functions.accepts(option, given)] or possible
         if len(options) > limits.ALTERNATIVES:
             m.note_exhausted()
             return unresolved.call(m, m.given(given.node), given)
-        return choose(m, given.node, [partial(call, m, option, given) for option in options])
+        return choose(m, given.node, [partial(_call_option, m, option, given) for option in options])
     if isinstance(callee, Instance):
         if (own := attributes.method(m, callee, "__call__", given.node)) is not None:
             return call(m, own, given)
@@ -39,3 +40,10 @@ def call(m: Machine, callee: Value, given: Call) -> Value:
     if callee.kind is Kind.FOREIGN or (callee.entry is not None and callee.entry.host):
         return library.call_foreign(m, callee, given)
     return unresolved.call_guessing(m, callee, given)
+
+
+def _call_option(m: Machine, option: Value, given: Call) -> Value:
+    """One arm of a call of several things. The arms in which that thing was made have been taken too."""
+    if arms := exclusions.arms_of(option):
+        m.arms = tuple(dict((*m.arms, *arms)).items())
+    return call(m, option, given)

@@ -162,7 +162,7 @@ def library_of(m: Machine, cls: Class) -> str:
 
 def _allocate(m: Machine, cls: Class, call: Call) -> Instance:
     library = library_of(m, cls)
-    instance = Instance(m, cls, library, call)
+    instance = m.instance(cls, library, call)
     if library in _DICTS:
         instance.parts[Component.CONTENTS] = Dictionary(m, call.node, {})
     elif library in _LISTS:

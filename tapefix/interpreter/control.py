@@ -29,11 +29,13 @@ class Visits:
     escapes: int = 0  # in the graph, before the first
     oldest_changed: int = sys.maxsize
     last: Value | None = None
+    span: tuple[int, int] = (0, 0)  # the moments between which that was made
 
     @property
     def are_enough(self) -> bool:
         """Whether the last result stands in from now on."""
-        return self.count >= limits.VISITS or (self.count > 1 and self.steps > limits.STATEMENTS_TO_REVISIT)
+        is_costly = self.count > 1 and self.steps > limits.STATEMENTS_TO_REVISIT
+        return self.last is not None and (is_costly or self.count >= limits.VISITS)
 
 
 class OutOfBudget(Exception):

@@ -19,15 +19,15 @@ from tapefix.graph.objects import (
     Instance,
     Library,
     Native,
-    Sequence,
 )
-from tapefix.graph.values import Edge, Kind, Op, Value, now
+from tapefix.graph.values import Kind, Op, Value, now
 from tapefix.interpreter import (
     calls,
     classes,
     containers,
     expressions,
     hooks,
+    repetition,
     statements,
     summaries,
     unresolved,
@@ -98,26 +98,17 @@ def follow(m: Machine, function: Function, call: Call) -> Value:
     )
     if is_part and visits.count and visits.escapes == len(m.graph.escapes):
         return unresolved.call(m, function, call)
-    if visits.last is not None and visits.are_enough:
-        m.oldest_changed = min(m.oldest_changed, visits.oldest_changed)
-        return repeat(m, visits.last, call)
-    visits.escapes = visits.escapes if visits.count else len(m.graph.escapes)
-    visits.count += 1
-    graph, steps, events, outer = m.graph, m.steps, summaries.events(m), m.oldest_changed
+    if visits.are_enough:
+        return repetition.again(m, visits, call)
+    graph, is_outermost = m.graph, definition not in m.running
     is_abridged = graph.is_abridged or len(graph.values) > limits.UNABRIDGED_VALUES and m.abridge()
-    m.oldest_changed = start = now()
-    is_outermost = definition not in m.running
     m.running.add(definition)
     try:
-        result = visits.last = _enter(m, function, call)
+        result, is_pure = repetition.visit(m, visits, _enter, function, call)
     finally:
-        changed, m.oldest_changed = m.oldest_changed, min(outer, m.oldest_changed)
         if is_outermost:
             m.running.remove(definition)
-    visits.steps += steps - m.steps
-    if changed < start or summaries.events(m) > events:
-        visits.oldest_changed = changed if changed < start else -1
-    elif is_abridged:
+    if is_pure and is_abridged:
         summaries.note(m, function, call, result)
     return result
 
@@ -214,27 +205,6 @@ def _stand_in(m: Machine, frame: Frame, definition: scopes.FunctionNode) -> Valu
     assert frame.function is not None
     values = [value for value in frame.scope.names.values() if type(value) is not Deferred]
     return unresolved.call(m, frame.function, Call.of(definition, *values))
-
-
-def repeat(m: Machine, last: Value, call: Call) -> Value:
-    """Stand in for a call that has been followed so often that its cuts are known."""
-    operands = unresolved.operands(m, call)
-
-    def again(value: Value, depth: int) -> Value:
-        if isinstance(value, Sequence) and value.container is ContainerType.TUPLE and depth < limits.NESTING:
-            copy = m.sequence(
-                value.node,
-                [again(each, depth + 1) for each in value.items.values],
-                value.items.exact,
-                ContainerType.TUPLE,
-            )
-            copy.fields, copy.cls = value.fields, value.cls
-            return copy
-        if value.kind in (Kind.OBJECT, Kind.CONSTANT):
-            return value
-        return m.make(value.kind, Op.REPEAT, call.node, [Edge(value), *operands], None, value.dtype)
-
-    return again(last, 0)
 
 
 def _bind_parameters(m: Machine, function: Function, call: Call) -> None:

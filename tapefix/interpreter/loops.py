@@ -10,8 +10,8 @@ from tapefix import limits
 from tapefix.graph.frames import Scope
 from tapefix.graph.nodes import ContainerType, Handover
 from tapefix.graph.objects import Argument, Dictionary, Items, Sequence
-from tapefix.graph.values import Kind, Value
-from tapefix.interpreter import containers, expressions, names, statements
+from tapefix.graph.values import Kind, Value, now
+from tapefix.interpreter import containers, exclusions, expressions, names, statements
 from tapefix.interpreter.branches import decided, join, read_untaken, truth
 from tapefix.interpreter.control import Flow
 from tapefix.interpreter.machine import Machine
@@ -117,12 +117,13 @@ def comprehend(m: Machine, node: Comprehension) -> Value:
             if False not in tests:
                 generate(clauses[1:])
 
-    frame, outer = m.frame, m.frame.scope
+    frame, outer, start = m.frame, m.frame.scope, now()
     frame.scope = Scope(outer.module, outer, arm=m.journal, id=outer.id)
     try:
         generate(node.generators)
     finally:
         frame.scope = outer
+    exclusions.conflate(m, start, now())
     if isinstance(node, ast.DictComp):
         keys = dict.fromkeys(key for key, _ in results)
         return Dictionary(m, node, {key: join(m, node, (v for k, v in results if k == key)) for key in keys})

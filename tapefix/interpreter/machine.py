@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from tapefix.graph.frames import Frame, Scope
 from tapefix.graph.nodes import ContainerType
-from tapefix.graph.objects import Instance, Items, Library, Sequence
+from tapefix.graph.objects import Arms, Call, Class, Instance, Items, Library, Sequence
 from tapefix.graph.tapes import Graph, Query, Settings, Trace
 from tapefix.graph.values import NO_TAGS, Context, Edge, Elsewhere, Kind, Op, Tags, Value
 from tapefix.interpreter.control import Visits
@@ -32,7 +32,8 @@ class Machine:
     results of the calls that changed nothing older than themselves. An abridged graph has one value for all
     evaluations of each of its `literals`. `calls_of` and `called_under_tape` are those of the current entry
     point, `running` has the functions that have been called and have not returned, `latest` is the last frame
-    that was opened, and `closures` the last scope of each function that made one.
+    that was opened, and `closures` the last scope of each function that made one. `arms` are those that are
+    being run, and `forks` the branches that made objects and stand for one run each, in order.
     """
 
     def __init__(self, project: Project, table: Table, module: Module, abridges: bool) -> None:
@@ -44,6 +45,9 @@ class Machine:
         self.frame = self.latest = Frame(module, self.scope_of(module))
         self.context = Context()
         self.journal: Journal | None = None
+        self.arms: Arms = ()
+        self.forks: list[int] = []
+        self.last_object = -1
         self.steps = 0
         self.is_under_tape = False
         self.carried = 0
@@ -168,12 +172,18 @@ class Machine:
         """A new list or tuple."""
         return Sequence(self, node, Items(tuple(values), exact), container)
 
+    def instance(self, cls: Class | None, library: str, made: Call) -> Instance:
+        """A new object that the program makes."""
+        instance = Instance(self, cls, library, made)
+        instance.arms, self.last_object = self.arms, instance.id
+        return instance
+
     def library(self, node: ast.AST, name: str) -> Value:
         """The thing outside the project that a dotted name means."""
         if name not in self._libraries:
             known = self.table.constant(name)
-            # It outlives the call that first names it, and must not keep that call's values alive.
-            site = Elsewhere(Frame(self.frame.module, self.frame.scope.top), Context())
+            # It outlives the program that first names it, and must not keep that one's values alive.
+            site = Elsewhere(Frame(self.frame.module, Scope(self.frame.module)), Context())
             value: Value
             if known is not None and known.kind != "other":
                 value = Value(site, Kind.NUMBER, Op.GIVEN, node, (), known.rank, known.dtype, known.const)
@@ -207,13 +217,13 @@ class Machine:
     @contextmanager
     def beforehand(self, scope: Scope) -> Iterator[None]:
         """Run code that in truth ran earlier, such as a module's top level: under no tape or branch."""
-        saved = self.frame, self.context, self.journal, self.guess
+        saved = self.frame, self.context, self.journal, self.guess, self.arms
         frame = Frame(scope.module, scope, depth=self.frame.depth + 1)
-        self.frame, self.context, self.journal, self.guess = frame, Context(), None, ""
+        self.frame, self.context, self.journal, self.guess, self.arms = frame, Context(), None, "", ()
         try:
             yield
         finally:
-            self.frame, self.context, self.journal, self.guess = saved
+            self.frame, self.context, self.journal, self.guess, self.arms = saved
 
     @contextmanager
     def under_tape(self) -> Iterator[None]:

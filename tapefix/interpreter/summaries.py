@@ -32,12 +32,6 @@ def _kinds(call: Call) -> Iterator[object]:
                 yield leaf.kind, leaf.const
 
 
-def events(m: Machine) -> int:
-    """A count that goes up with everything that the verdicts will be told of."""
-    graph = m.graph
-    return len(graph.escapes) + len(graph.tapes) + len(graph.queries) + len(graph.exhausted)
-
-
 def note(m: Machine, function: Function, call: Call, result: Value) -> None:
     """Keep the result of a call that changed nothing, if it is None or a number that has no history."""
     if result.const is None or (result.kind is Kind.NUMBER and result.const is UNKNOWN and not result.edges):

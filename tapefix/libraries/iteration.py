@@ -8,8 +8,8 @@ from functools import partial
 from tapefix import limits
 from tapefix.graph.nodes import ContainerType, Count
 from tapefix.graph.objects import Argument, Call, Sequence
-from tapefix.graph.values import Value
-from tapefix.interpreter import calls, containers
+from tapefix.graph.values import Value, now
+from tapefix.interpreter import calls, containers, exclusions
 from tapefix.interpreter.branches import join
 from tapefix.interpreter.hooks import handles
 from tapefix.interpreter.machine import Machine
@@ -105,7 +105,9 @@ def _map(m: Machine, call: Call) -> Value | None:
     if len(call.positional) < 2:
         return None
     rows, exact = _rows(m, call.positional[1:], call.node)
+    start = now()
     results = [calls.call(m, call.positional[0].value, Call.of(call.node, *row)) for row in rows]
+    exclusions.conflate(m, start, now())
     return m.sequence(call.node, results, exact, ContainerType.ITERATOR)
 
 

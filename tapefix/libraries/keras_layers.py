@@ -9,7 +9,7 @@ from tapefix import limits
 from tapefix.graph.nodes import name_of
 from tapefix.graph.objects import Argument, Call, Class, Component, Dictionary, Instance, Items, Sequence
 from tapefix.graph.values import FORWARD, RESHAPES, SUMS, Edge, Elsewhere, Kind, Op, Role, Value
-from tapefix.interpreter import attributes, calls, classes, containers, functions, hooks
+from tapefix.interpreter import attributes, calls, classes, containers, functions, hooks, repetition
 from tapefix.interpreter.control import Visits
 from tapefix.interpreter.hooks import handles
 from tapefix.interpreter.machine import Machine
@@ -69,7 +69,7 @@ def construct(m: Machine, name: str, call: Call) -> Value | None:
         return m.add(Value(m, Kind.TENSOR, Op.GIVEN, call.node, (), rank_of(shape, 1), symbolic=True))
     if not family_of(name):
         return None
-    instance = Instance(m, None, name, call)
+    instance = m.instance(None, name, call)
     initialise(m, instance, call)
     return instance
 
@@ -281,12 +281,10 @@ def builtin_call(m: Machine, layer: Instance, given: Call) -> Value:
 
 def _visit(m: Machine, model: Instance, first: Argument, given: Call) -> Value | None:
     """Replay a model as often as a function would be followed. Models inside models multiply the work."""
-    visits, steps = m.visits.setdefault((given.node, model, m.context.traced), Visits()), m.steps
-    if visits.last is not None and visits.are_enough:
-        return functions.repeat(m, visits.last, given)
-    visits.last = _replay(m, model, first, given.node)
-    visits.count, visits.steps = visits.count + 1, visits.steps + steps - m.steps
-    return visits.last
+    visits = m.visits.setdefault((given.node, model, m.context.traced), Visits())
+    if visits.are_enough:
+        return repetition.again(m, visits, given)
+    return repetition.visit(m, visits, _replay, model, first, given.node)[0]
 
 
 def _replay(m: Machine, model: Instance, first: Argument, node: ast.AST) -> Value | None:
