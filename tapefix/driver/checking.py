@@ -19,7 +19,6 @@ from tapefix.suppressions import apply_suppressions
 if TYPE_CHECKING:
     from tapefix.driver.examination import Examination
     from tapefix.driver.fixes import Fixes
-    from tapefix.verdicts.diagnosis import Diagnosis
 
 _TOO_LARGE = "No repair: the code that leads to this tape is too large to see every use of its values."
 
@@ -84,20 +83,14 @@ class Check:
             if any(path.is_relative_to(given) for given in self.paths):
                 yield failure.finding()
 
-    def _concerns(self, diagnosis: Diagnosis) -> bool:
-        query = diagnosis.judgement.query
-        frames = (*diagnosis.frame.chain(), query.frame, query.tape.frame)
-        return any(frame.module.path in self.files for frame in frames)
-
     def _findings(self, examinations: list[Examination], repairs: bool) -> Iterable[Finding]:
         troubled = [each for each in examinations if each.diagnoses]
         if not troubled:
             return ()
         from tapefix.driver import placing
 
-        diagnoses = (
-            diagnosis for each in troubled for diagnosis in each.diagnoses if self._concerns(diagnosis)
-        )
+        every = (diagnosis for each in troubled for diagnosis in each.diagnoses)
+        diagnoses = (each for each in every if any(path in self.files for path in each.files))
         shown = {placing.cause_of(each): placing.finding_of(each) for each in placing.gravest(diagnoses)}
         active = set(
             apply_suppressions(shown.values(), self.workspace, replace(self.config, strict=False), ())

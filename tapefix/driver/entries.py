@@ -105,11 +105,11 @@ class Explorer:
     def _hand_over(self) -> None:
         """Have what there is of an abridged graph judged, but for the tapes that may yet be asked."""
         graph, self._handed_over = self.m.graph, now()
-        waiting = [tape for tape in graph.tapes if not self._opened.get(tape.node)]
+        waiting = [tape for tape in graph.tapes if tape.results and not self._opened.get(tape.node)]
         self.m.graph = Graph(tapes=waiting, is_abridged=True)
         self._judge(graph)
         del graph
-        gc.collect(1)  # a graph is full of cycles, and the collector is otherwise kept quiet
+        gc.collect(0)  # a graph is full of cycles, and the collector is otherwise kept quiet
 
     def _attempt(
         self, module: Module, place: ast.AST, run: Callable[[], object], finish: bool = True
@@ -170,8 +170,8 @@ class Explorer:
     def _run(self, module: Module, place: ast.AST, code: Callable[[], object]) -> Run:
         """Run code with the globals and settings of its own script, or else of the checked module."""
         home = module if module.tree in self._started else self.module
-        if home not in self._programs:  # its run for another file has served so far
-            self._interpret_script(home)
+        if home not in self._programs:  # what came of its run has served so far
+            self._interpret_script(home, keeps=True)
         program = self._programs[home]
         # What one entry point switches must not reach the next, whose findings would depend on the order.
         self._programs[home] = program._replace(settings=replace(program.settings))
@@ -183,19 +183,25 @@ class Explorer:
     def _run_script(self, module: Module) -> None:
         """Run a module from top to bottom, as `python module.py` would."""
         if self._is_new(module, module.tree):
-            self._interpret_script(module)
+            self._interpret_script(module, keeps=module is self.module)
 
-    def _interpret_script(self, module: Module) -> None:
-        project = self.project
+    def _interpret_script(self, module: Module, keeps: bool) -> None:
+        """Unless it `keeps` its objects, a large script lets go of them, and is run again if need be."""
+        m, project = self.m, self.project
         before, project.touched = project.touched, {module.path: module.source}
         switches = Settings(settings.runs_eagerly(project, module.path))
         self._programs[module] = _Program({module: Scope(module, running=True)}, switches, {})
-        with self._running() as self._known[module.tree]:
+        with self._running() as run:
+            self._known[module.tree] = run
             for statement in module.tree.body:
                 # Each statement has its own budget, and one that raises does not hide the rest.
-                self._attempt(module, statement, partial(statements.run_block, self.m, [statement]), False)
+                self._attempt(module, statement, partial(statements.run_block, m, [statement]), False)
             for statement in module.tree.body[-1:]:
                 self._attempt(module, statement, lambda: None)
+            if not keeps and m.graph.is_abridged and now() - run.started > limits.UNABRIDGED_VALUES:
+                del self._programs[module]
+                m.scopes, m.settings, m.states = {}, m.settings, {}
+                m.frame = m.latest = Frame(module, Scope(module))
         before.update(project.touched)
         project.touched = before
 
@@ -260,8 +266,15 @@ class Explorer:
                 self._reach(home, caller, hops - 1)
             if definition in entered:
                 return
+        if definition not in entered and self._is_main(module, address):
+            self._run_script(module)
         if definition not in entered:
             self._run_bare(module, address)
+
+    def _is_main(self, module: Module, address: Address) -> bool:
+        """Whether a script's top level names a function, so that one run may serve for both."""
+        mentions = module.references(address[0].name) if len(address) == 1 else ()
+        return () in addresses.around(module, mentions) and self.project.is_script(module.path)
 
     def _run_callers(self, callee: Callee) -> None:
         """Have every function that mentions a definition interpreted."""

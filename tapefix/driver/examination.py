@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import gc
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from tapefix.driver.entries import Explorer
 from tapefix.driver.runs import Run, Runs
 from tapefix.findings import Finding, Remark
 from tapefix.graph.tapes import Graph, Tape
-from tapefix.graph.values import Value
+from tapefix.graph.values import Value, now
 from tapefix.mapping import Table
 from tapefix.project import Project
 from tapefix.sources import Unreadable
@@ -73,6 +74,7 @@ def screen(project: Project, table: Table, path: Path, runs: Runs) -> Examinatio
 def _examine(project: Project, table: Table, path: Path, runs: Runs, abridges: bool) -> Examination:
     result = Examination(path)
     project.touched, project.asked = {}, set()
+    start = now()
     if (module := project.module(path)) is not None:
         coverages: dict[Run, Coverage | None] = {}
         explorer = Explorer(project, table, module, runs, abridges)
@@ -89,6 +91,9 @@ def _examine(project: Project, table: Table, path: Path, runs: Runs, abridges: b
         for span in (span for run in every for span in run.exhausted):
             result.coverage.gaps.add(span)
             result.problems.append(Finding("analysis-limit", "warning", _EXHAUSTED, span))
+        del explorer
+    if now() - start > limits.UNABRIDGED_VALUES:
+        gc.collect(1)  # what is left is mostly syntax trees, which no later collection has to scan
     for source in project.touched.values():
         result.problems += map(
             Unreadable.finding, [source] if isinstance(source, Unreadable) else source.problems
@@ -114,6 +119,18 @@ def _judge(
         found = [diagnosis for check in rules.checks() for diagnosis in check(judgement)]
         result.diagnoses += found
         cover(judgement.query.tape, Coverage.of(judgement, bool(found)), not found)
+    if graph.is_abridged and result.diagnoses:
+        result.diagnoses = _distinct(result.diagnoses)
     for tape in graph.tapes:
         cover(tape, Coverage({place_of(tape)}), True)
     result.left_alone += remarks.left_alone(graph, judgements) if config.verbose else ()
+
+
+def _distinct(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
+    """Those that a check of some files may show. Each of the others would only keep a graph alive."""
+    from tapefix.driver import placing
+
+    kept: dict[object, Diagnosis] = {}
+    for each in placing.by_gravity(diagnoses):
+        kept.setdefault((placing.cause_of(each), each.judgement.query.node, each.files), each)
+    return list(kept.values())

@@ -22,10 +22,15 @@ def cause_of(diagnosis: Diagnosis) -> tuple[ast.AST, object]:
     return diagnosis.node, (diagnosis.code, diagnosis.source.expr) if diagnosis.source else None
 
 
+def by_gravity(diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
+    """The most harmful first, and of those the ones whose gradient is seen to be asked."""
+    return sorted(diagnoses, key=lambda each: (-each.harm, not each.judgement.query.asker))
+
+
 def gravest(diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
     """One diagnosis for each cause: the most harmful, with those of other `gradient` calls in `alike`."""
     causes: dict[object, dict[ast.AST, Diagnosis]] = {}
-    for diagnosis in sorted(diagnoses, key=lambda each: (-each.harm, not each.judgement.query.asker)):
+    for diagnosis in by_gravity(diagnoses):
         causes.setdefault(cause_of(diagnosis), {}).setdefault(diagnosis.judgement.query.node, diagnosis)
     return [replace(first, alike=rest) for first, *rest in (each.values() for each in causes.values())]
 

@@ -263,9 +263,9 @@ class Project:
 
     def scripts_using(self, path: Path) -> list[Path]:
         """The files that import a module, directly or not, and that seem meant to be run."""
-        return [user for user in self.imports.users(path) if user != path and self._is_script(user)]
+        return [user for user in self.imports.users(path) if user != path and self.is_script(user)]
 
-    def _is_script(self, path: Path) -> bool:
+    def is_script(self, path: Path) -> bool:
         if path not in self._runs_code:
             data = self.workspace.data(path)
             self._runs_code[path] = imports.may_run_code(path, data), b"__main__" in data

@@ -6,6 +6,7 @@ import ast
 import enum
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tapefix import limits
 from tapefix.findings import Related, Severity
@@ -60,6 +61,12 @@ class Diagnosis:
     def severity(self) -> Severity:
         """An error loses a source or a term, or raises."""
         return "error" if self.harm > Harm.PARTIAL else "warning"
+
+    @property
+    def files(self) -> frozenset[Path]:
+        """Those of its place, of the calls that lead there, and of its tape."""
+        query = self.judgement.query
+        return frozenset(frame.module.path for frame in (*self.frame.chain(), query.frame, query.tape.frame))
 
 
 def note(frame: Frame, node: ast.AST, message: str) -> Related:
