@@ -22,7 +22,7 @@ _COMMANDS = (*_RUNS_A_PROGRAM, "rule", "server")
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 _EPILOG = """\b
 Other commands:
-  tapefix run SCRIPT [ARG ...]     Run a program and explain its None gradients.
+  tapefix run SCRIPT [ARG ...]     Run a program and explain its failed gradients.
   tapefix verify SCRIPT [ARG ...]  Run it without and with the repairs, and compare.
   tapefix rule [NAME]              List the rules, or show one's manual page.
   tapefix server                   Start the language server.
