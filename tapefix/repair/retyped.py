@@ -219,6 +219,8 @@ def common(operands: Sequence[Operand]) -> Operand:
 
     kinds = {operand.kind for operand in operands}
     same_length = agreed(operand.length for operand in operands)
+    # Only an evaluation with a gradient names its dtype, by code that the others run too.
+    codes = {each.dtype_code for each in operands if each.carries or each.dtype_code or each.dtype}
     items = first.items
     if not agreed(operand.items for operand in operands):
         columns = zip(*(operand.items for operand in operands), strict=False)
@@ -233,7 +235,7 @@ def common(operands: Sequence[Operand]) -> Operand:
         length=first.length if same_length else None,
         carries=any(operand.carries for operand in operands),
         repeatable=all(operand.repeatable for operand in operands),
-        dtype_code=first.dtype_code if agreed(operand.dtype_code for operand in operands) else None,
+        dtype_code=codes.pop() if len(codes) == 1 else None,
     )
 
 

@@ -78,7 +78,7 @@ class Subgraph:
         self.seeds |= raising | allocations
         self.seeds.update(filter(seeding.is_cut, path))
         self.seeds.update(seeding.needless_conversions(judgement, carrying & paths.restorable))
-        self.seeds.update(seeding.eager_only(carrying, raising))
+        self.seeds.update(seeding.eager_only(judgement.graph, carrying, raising))
         self.seeds.update(seeding.filled_at_tensors(paths) if raising else ())
         stopped = {broken.value for broken in cuts if broken.kept and broken.lost} & raising
         if stopped and paths.without(kept | stopped)[paths.target] <= MAYBE:

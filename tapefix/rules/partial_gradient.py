@@ -39,6 +39,7 @@ There is no finding, except under `--strict`, where the value fits an idiom. `--
 | `sensitivity` | is the derivative in a surrogate loss | `tf.reduce_sum(u * adjoint(u.numpy()))` |
 | `direction` | is a unit vector that multiplies its own matrix | `w @ unit(w.numpy().T @ u)` |
 | `sampled-action` | was drawn from the policy | `policy.log_prob(policy.sample().numpy())` |
+| `resampled` | is a distribution that points are drawn from | `np.interp(u, np.cumsum(p.numpy()), t)` |
 | `perturbation` | is a gradient that moves an input | `model(x + 0.1 * slope.numpy())` |
 | `separate-pass` | comes from a forward pass of its own | `student * teacher(x).numpy()` |
 | `carried-state` | is state for the next step | `state = tf.constant(state.numpy())` |

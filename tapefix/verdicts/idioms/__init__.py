@@ -21,6 +21,7 @@ OF_A_USE = (
     factors.sensitivity,
     factors.direction,
     inputs.sampled_action,
+    inputs.resampled,
     inputs.perturbation,
     targets.separate_pass,
     inputs.carried_state,

@@ -12,6 +12,8 @@ from tapefix.verdicts.intent import DENSITIES, Use, compares
 from tapefix.verdicts.steps import Step, only_moves, operation
 from tapefix.verdicts.trails import Trail
 
+_INVERSIONS = (("interp", "xp"), ("searchsorted", "a"), ("digitize", "bins"))
+
 
 @idiom(
     "sampled-action",
@@ -34,6 +36,21 @@ def _is_drawn(value: Value) -> bool:
     while only_moves(value) and value.edges:
         value = value.subject.value
     return value.op is Op.OPAQUE and Tag.SAMPLES in value.tags
+
+
+@idiom(
+    "resampled",
+    "it is a distribution that new points are drawn from",
+    "cdf = np.cumsum(tf.exp(model(x)[:, 0]).numpy())\n"
+    "points = np.interp([0.2, 0.7], cdf / cdf[-1], x[:, 0])\n"
+    "loss = tf.reduce_sum(model(x2 * points.mean()))",
+)
+def resampled(use: Use) -> bool:
+    """Its running sum is inverted, as in the importance sampling along a ray."""
+    region = use.broken.region
+    links = (link for value in region for link in use.paths.users[value])
+    inverts = any((operation(link.user), link.edge.parameter) in _INVERSIONS for link in links)
+    return use.detaches_one_tensor and inverts and "cumsum" in map(operation, region)
 
 
 @idiom(
