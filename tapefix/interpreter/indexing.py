@@ -6,7 +6,7 @@ import ast
 
 from tapefix.graph.nodes import ContainerType, Handover, Slice, container_of
 from tapefix.graph.objects import Argument, Call, Choice, Dictionary, Library, Sequence
-from tapefix.graph.values import GATHERS, HOST, RESHAPES, Edge, Kind, Op, Role, Value
+from tapefix.graph.values import GATHERS, HOST, RESHAPES, TENSORS, Edge, Kind, Op, Role, Value
 from tapefix.interpreter import attributes, calls, containers, expressions, library
 from tapefix.interpreter.branches import join
 from tapefix.interpreter.machine import Machine
@@ -45,6 +45,8 @@ def read(m: Machine, whole: Argument, index: Argument, node: ast.AST) -> Value:
     kind, rank = Kind.TENSOR if value.kind is Kind.VARIABLE else value.kind, _rank_after(value.rank, parts)
     entry = value.entry if kind is Kind.FOREIGN else None
     item = m.make(kind, Op.INDEX, node, edges, rank, value.dtype, RESHAPES, owner=value, entry=entry)
+    if kind is Kind.ARRAY and m.context.traced and any(part.kind in TENSORS for part in parts):
+        m.note_escape(item)
     if named and not value.edges:
         value.attributes = {**(value.attributes or {}), (key.const,): item}
     return item

@@ -29,6 +29,7 @@ from tapefix.repair.retyped import (
     widest,
 )
 from tapefix.repair.subgraph import Subgraph
+from tapefix.verdicts import sources
 
 _TESTS = (Operator.COMPARE, Operator.LOGIC)
 _ARITHMETIC = frozenset({Tag.ADD, Tag.SUBTRACT, Tag.MULTIPLY, Tag.DIVIDE})
@@ -134,7 +135,7 @@ def _anchor(inputs: list[Input]) -> Input:
     def standing(given: Input) -> tuple[int, ...]:
         now = given.now
         width = FLOATS.index(now.dtype) if now.dtype in FLOATS else -1
-        floating = given.is_tensor and (width >= 0 or (now.dtype is None and (now.carries or given.changed)))
+        floating = given.is_tensor and (width >= 0 or (now.dtype is None and _is_taken_for_floats(given)))
         # A tensor that was one before decided the dtype then, and what follows relies on it.
         named = floating and (now.repeatable or now.dtype_code is not None)
         settled = (width >= 0 or (named and any(map(_is_widened, inputs)))) and not given.changed
@@ -205,7 +206,13 @@ def _differs(given: Input, anchor: Input) -> bool:
     if wanted is None and not anchor.now.repeatable and anchor.now.dtype_code is None:
         return False  # neither dtype is known, and TensorFlow converts whatever is not a tensor
     # Two tensors on the gradient's path are taken to agree, as they nearly always do.
-    return not (given.is_tensor and (now.carries or given.changed))
+    return not (given.is_tensor and _is_taken_for_floats(given))
+
+
+def _is_taken_for_floats(given: Input) -> bool:
+    """Whether a tensor of unknown dtype has a gradient, or comes of floats and not of labels alone."""
+    steps = sources.history(given.edge.value) if given.changed else ()
+    return given.now.carries or any(Tag.FORWARD in each.tags or each.dtype in FLOATS for each in steps)
 
 
 def spelled_out(update: ast.AugAssign, changes: list[Change]) -> list[Change]:

@@ -312,7 +312,12 @@ def _note_discards(subgraph: Subgraph, step: Value, entry: Entry, by_place: dict
         ]
         if not found:
             continue
-        if where := _enclosing_where(subgraph, step, edge):
+        where = _enclosing_where(subgraph, step, edge)
+        # The chosen arm may hold the pole too, if a later step discards that.
+        is_last = where and (
+            discards.is_positive_in(edge.value, where) or all(each.step is where.step for each in found)
+        )
+        if where and (is_last or not (subgraph.carries(edge.value) or (points and "guard" in entry.fields))):
             needs.masked[name] = where, _filler([*points, low, high])
             continue
         if points and "guard" in entry.fields:

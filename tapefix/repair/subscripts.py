@@ -27,7 +27,7 @@ def read(subgraph: Subgraph, value: Value, whole: Input, index: Input) -> Rewrit
     node, traced = value.node, subgraph.is_traced(value)
     if not isinstance(node, ast.Subscript) or whole.expr is None or index.expr is None:
         return Rewrite()
-    if not whole.is_tensor and not (traced and index.changed):
+    if not whole.is_tensor and not (traced and (index.changed or value in subgraph.seeds)):
         return Rewrite()  # an array takes an eager tensor as an index
     result = tensor(value, whole.now.dtype, whole.other_types)
     if isinstance(node.ctx, ast.Store) or (whole.was.kind in TENSOR_KINDS and not _gathers(index, traced)):

@@ -38,6 +38,7 @@ There is no finding, except under `--strict`, where the value fits an idiom. `--
 | `weight` | weighs a term of the loss | `variance.numpy() ** 0.5 * nll` |
 | `sensitivity` | is the derivative in a surrogate loss | `tf.reduce_sum(u * adjoint(u.numpy()))` |
 | `direction` | is a unit vector that multiplies its own matrix | `w @ unit(w.numpy().T @ u)` |
+| `rescaling` | is divided out, and its logarithm added back | `log(sum(p / size)) + np.log(size)` |
 | `sampled-action` | was drawn from the policy | `policy.log_prob(policy.sample().numpy())` |
 | `resampled` | is a distribution that points are drawn from | `np.interp(u, np.cumsum(p.numpy()), t)` |
 | `perturbation` | is a gradient that moves an input | `model(x + 0.1 * slope.numpy())` |

@@ -177,8 +177,14 @@ def _is_reference_point(intent: Intent, broken: Break, meeting: Link) -> bool:
         return user is not paths.target and all(Tag.GATHERS in link.user.tags for link in paths.users[user])
     if Tag.SUBTRACT not in user.tags:
         return False
-    if intent.use(broken, meeting).meets_score:
-        return True  # old log-probabilities, less the new ones, estimate a divergence
     before = paths.nearby([meeting.operand], lambda link: link.operand in broken.region)
+    use, sums = intent.use(broken, meeting), [value for value in before if Tag.SUM in value.tags]
+    if sums and not any(map(paths.is_pass, before)):
+        # A penalty on the variables alone is a reference point only for the same penalty.
+        return any(
+            intent.numbers[a] == intent.numbers[b] or a.node is b.node for a in sums for b in use.history
+        )
+    if use.meets_score:
+        return True  # old log-probabilities, less the new ones, estimate a divergence
     own = [value for value in before if Tag.FORWARD in value.tags and paths.is_pass(value)]
-    return passes.relation(paths, intent.numbers, own, intent.use(broken, meeting).history) is Relation.SAME
+    return passes.relation(paths, intent.numbers, own, use.history) is Relation.SAME

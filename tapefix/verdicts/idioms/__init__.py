@@ -20,6 +20,7 @@ OF_A_USE = (
     targets.bootstrapped_target,
     factors.sensitivity,
     factors.direction,
+    factors.rescaling,
     inputs.sampled_action,
     inputs.resampled,
     inputs.perturbation,

@@ -174,6 +174,23 @@ def direction(use: Use) -> bool:
     return not {numbers[value] for value in use.detached}.isdisjoint(numbers[value] for value in factors)
 
 
+@idiom(
+    "rescaling",
+    "it is divided out to keep a product in range, and its logarithm is added back",
+    "p = tf.exp(model(x))\nsize = float(tf.reduce_sum(p))\n"
+    "loss = tf.math.log(tf.reduce_sum(p / size * y)) + np.log(size)",
+    firm=True,
+)
+def rescaling(use: Use) -> bool:
+    """The size is that of the dividend, which still gives the target its gradient."""
+    step, paths = use.step, use.paths
+    if not (use.detaches_one_tensor and Tag.DIVIDE in step.tags and step in paths.working):
+        return False
+    sizes = (each for each in use.detached if not each.tags.isdisjoint({Tag.SUM, Tag.MAX}))
+    is_own = any(each.subject.value is step.subject.value for each in sizes)
+    return is_own and any(operation(each) == "log" and each in paths.spine for each in use.broken.region)
+
+
 def _unmoved(value: Value) -> list[Value]:
     """A value, and those that it is a mere reshaping, conversion or shift of."""
     found = [value]
