@@ -17,7 +17,7 @@ def read(m: Machine, whole: Argument, index: Argument, node: ast.AST) -> Value:
     """An item or a slice of anything."""
     value, key = whole.value, index.value
     if isinstance(value, Sequence):
-        return _item(m, value, key, node)
+        return _item(m, value, containers.key(m, index) if key.dtype == "bool" else key, node)
     if isinstance(value, Dictionary):
         return containers.look_up(m, value, containers.key(m, index), None, node)
     if isinstance(value, Choice):

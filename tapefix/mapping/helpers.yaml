@@ -538,6 +538,11 @@ tf_diagonal: |
       others = [axis for axis in range(len(x.shape)) if axis not in pair]
       return tf.linalg.diag_part(tf.transpose(x, others + pair), k=offset)
 
+tf_copysign: |
+  def tf_copysign(x, y):
+      """The magnitude of x with the sign of y, even where y is -0.0."""
+      return tf.where((y < 0) | (1 / y < 0), -tf.abs(x), tf.abs(x))
+
 tf_triu: |
   def tf_triu(x, k=0):
       """x with zeros below its k-th diagonal."""

@@ -214,7 +214,7 @@ numpy.mean:
   singular: none
   forms:
     # tf.reduce_mean truncates integers, and only a tensor that carries a gradient is sure to hold floats.
-    - when: not a.carries and not known(a.dtype)
+    - when: not a.carries and not known(a.dtype) and known(a.kind)
       to: tnp.mean({a:tensor}, axis={axis?}, keepdims={keepdims?})
       dtype: unknown
     - tf.reduce_mean({a}, axis={axis?}, keepdims={keepdims?})
@@ -1054,8 +1054,8 @@ numpy.copysign:
   like: numpy.arctan2
   effects: {x2: flat}
   singular: none
-  forms: tf.abs({x1:cast}) * (1 - 2 * tf.cast({x2:tensor} < 0, $dtype))
-  examples: np.copysign(x, y)
+  forms: tf_copysign({x1:tensor}, {x2:tensor})
+  examples: ["np.copysign(x, y)", "np.copysign(s, [-0.0, 1.0])"]
 
 numpy.interp:
   signature: x, xp, fp, left=None, right=None, period=None

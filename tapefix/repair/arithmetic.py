@@ -10,7 +10,7 @@ from tapefix.graph.values import Kind, Op, Role, Value
 from tapefix.mapping import Declined, Table, translate
 from tapefix.mapping.operands import Effect, Operand
 from tapefix.mapping.tags import Tag
-from tapefix.repair import aliases, bystanders, library_calls
+from tapefix.repair import aliases, bystanders, eager_steps, library_calls
 from tapefix.repair.changes import Change, Replace, Wrap
 from tapefix.repair.graph_index import place_of
 from tapefix.repair.retyped import (
@@ -108,6 +108,8 @@ def _as_tensors(table: Table, value: Value, inputs: list[Input]) -> tuple[list[C
             if isinstance(form, Declined):
                 raise NoRepair(form.reason)
             template, now = form.template.replace("{a}", "{it}"), form.result
+        elif given.now.kind == "unknown" and _is_count_among_floats(value, given, inputs):
+            template, now = "tf.cast({it}, tf.float32)", Operand("tensor", given.now.rank, "float32")
         elif given.now.kind == "variable" and unfit:
             template, now = "tf.convert_to_tensor({it})", given.now._replace(kind="tensor")
         if template and given.expr is not None:
@@ -116,6 +118,12 @@ def _as_tensors(table: Table, value: Value, inputs: list[Input]) -> tuple[list[C
             given = replace(given, now=now, changed=True, other_types=())
         result.append(given)
     return changes, result
+
+
+def _is_count_among_floats(value: Value, given: Input, inputs: list[Input]) -> bool:
+    """Whether an operand is the `int(x)` of traced code, which may be a tensor that takes no float."""
+    has_floats = operator_of(value) is Operator.DIVIDE or any(each.now.dtype == "float" for each in inputs)
+    return has_floats and eager_steps.is_whole_tensor(given.edge.value)
 
 
 def _is_unfit_on_the_left(value: Value, inputs: list[Input]) -> bool:
@@ -135,7 +143,10 @@ def _anchor(inputs: list[Input]) -> Input:
     def standing(given: Input) -> tuple[int, ...]:
         now = given.now
         width = FLOATS.index(now.dtype) if now.dtype in FLOATS else -1
-        floating = given.is_tensor and (width >= 0 or (now.dtype is None and _is_taken_for_floats(given)))
+        floating = given.is_tensor and (
+            width >= 0
+            or (now.dtype is None and (now.carries or given.changed) and _is_taken_for_floats(given))
+        )
         # A tensor that was one before decided the dtype then, and what follows relies on it.
         named = floating and (now.repeatable or now.dtype_code is not None)
         settled = (width >= 0 or (named and any(map(_is_widened, inputs)))) and not given.changed
@@ -158,7 +169,7 @@ def _agree(value: Value, inputs: list[Input]) -> tuple[list[Change], str | None]
     dtype = anchor.now.dtype
     if any(map(_is_complex, inputs)) and not _is_complex(anchor):
         dtype = "complex128" if dtype == "float64" else "complex64"
-    elif operator_of(value) is Operator.COMPARE and _is_whole_beside_unknown(inputs):
+    elif _have_no_anchor(value, inputs):
         casts = [Wrap(each.expr, "tf.cast({it}, tf.float64)") for each in inputs if each.expr is not None]
         return list(casts), "float64"
     elif dtype in _WHOLE:
@@ -177,11 +188,12 @@ def _agree(value: Value, inputs: list[Input]) -> tuple[list[Change], str | None]
     return [Wrap(code, f"tf.cast({{it}}, tf.{dtype})") for code in tensors], dtype
 
 
-def _is_whole_beside_unknown(inputs: list[Input]) -> bool:
-    """Whether a tensor of integers meets one whose dtype has no name here, as a metric's labels."""
-    dtypes = {each.now.dtype for each in inputs if each.is_tensor}
-    is_named = any(each.now.dtype is None and (each.now.repeatable or each.now.dtype_code) for each in inputs)
-    return dtypes == {"int", None} and not is_named
+def _have_no_anchor(value: Value, inputs: list[Input]) -> bool:
+    """Whether two tensors may not agree, though neither is sure to hold floats, as labels and their mean."""
+    if len(inputs) != 2 or operator_of(value) is Operator.LOGIC or not any(each.changed for each in inputs):
+        return False
+    dtypes = {each.now.dtype if each.is_tensor else "" for each in inputs}
+    return dtypes in ({None}, {None, "int"}) and not any(map(_is_taken_for_floats, inputs))
 
 
 def _same_integers(inputs: list[Input]) -> list[Change]:
@@ -206,12 +218,12 @@ def _differs(given: Input, anchor: Input) -> bool:
     if wanted is None and not anchor.now.repeatable and anchor.now.dtype_code is None:
         return False  # neither dtype is known, and TensorFlow converts whatever is not a tensor
     # Two tensors on the gradient's path are taken to agree, as they nearly always do.
-    return not (given.is_tensor and _is_taken_for_floats(given))
+    return not (given.is_tensor and (now.carries or (given.changed and _is_taken_for_floats(given))))
 
 
 def _is_taken_for_floats(given: Input) -> bool:
     """Whether a tensor of unknown dtype has a gradient, or comes of floats and not of labels alone."""
-    steps = sources.history(given.edge.value) if given.changed else ()
+    steps = sources.history(given.edge.value) if given.now.dtype is None else ()
     return given.now.carries or any(Tag.FORWARD in each.tags or each.dtype in FLOATS for each in steps)
 
 

@@ -16,7 +16,7 @@ from tapefix.mapping.tags import Tag
 from tapefix.repair import discards, handed_in, repetition, singularities
 from tapefix.repair.aliases import is_new_array
 from tapefix.repair.changes import Change, Define, Replace, Wrap
-from tapefix.repair.graph_index import definition_of
+from tapefix.repair.graph_index import definition_of, place_of
 from tapefix.repair.indices import counts_up, may_be_empty_list
 from tapefix.repair.ranges import step_name
 from tapefix.repair.retyped import (
@@ -31,6 +31,7 @@ from tapefix.repair.retyped import (
     widest,
 )
 from tapefix.repair.subgraph import Subgraph
+from tapefix.verdicts import sources
 from tapefix.verdicts.steps import operation
 
 _UNTYPED = (Kind.UNKNOWN, Kind.FOREIGN)
@@ -153,9 +154,8 @@ def host_call(subgraph: Subgraph, table: Table, value: Value, inputs: list[Input
     if _unpacks_arguments(node):
         raise NoRepair("its arguments are unpacked with `*`, so they cannot be checked")
     named = {given.edge.parameter: given for given in inputs if given.edge.parameter}
-    if not any(given.is_tensor or given.now.items for given in named.values()) and not subgraph.on_path(
-        value
-    ):
+    is_due = subgraph.on_path(value) or not subgraph.seeds.isdisjoint(subgraph.index.at[place_of(value)])
+    if not is_due and not any(given.is_tensor or given.now.items for given in named.values()):
         return Rewrite()
     _require_known_uses(subgraph, value)
     if "out" in named and named["out"].now.const is not None and not is_new_array(named["out"].edge):
@@ -325,12 +325,27 @@ def predict(subgraph: Subgraph, value: Value, output: Input) -> Rewrite:
         case ast.Call(ast.Name("super")):
             template = template.replace("{model}", "{model}.__call__")
     if isinstance(model, Instance):
-        guess = ""
+        guess = f"that `{ast.unparse(batch)}` is one batch" if _mixes_rows(output.edge.value, batch) else ""
     elif _defines_predict_step(subgraph):
         guess = f"that `{spelled}` has no `predict_step` of its own"
     else:
         guess = "" if _is_model(subgraph, model) else f"that `{spelled}` is a Keras model"
     return Rewrite([Replace(node, template, holes)], tensor(value, output.now.dtype), guess)
+
+
+def _mixes_rows(output: Value, batch: ast.expr) -> bool:
+    """Whether a model's own code reduces over the batch, which `predict` would have split."""
+
+    def is_inside(step: Value) -> bool:
+        return all(edge.expr is not batch for edge in step.edges)
+
+    def reduces_rows(step: Value) -> bool:
+        axis = step.argument("axis")
+        reduces = "reduce_" in step.function or (step.op is Op.CALL and step.tags & {Tag.SUM, Tag.MAX})
+        return bool(reduces) and (axis is None or axis.value.const == 0)
+
+    reductions = filter(reduces_rows, sources.history(output, is_inside))
+    return not all(is_inside(step) for each in reductions for step in sources.history(each, is_inside))
 
 
 def _yields_batches(given: Value) -> bool:

@@ -11,7 +11,7 @@ from tapefix.graph.frames import Frame
 from tapefix.graph.nodes import Purpose, purpose_of
 from tapefix.graph.values import HOST, TENSORS, Op, Value
 from tapefix.project import scopes
-from tapefix.repair import seeding
+from tapefix.repair import eager_steps, seeding
 from tapefix.repair.graph_index import GraphIndex, Place, grouped, place_of
 from tapefix.repair.retyped import NoRepair
 from tapefix.verdicts.breaks import Harm
@@ -78,8 +78,7 @@ class Subgraph:
         self.seeds |= raising | allocations
         self.seeds.update(filter(seeding.is_cut, path))
         self.seeds.update(seeding.needless_conversions(judgement, carrying & paths.restorable))
-        self.seeds.update(seeding.eager_only(judgement.graph, carrying, raising))
-        self.seeds.update(seeding.filled_at_tensors(paths) if raising else ())
+        self.seeds.update(eager_steps.find(judgement, carrying, raising))
         stopped = {broken.value for broken in cuts if broken.kept and broken.lost} & raising
         if stopped and paths.without(kept | stopped)[paths.target] <= MAYBE:
             reason = "it may be meant as a constant, but no other way for the gradient is known"

@@ -27,10 +27,13 @@ def read(subgraph: Subgraph, value: Value, whole: Input, index: Input) -> Rewrit
     node, traced = value.node, subgraph.is_traced(value)
     if not isinstance(node, ast.Subscript) or whole.expr is None or index.expr is None:
         return Rewrite()
-    if not whole.is_tensor and not (traced and (index.changed or value in subgraph.seeds)):
+    raises = traced and value in subgraph.seeds
+    if not whole.is_tensor and not (raises or (traced and index.changed)):
         return Rewrite()  # an array takes an eager tensor as an index
     result = tensor(value, whole.now.dtype, whole.other_types)
-    if isinstance(node.ctx, ast.Store) or (whole.was.kind in TENSOR_KINDS and not _gathers(index, traced)):
+    if isinstance(node.ctx, ast.Store) or (
+        whole.was.kind in TENSOR_KINDS and not (raises or _gathers(index, traced))
+    ):
         return Rewrite(result=result if whole.changed else None)
     parts = parts_of(index)
     if whole.is_tensor and all(part.form in BASIC for part in parts):
@@ -66,6 +69,8 @@ def _along_one_axis(whole: Input, parts: list[Part]) -> str | None:
     rest = [":" if each is part else f"{{i{n}}}" for n, each in enumerate(parts)]
     while rest and (rest[-1] == ":" or parts[len(rest) - 1].form is Form.ALL):
         rest.pop()
+    if part.form is Form.MASK and at == 0 and part.value.rank != 1 and len(rest) > 1:
+        return f"tf.boolean_mask({{x}}, {{i0}})[{', '.join(rest)}]"
     sliced = f"{{x}}[{', '.join(rest)}]" if set(others) - {Form.ALL} else "{x}"
     axis = sum(each.form is not Form.SCALAR for each in parts[:at])
     if sliced != "{x}" and not whole.is_tensor:

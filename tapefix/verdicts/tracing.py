@@ -22,18 +22,18 @@ def _reads(value: Value, edge: Edge) -> bool:
     if value.function == "tensorflow.get_static_value":
         return False  # it gives None instead
     if edge.effect is Effect.SHAPE:
-        return Tag.ALLOCATES in value.tags and value.function.endswith("_like") and _is_traced(operand)
+        return Tag.ALLOCATES in value.tags and value.function.endswith("_like") and is_traced(operand)
     if value.op is Op.PREDICT or (value.op is Op.DETACH and operand.kind is Kind.UNKNOWN):
         return True
     hands_on = edge.effect is Effect.LIVE and (value.op is not Op.CALL or operand.kind is Kind.SEQUENCE)
-    return not hands_on and _is_traced(operand)
+    return not hands_on and is_traced(operand)
 
 
-def _is_traced(value: Value) -> bool:
+def is_traced(value: Value) -> bool:
     """Whether a value is, or holds, a tensor of a trace or a variable."""
     return any(
         each.kind is Kind.VARIABLE or (each.context.traced and _is_tensor(each))
-        for each in reachable([value], _parts)
+        for each in reachable([value], parts)
     )
 
 
@@ -47,6 +47,7 @@ def _is_cast(value: Value) -> bool:
     return converter_of(value) in (Converter.FLOAT, Converter.INT)
 
 
-def _parts(value: Value) -> list[Value]:
+def parts(value: Value) -> list[Value]:
+    """What a value of no sure kind is made of, so that it is a tensor if they are."""
     follows = value.kind in _VAGUE and (value.op in _DERIVED or _is_cast(value))
     return [edge.value for edge in value.edges] if follows else []

@@ -118,6 +118,23 @@ net.fit(np.ones((4, 3)), np.ones((4, 2)))
     assert not left
 
 
+def test_the_integer_labels_of_a_metric_are_cast_beside_its_estimates():
+    text, left = repaired("""
+import numpy as np
+import tensorflow as tf
+
+def explained(labels, out):
+    return 1 - np.sum((labels - out) ** 2) / np.sum((labels - np.mean(labels)) ** 2)
+
+net = tf.keras.Sequential([tf.keras.layers.Dense(1)])
+net.compile("sgd", "mse", metrics=[explained])
+net.fit(np.ones((2, 3)), np.array([[0], [1]]))
+""")
+    assert "tf.cast(labels, out.dtype) - out" in text
+    assert "tf.cast(labels, tf.float64)" in text
+    assert not left
+
+
 def test_a_traced_loop_does_not_stop_next_at_the_product_with_a_vector():
     text, left = repaired("""
 import numpy as np

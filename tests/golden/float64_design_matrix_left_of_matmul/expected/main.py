@@ -9,7 +9,7 @@ optimizer = tf.keras.optimizers.SGD(0.1)
 
 for step in range(3):
     with tf.GradientTape() as tape:
-        fitted = tf.tensordot(tf.cast(design, coefficients.dtype), coefficients, 1)
+        fitted = tf.matmul(tf.cast(design, coefficients.dtype), coefficients)
         error = observed - fitted
         loss = tf.reduce_mean(tf.square(error))
     grads = tape.gradient(loss, [coefficients])
