@@ -39,7 +39,7 @@ from tapefix.mapping.tags import Tag
 from tapefix.project.scopes import last_name
 from tapefix.verdicts import sources
 from tapefix.verdicts.breaks import Harm
-from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_source, note, target_of
+from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_source, note_on, target_of
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.steps import Step, is_sliced, only_moves, operation
 
@@ -56,9 +56,7 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
         if (diagnosis := _diagnose(judgement, source)) is not None:
             value = source.value.origin
             if value.node is not source.expr:
-                diagnosis.notes.append(
-                    note(value.frame, value.node, f"{sources.named(judgement, source)} is made here")
-                )
+                diagnosis.notes.append(note_on(value, f"{sources.named(judgement, source)} is made here"))
             yield diagnosis
 
 

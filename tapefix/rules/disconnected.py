@@ -18,7 +18,7 @@ from tapefix.graph.answers import Answered
 from tapefix.graph.tapes import GradientSource
 from tapefix.graph.values import Kind, Value
 from tapefix.verdicts.breaks import Harm
-from tapefix.verdicts.diagnosis import Diagnosis, at_source, note, spelled, target_of
+from tapefix.verdicts.diagnosis import Diagnosis, at_source, note, note_on, spelled, target_of
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.measured.phrases import symptom
 
@@ -39,7 +39,9 @@ def without_sources(judgement: Judgement, query: Answered) -> Iterator[Diagnosis
         advice = "Read the weights after the model's first call, and see that it is trainable."
         diagnosis = at_source(judgement, GradientSource(query.target, None), CODE, message, help=advice)
         diagnosis.harm, diagnosis.outcome = Harm.PARTIAL, "has nothing to differentiate by"
-        diagnosis.notes = [_note(used[-1], f"{target_of(judgement)} does use a variable, which is made here")]
+        diagnosis.notes = [
+            note_on(used[-1], f"{target_of(judgement)} does use a variable, which is made here")
+        ]
         yield diagnosis
 
 
@@ -60,11 +62,11 @@ def unrelated(judgement: Judgement, query: Answered, sources: list[GradientSourc
     if outputs:
         layers = (f" (layer `{query.layers[each]}`)" if each in query.layers else "" for each in outputs)
         names = ", ".join(f"`{query.held[each]}`{layer}" for each, layer in zip(outputs, layers, strict=True))
-        notes.append(_note(outputs[0], f"what does depend on the source: {names}"))
+        notes.append(note_on(outputs[0], f"what does depend on the source: {names}"))
     elif use := query.last_uses.get(source):
         is_inside = use.id > query.tape.opened
         remark = "but the result does not reach the target" if is_inside else "before the tape opens"
-        notes.append(_note(use, f"the source is last used here, {remark}"))
+        notes.append(note_on(use, f"the source is last used here, {remark}"))
     places = [(source, "the source is made here"), (query.target, "the target is made here")]
     for other in (
         _variables(ways)[-1:] if source.kind is Kind.VARIABLE and not query.is_partly_answered else ()
@@ -72,16 +74,12 @@ def unrelated(judgement: Judgement, query: Answered, sources: list[GradientSourc
         places.append((ways[other] or other, f"{target} uses other variables, as here"))
         places.append((other, f"a variable that {target} does use is made here"))
     for value, remark in places:
-        pointers += [_note(value, remark), *_callers(query, value)]
+        pointers += [note_on(value, remark), *_callers(query, value)]
     for pointer in pointers:
         if all(_line(pointer) != _line(each) for each in notes):
             notes.append(pointer)
     diagnosis.notes = notes
     return diagnosis
-
-
-def _note(value: Value, message: str) -> Related:
-    return note(value.frame, value.node, message)
 
 
 def _line(related: Related) -> object:
@@ -147,8 +145,8 @@ def _fork(query: Answered, ways: _Ways, tip: Value, target: str) -> tuple[str, l
     message = f"the branches part {f'after layer `{layer}`' if layer else 'at this value'}: "
     message += f"{_route(query, ours)} leads to the source's side, {_route(query, theirs)} to {target}"
     sides = ((path[0], whose) for path, whose in ((ours, "source"), (theirs, "target")) if path)
-    starts = [_note(value, f"the {whose}'s branch starts here") for value, whose in sides]
-    return detail, [_note(ours[0] if ours and fork.node is query.node else fork, message), *starts]
+    starts = [note_on(value, f"the {whose}'s branch starts here") for value, whose in sides]
+    return detail, [note_on(ours[0] if ours and fork.node is query.node else fork, message), *starts]
 
 
 def _is_second_pass(query: Answered, ways: _Ways, source: Value) -> bool:

@@ -27,7 +27,7 @@ from collections.abc import Iterator
 
 from tapefix.graph.values import TENSORS
 from tapefix.verdicts import sources
-from tapefix.verdicts.diagnosis import Diagnosis, at_source, note
+from tapefix.verdicts.diagnosis import Diagnosis, at_source, note_on
 from tapefix.verdicts.judgement import Judgement
 
 
@@ -42,5 +42,5 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
             )
             advice = f"Make {name} from floats, or with `dtype=tf.float32`."
             diagnosis = at_source(judgement, source, "integer-source", message, help=advice)
-            diagnosis.notes.append(note(value.frame, value.node, f"{name} gets its dtype here"))
+            diagnosis.notes.append(note_on(value, f"{name} gets its dtype here"))
             yield diagnosis

@@ -37,7 +37,7 @@ from tapefix.graph.objects import Sequence
 from tapefix.graph.values import Op, Value
 from tapefix.interpreter.containers import leaves
 from tapefix.verdicts.breaks import Break
-from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_break, note, obstacles, victim
+from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_break, note_on, obstacles, victim
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.obstacles import is_paused
 from tapefix.verdicts.steps import STRUCTURE, Step
@@ -55,7 +55,7 @@ def check(judgement: Judgement) -> Iterator[Diagnosis]:
         diagnosis.remedy = Remedy.NONE if is_paused(judgement.paths, broken) else Remedy.MOVE
         diagnosis.values = every
         if first.frame is not frame:
-            diagnosis.notes.append(note(first.frame, first.node, "the unrecorded steps start here"))
+            diagnosis.notes.append(note_on(first, "the unrecorded steps start here"))
         yield diagnosis
 
 

@@ -37,7 +37,7 @@ from tapefix.graph.values import HOST, Kind, Op, Value
 from tapefix.mapping.tags import Tag
 from tapefix.verdicts import sources
 from tapefix.verdicts.breaks import Harm
-from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_source, note, target_of
+from tapefix.verdicts.diagnosis import Diagnosis, Remedy, at_source, note, note_on, target_of
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.steps import STRUCTURE, Step, is_loss, only_converts, operation
 
@@ -103,13 +103,13 @@ def _check_watches(judgement: Judgement, source: GradientSource) -> Iterator[Dia
             )
             remedy = Remedy.NONE
         diagnosis = at_source(judgement, source, _CODE, message, help=advice, remedy=remedy)
-        diagnosis.notes.append(note(value.frame, value.node, f"{name} is made here"))
+        diagnosis.notes.append(note_on(value, f"{name} is made here"))
         steps = sources.history(value, through=judgement.paths.recorded) if value.kind is Kind.TENSOR else ()
         if frozen := next(
             (each for each in steps if each.kind is Kind.VARIABLE and not each.trainable), None
         ):
             remark = f"the tape does not record {name}, as it comes only from frozen variables like this one"
-            diagnosis.notes.append(note(frozen.frame, frozen.node, remark))
+            diagnosis.notes.append(note_on(frozen, remark))
         yield diagnosis
     elif watches:
         uses = list(_uses(judgement, value))

@@ -57,7 +57,7 @@ def walk(folder: Path, excluded: Sequence[Patterns]) -> Listing:
     The folder itself was asked for, so patterns that cover it are set aside.
     """
     excluded = [patterns for patterns in excluded if not patterns.cover(folder)]
-    inherited = tuple(patterns for patterns in _gitignores_above(folder) if not patterns.cover(folder))
+    inherited = _gitignores_above(folder)
     found: list[Path] = []
     links: list[Path] = []
     result = Listing((), [], {}, {})
@@ -108,7 +108,7 @@ def is_listed(folder: Path, path: Path, excluded: Sequence[Patterns]) -> bool:
     if not path.name.lower().endswith(SUFFIXES) or not path.is_relative_to(folder):
         return False
     excluded = [patterns for patterns in excluded if not patterns.cover(folder)]
-    gitignores = tuple(patterns for patterns in _gitignores_above(folder) if not patterns.cover(folder))
+    gitignores = _gitignores_above(folder)
     for name in path.relative_to(folder).parts:
         gitignores += read_patterns(folder, folder / ".gitignore")
         folder /= name
@@ -121,7 +121,7 @@ def is_listed(folder: Path, path: Path, excluded: Sequence[Patterns]) -> bool:
 
 
 def _gitignores_above(folder: Path) -> tuple[Patterns, ...]:
-    """The ignore files of the repository or project around a folder, outermost first."""
+    """The ignore files of the project around a folder, outermost first, unless they cover it."""
     upwards = (folder, *folder.parents)
     top = next((above for above in upwards if os.path.exists(above / ".git")), None) or project_root(folder)
     if top is None:
@@ -129,7 +129,7 @@ def _gitignores_above(folder: Path) -> tuple[Patterns, ...]:
     found = read_patterns(top, top / ".git" / "info" / "exclude")
     for above in reversed(upwards[1 : upwards.index(top) + 1]):
         found += read_patterns(above, above / ".gitignore")
-    return found
+    return tuple(patterns for patterns in found if not patterns.cover(folder))
 
 
 def _without_second_names(folder: Path, found: list[Path], links: list[Path]) -> list[Path]:

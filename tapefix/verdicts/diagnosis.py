@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tapefix import limits
-from tapefix.findings import Related, Severity
+from tapefix.findings import Related, Remark, Severity
 from tapefix.graph.frames import Frame
 from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.tapes import GradientSource
@@ -72,6 +72,16 @@ class Diagnosis:
 def note(frame: Frame, node: ast.AST, message: str) -> Related:
     """A place that bears on a finding."""
     return Related(frame.module.source.span(node), message)
+
+
+def note_on(value: Value, message: str) -> Related:
+    """A note on the code that made a value."""
+    return note(value.frame, value.node, message)
+
+
+def remark_on(value: Value, message: str) -> Remark:
+    """What is worth saying of the code that made a value, and is no finding."""
+    return Remark(value.frame.module.source.span(value.node), message)
 
 
 def spelled(value: Value) -> str:
@@ -160,7 +170,7 @@ def cut(judgement: Judgement, broken: Break, code: str, *, label: str, help: str
     later = {other.value.node: other.value for other in judgement.first_cuts[broken]}
     later.pop(broken.value.node, None)
     for value in list(later.values())[: limits.FURTHER_CUTS]:
-        diagnosis.notes.append(note(value.frame, value.node, f"{spelled(value)} cuts it too"))
+        diagnosis.notes.append(note_on(value, f"{spelled(value)} cuts it too"))
     return diagnosis
 
 
@@ -180,5 +190,5 @@ def obstacle(
     first = min(cuts, key=lambda value: value.id, default=None)
     if first is not None and first.node is not broken.value.node:
         remark = f"{spelled(first)} leaves TensorFlow first, but rewriting it would only move the cut"
-        diagnosis.notes.append(note(first.frame, first.node, remark))
+        diagnosis.notes.append(note_on(first, remark))
     return diagnosis

@@ -12,17 +12,13 @@ from tapefix.graph.tapes import Graph
 from tapefix.graph.values import TENSORS, Kind, Op, Value
 from tapefix.mapping.tags import Tag
 from tapefix.verdicts.breaks import Harm
-from tapefix.verdicts.diagnosis import spelled, target_of
+from tapefix.verdicts.diagnosis import remark_on, spelled, target_of
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.obstacles import MERELY_CHOOSES
 from tapefix.verdicts.paths import MAYBE, Basis, Paths, is_vague_weights
 from tapefix.verdicts.steps import RESTORABLE, Step
 
 _ARITHMETIC = (Op.WRAP, Op.OPERATOR, Op.HOLD, Op.INDEX, Op.ELEMENT)
-
-
-def _remark(value: Value, message: str) -> Remark:
-    return Remark(value.frame.module.source.span(value.node), message)
 
 
 def hidden_cuts(judgement: Judgement) -> Iterator[Remark]:
@@ -47,7 +43,7 @@ def hidden_cuts(judgement: Judgement) -> Iterator[Remark]:
     suspects = (call for call in calls if Tag.FORWARD in call.tags and paths.reach[call] > MAYBE)
     for call in islice(suspects, limits.SUSPECT_CALLS):
         if _is_on_every_path(paths, call):
-            yield _remark(
+            yield remark_on(
                 call,
                 f"{spelled(call)} could not be followed, and its result is converted to a tensor: "
                 f"if it leaves TensorFlow, {target_of(judgement)} has no gradient",
@@ -96,4 +92,4 @@ def left_alone(graph: Graph, judgements: list[Judgement]) -> Iterator[Remark]:
             fallback = "its result does not reach a target"
         else:
             fallback = MERELY_CHOOSES if value in dependent else "its inputs do not depend on a source"
-        yield _remark(value, f"{spelled(value)} is left alone: {reasons.get(value, fallback)}")
+        yield remark_on(value, f"{spelled(value)} is left alone: {reasons.get(value, fallback)}")

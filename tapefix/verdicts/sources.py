@@ -8,7 +8,6 @@ from itertools import islice
 
 from tapefix import limits
 from tapefix.graph.nodes import Converter, converter_of
-from tapefix.graph.objects import Instance
 from tapefix.graph.tapes import GradientSource, Query, Watch
 from tapefix.graph.values import Kind, Op, Value
 from tapefix.graph.walks import reachable
@@ -16,7 +15,7 @@ from tapefix.libraries.keras_models import TRAINABLE
 from tapefix.mapping.operands import Effect
 from tapefix.mapping.tags import Tag
 from tapefix.verdicts.judgement import Judgement
-from tapefix.verdicts.paths import stand_ins
+from tapefix.verdicts.paths import is_vague_weights, stand_ins
 from tapefix.verdicts.steps import UNSEEN_BY_TAPE, only_moves, options
 
 _MAY_USE_WEIGHTS = (Op.MODEL, Op.OPAQUE, Op.REPEAT)
@@ -114,7 +113,7 @@ def keras_watches(query: Query) -> list[Watch]:
 
 
 def _may_be_keras(weights: Value) -> bool:
-    return Tag.KERAS in weights.tags or (weights.op is Op.WEIGHTS and not isinstance(weights.owner, Instance))
+    return Tag.KERAS in weights.tags or is_vague_weights(weights)
 
 
 def conversions(judgement: Judgement) -> dict[ast.AST, list[Value]]:

@@ -23,7 +23,7 @@ from tapefix.runtime.recorded.building import Unplaced, build
 from tapefix.runtime.recorded.frames import Frames
 from tapefix.sources import Workspace
 from tapefix.verdicts.breaks import Harm
-from tapefix.verdicts.diagnosis import Diagnosis, spelled, target_of
+from tapefix.verdicts.diagnosis import Diagnosis, remark_on, spelled, target_of
 from tapefix.verdicts.judgement import Judgement, judge
 from tapefix.verdicts.measured import unexplained
 from tapefix.verdicts.measured.phrases import symptom
@@ -195,4 +195,4 @@ def _gaps(judgement: Judgement, query: Answered) -> Iterator[Remark]:
     for value in query.unfollowed:
         message = f"could not follow what becomes of the value that {spelled(value)} takes"
         outcome = f"a term of {target_of(judgement)} may be lost unseen"
-        yield Remark(value.frame.module.source.span(value.node), f"{message}, so {outcome}")
+        yield remark_on(value, f"{message}, so {outcome}")

@@ -18,18 +18,8 @@ from tapefix.project.scopes import last_name
 
 _REPEATING = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.Lambda)
 _AS_IN_NUMPY = ("sum", "max", "min", "abs")
-_HAND_ON = (
-    "list",
-    "tuple",
-    "dict",
-    "zip",
-    "enumerate",
-    "reversed",
-    "sorted",
-    "append",
-    "extend",
-    "appendleft",
-)
+_COLLECTS = ("list", "tuple", "dict", "append", "extend", "appendleft")
+_HAND_ON = (*_COLLECTS, "zip", "enumerate", "reversed", "sorted")
 _COPYING = ("builtins", "copy", "tensorflow", "keras", "tf_keras")
 
 

@@ -10,7 +10,7 @@ from tapefix.graph.tapes import GradientSource
 from tapefix.graph.values import Value
 from tapefix.mapping.operands import Effect
 from tapefix.verdicts.breaks import Break, Harm
-from tapefix.verdicts.diagnosis import Diagnosis, at_break, at_source, spelled, target_of
+from tapefix.verdicts.diagnosis import Diagnosis, at_break, at_source, remark_on, spelled, target_of
 from tapefix.verdicts.judgement import Judgement
 from tapefix.verdicts.measured.phrases import symptom
 from tapefix.verdicts.sources import history, named, watches_of
@@ -65,7 +65,7 @@ def stopped(
     if query.is_partly_answered or query.by_library:
         asker = f"`{query.asker}`" if query.asker else "the tape"
         message = f"{asker} {symptom(query, list(dict.fromkeys(sources)))}, as {what} asks"
-        return Remark(step.frame.module.source.span(step.node), message)
+        return remark_on(step, message)
     message = f"{what} stops the whole gradient of {target_of(judgement)}"
     return _at(judgement, step, sources, _FLAT, message, "Leave a way from the source to the target open.")
 
