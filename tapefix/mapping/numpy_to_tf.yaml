@@ -52,6 +52,9 @@ numpy.float32:
   forms:
     - when: a.dtype == float32 and a.kind == tensor
       to: "{a}"
+    - when: a.dtype in (float64, bool) and a.kind in (tensor, variable)
+      to: tf.cast({a:raw}, tf.float32)
+      dtype: float32
     - to: tf.cast({a:tensor}, tf.float32)
       dtype: float32
   examples: np.float32(x)
@@ -64,6 +67,9 @@ numpy.float64:
   forms:
     - when: a.dtype == float64 and a.kind == tensor
       to: "{a}"
+    - when: a.dtype in (float32, bool) and a.kind in (tensor, variable)
+      to: tf.cast({a:raw}, tf.float64)
+      dtype: float64
     - to: tf.cast({a:tensor}, tf.float64)
       dtype: float64
   examples: np.float64(x)
@@ -911,7 +917,10 @@ numpy.fmax:
   like: numpy.arctan2
   op: ">="
   singular: none
-  forms: tf.where(({x1:tensor} $op {x2}) | tf.math.is_nan({x2:cast}), {x1:cast}, {x2})
+  forms:
+    - when: x2 in (0, 1)
+      to: tf.where({x1:tensor} $op {x2}, {x1:cast}, {x2})
+    - tf.where(({x1:tensor} $op {x2}) | tf.math.is_nan({x2:cast}), {x1:cast}, {x2})
   examples: ["np.fmax(x, y)", "np.fmax(x, 0)"]
 
 numpy.fmin:

@@ -18,6 +18,7 @@ from tapefix.mapping.operands import Effect
 from tapefix.mapping.tags import Tag
 from tapefix.repair.ranges import is_same_data, range_of, step_name
 from tapefix.repair.subgraph import Subgraph
+from tapefix.verdicts.steps import only_adds
 
 _PAIRWISE = {"add", "subtract", "multiply", "divide"}
 ELEMENTWISE = {*_PAIRWISE, "power", "negate", "abs", "square", "sqrt", "exp", "expm1", "sin", "cos"}
@@ -211,9 +212,11 @@ def gaps(subgraph: Subgraph, skipping: Value) -> Iterator[Value]:
         is_residual = step_name(step) == "subtract" and _takes_data(subgraph, step)
         return subgraph.carries(step) and step.op is not Op.MODEL and not is_residual
 
-    return (
-        step for step in history(skipping, passes) if subgraph.carries(step) and _takes_data(subgraph, step)
-    )
+    steps = [step for step in history(skipping, passes) if subgraph.carries(step)]
+    # Sums alone hand on the zero that a skipped element gets.
+    curved = [step for step in steps[1:] if not only_adds(step) and step.op is not Op.DETACH]
+    exposed = {earlier for step in curved for earlier in history(step, passes)}
+    return (step for step in steps if step in exposed and _takes_data(subgraph, step))
 
 
 def _takes_data(subgraph: Subgraph, step: Value) -> bool:

@@ -12,6 +12,7 @@ from tapefix.graph.nodes import Hold
 from tapefix.graph.objects import Instance
 from tapefix.graph.tapes import Graph
 from tapefix.graph.values import HOST, TENSORS, Op, Role, Value
+from tapefix.graph.walks import reachable
 from tapefix.interpreter.containers import leaves
 from tapefix.project import Module, scopes
 
@@ -88,13 +89,7 @@ class GraphIndex:
 
     def walk(self, value: Value, follows: Callable[[Value], bool]) -> Iterator[Value]:
         """The `descendants`, as they are found."""
-        yield value
-        seen, pending = {value}, [value]
-        while pending:
-            fresh = [user for user in dict.fromkeys(self.users(pending.pop())) if user not in seen]
-            seen.update(fresh)
-            yield from fresh
-            pending += filter(follows, fresh)
+        return reachable([value], lambda each: self.users(each) if each is value or follows(each) else ())
 
     @cached_property
     def at(self) -> dict[Place, list[Value]]:
@@ -143,9 +138,7 @@ class GraphIndex:
         for call in (value for value in self._values() if value.op in (Op.OPAQUE, Op.CALL)):
             if call.entry is None or call.entry.host:
                 operands = [edge.value for edge in call.edges if edge.role in (Role.OPERAND, Role.ARGUMENT)]
-                for each in operands:
-                    operands += [part for part in _parts(each) if part not in operands]
-                found += [(call, each) for each in operands if isinstance(each, Instance)]
+                found += [(call, each) for each in reachable(operands, _parts) if isinstance(each, Instance)]
         return found
 
     @cached_property

@@ -40,7 +40,10 @@ def mapped(call: Value, template: str, inputs: dict[str, Input]) -> Replace | No
         case ast.Call(ast.Name("map"), [function, items, *_]) as node if all(
             not each.expr for each in inputs.values()
         ):
-            if _HOLE.fullmatch(template) and isinstance(call.frame.module.parents[node], ast.Call):
+            only_iterated = isinstance(
+                call.frame.module.parents[node], (ast.Call, ast.For, ast.comprehension)
+            )
+            if _HOLE.fullmatch(template) and only_iterated:
                 return Replace(node, "{items}", {"items": items})
             return Replace(function, _as_function(template, list(inputs), []))
     return None

@@ -1,4 +1,4 @@
-"""Keeping the repaired gradient finite, wherever the loss was.
+"""Which steps need a guard, so that the repaired gradient is finite wherever the loss was.
 
 The mapping declares each function's points. At a *singular* one the value is finite and the derivative is
 not, so the step is guarded unless its operand stays clear. At a *pole*, or outside the *domain*, the value
@@ -9,31 +9,26 @@ from __future__ import annotations
 
 import ast
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from tapefix import limits
-from tapefix.graph.values import HOST, Edge, Kind, Op, Value
-from tapefix.mapping import Entry, helpers_for, load_table
+from tapefix.graph.values import Edge, Kind, Op, Value
+from tapefix.mapping import Entry, load_table
 from tapefix.mapping.entry import Point
-from tapefix.mapping.inference import COMPLEX
 from tapefix.mapping.operands import UNKNOWN
 from tapefix.mapping.tags import Tag
 from tapefix.repair import discards
-from tapefix.repair.changes import Change, Define, Replace, Wrap
 from tapefix.repair.discards import Discard, How
 from tapefix.repair.graph_index import Place, place_of
 from tapefix.repair.ranges import Range, is_same_data, may_be_log_of_zero, range_of, step_name
-from tapefix.repair.retyped import SYMBOLS, Input, Rewrite
 from tapefix.repair.subgraph import Subgraph
-from tapefix.verdicts import sources
 
 _OPERATORS = {"divide": "numpy.divide", "power": "numpy.power"}
-_PRODUCTS = ("multiply", "divide")
+PRODUCTS = ("multiply", "divide")
 _LINEAR = {"add", "subtract", "negate", "exp"}
-_PYTHONS = (Op.OPERATOR, Op.BUILTIN)
+PYTHONS = (Op.OPERATOR, Op.BUILTIN)
 _HIDE_NAN = (How.MASK, How.NAN_TEST)
 _KEEP_ZERO = ("multiply", "abs", "square", "sqrt")
 _UNGUARDED_AT_INFINITY = ("power", "arctan2", "atan2", "cdf", "sf", "pdf")
@@ -41,7 +36,7 @@ _ALL_FINITE = "that the values which are left out are finite, since a NaN among 
 
 
 @dataclass
-class _Needs:
+class Needs:
     """What one piece of code needs, over all its evaluations. Operands go by their parameter.
 
     `singular` may be at a singular point. `masked` are given a harmless value in the arm of a `where` that
@@ -57,17 +52,12 @@ class _Needs:
     guess: str = ""
 
 
-_known_needs: WeakKeyDictionary[Subgraph, dict[Place, _Needs]] = WeakKeyDictionary()
-
-
-def defines(template: str) -> list[Change]:
-    """The changes that add the shipped helpers which a template calls."""
-    return [Define(*helper) for helper in helpers_for(template)]
+_known_needs: WeakKeyDictionary[Subgraph, dict[Place, Needs]] = WeakKeyDictionary()
 
 
 def steps(subgraph: Subgraph) -> list[Value]:
     """The steps that need a guard, be it only because the repair makes them live."""
-    guarded = {place for place, needs in _needs_by_place(subgraph).items() if needs != _Needs()}
+    guarded = {place for place, needs in _needs_by_place(subgraph).items() if needs != Needs()}
     return [step for step in subgraph.path | subgraph.revived if place_of(step) in guarded]
 
 
@@ -78,109 +68,30 @@ def singular_operands(subgraph: Subgraph, step: Value) -> set[str]:
     return set(step.entry.singular) if step.entry and subgraph.is_alternative(step) else set()
 
 
-def guard(subgraph: Subgraph, step: Value, inputs: Sequence[Input], rewrite: Rewrite) -> None:
-    """Add to a step's rewrite what keeps its gradient finite, beyond the choice of its form."""
-    needs = _needs_by_place(subgraph).get(place_of(step))
-    if needs is None or needs == _Needs() or any(each.now.dtype in COMPLEX for each in inputs):
-        return
-    if subgraph.is_revived(step) and _may_serve_arrays(step):
-        rewrite.guess = _stays_regular(step)
-        return
-    operands = dict(zip(_parameters(step), inputs, strict=False))
-    wraps = [_masked(operands[name], *how) for name, how in needs.masked.items()]
-    for name, template in needs.stopped.items():
-        if operands[name].now.kind == "sequence":
-            template = f"[{template.replace('{it}', 'part')} for part in {{it}}]"
-        wraps += [Wrap(code, template)] if (code := operands[name].expr) else []
-    swapped = _swapped(step, needs.helper, rewrite.changes) if needs.helper else rewrite.changes
-    if needs.has_gaps:
-        swapped = _without_gaps(step, rewrite.changes)
-    is_unwritten = swapped is None or len(wraps) < len(needs.masked) + len(needs.stopped)
-    rewrite.guess = rewrite.guess or needs.guess or (_stays_regular(step) if is_unwritten else "")
-    changes = [*wraps, *(swapped or rewrite.changes)]
-    templates = (each.template for each in changes if isinstance(each, (Replace, Wrap)))
-    rewrite.changes = [*defines(" ".join(templates)), *changes]
+def needs_of(subgraph: Subgraph, step: Value) -> Needs:
+    """What keeps a step's gradient finite."""
+    return _needs_by_place(subgraph).get(place_of(step), Needs())
 
 
-def _stays_regular(step: Value) -> str:
+def stays_regular(step: Value) -> str:
+    """The guess that a step needs no guard."""
     return f"that the derivative of `{step.frame.module.code(step.node)}` stays finite"
-
-
-def _masked(operand: Input, discard: Discard, filler: float) -> Wrap:
-    mask, chosen = discard.mask, discard.arm.parameter == "x"
-    assert mask and mask.expr and operand.expr
-    if not operand.is_tensor:
-        template = "np.where({mask}, {it}, %g)" if chosen else "np.where({mask}, %g, {it})"
-    else:
-        # The op takes its dtype from its first arm, so the tensor must be that one.
-        template = "tf.where({mask}, {it}, %g)" if chosen else "tf.where(tf.logical_not({mask}), {it}, %g)"
-    return Wrap(operand.expr, template % filler, {"mask": mask.expr})
-
-
-def _swapped(step: Value, helper: str, changes: list[Change]) -> list[Change] | None:
-    """A step's changes with a helper in the place of its function or operator, or None if it cannot be."""
-    own = next((each for each in changes if isinstance(each, Replace) and each.node is step.node), None)
-    call = f"{helper}({{a}})" if helper == "safe_sqrt" else f"{helper}({{a}}, {{b}})"
-    match step.node:
-        case ast.BinOp(left, _, right) as node if own is None:
-            return [*changes, Replace(node, call, {"a": left, "b": right})]
-        case ast.Call(_, [left, right], []) as node if own is None and step.op is Op.BUILTIN:
-            return [*changes, Replace(node, call, {"a": left, "b": right})]
-        case ast.AugAssign(ast.Name() as left, _, right) as node if own is None:
-            return [*changes, Replace(node, f"{{a}} = {call}", {"a": left, "b": right})]
-        case ast.Call(_, arguments, keywords) as node if own is None and step.entry and not step.entry.host:
-            holes = {f"x{n}": code for n, code in enumerate(arguments)}
-            named = {each.arg or "": each.value for each in keywords}
-            fits = named.keys() <= {"axis", "keepdims"} and len(arguments) == 1 + (helper == "safe_pow")
-            listed = [*(f"{{{name}}}" for name in holes), *(f"{name}={{{name}}}" for name in named)]
-            return (
-                [*changes, Replace(node, f"{helper}({', '.join(listed)})", holes | named)] if fits else None
-            )
-    if own is not None and (plain := re.match(rf"tf\.(math\.)?{step_name(step)}\(", own.template)):
-        template = own.template.replace(plain[0], f"{helper}(", 1)
-    elif (
-        own is not None
-        and step_name(step) in _PRODUCTS
-        and len(sides := re.split(" [*/] ", own.template)) == 2
-    ):
-        template = f"{helper}({', '.join(sides)})"
-    else:
-        return None
-    return [Replace(own.node, template, own.holes) if each is own else each for each in changes]
-
-
-def _without_gaps(step: Value, changes: list[Change]) -> list[Change] | None:
-    match step.node:
-        case ast.expr() as node:
-            return [*changes, Wrap(node, "stop_gradient_at_gaps({it})")]
-        case ast.AugAssign(ast.Name() as left, operator, right) as node if not changes:
-            template = f"{{a}} = stop_gradient_at_gaps({{a}} {SYMBOLS[type(operator)]} {{b}})"
-            return [Replace(node, template, {"a": left, "b": right})]
-    return None
 
 
 def _live_steps(subgraph: Subgraph) -> list[Value]:
     """The steps that a gradient passes once the repair is made, and did not pass before."""
-    return sorted(filter(subgraph.carries, subgraph.path | subgraph.revived), key=lambda value: value.id)
+    carrying = filter(subgraph.carries, subgraph.path | subgraph.revived)
+    return sorted((step for step in carrying if not subgraph.only_raised(step)), key=lambda step: step.id)
 
 
-def _may_serve_arrays(step: Value) -> bool:
-    """Whether an operator in a function may be run on arrays, whose callers a guard would give a tensor."""
-    made = sources.history(step, through=lambda each: each.op is Op.OPERATOR and each.frame is step.frame)
-    is_tensorflows = any(
-        each.frame is step.frame and each.op in (Op.CALL, Op.MODEL) and each.kind not in HOST for each in made
-    )
-    return step.op in _PYTHONS and step.frame.function is not None and not is_tensorflows
-
-
-def _needs_by_place(subgraph: Subgraph) -> dict[Place, _Needs]:
+def _needs_by_place(subgraph: Subgraph) -> dict[Place, Needs]:
     if subgraph not in _known_needs:
-        by_place: dict[Place, _Needs] = {}
+        by_place: dict[Place, Needs] = {}
         for step in _live_steps(subgraph):
-            name = _OPERATORS.get(step_name(step)) if step.op in _PYTHONS and len(step.edges) == 2 else None
+            name = _OPERATORS.get(step_name(step)) if step.op in PYTHONS and len(step.edges) == 2 else None
             entry = load_table().lookup(name) if name else step.entry if step.op is Op.CALL else None
             if entry is not None and (entry.singular or entry.poles):
-                _note_points(subgraph, step, entry, by_place.setdefault(place_of(step), _Needs()))
+                _note_points(subgraph, step, entry, by_place.setdefault(place_of(step), Needs()))
                 _note_discards(subgraph, step, entry, by_place)
             _note_gaps(subgraph, step, by_place)
         for needs in by_place.values():
@@ -191,12 +102,12 @@ def _needs_by_place(subgraph: Subgraph) -> dict[Place, _Needs]:
 
 
 def _operands(step: Value, entry: Entry) -> dict[str, Edge]:
-    return dict(zip(map(entry.signature.parameter_of, _parameters(step)), step.edges, strict=False))
+    return dict(zip(map(entry.signature.parameter_of, parameters(step)), step.edges, strict=False))
 
 
-def _parameters(step: Value) -> list[str]:
+def parameters(step: Value) -> list[str]:
     """The name of each operand in the mapping, where Python's operators go by NumPy's functions."""
-    return ["x1", "x2"] if step.op in _PYTHONS else [edge.parameter for edge in step.edges]
+    return ["x1", "x2"] if step.op in PYTHONS else [edge.parameter for edge in step.edges]
 
 
 def _exponent(step: Value) -> object:
@@ -210,7 +121,7 @@ def _avoids(operand: Value, points: Sequence[Point]) -> bool:
     return all(isinstance(point, float) and range_of(operand).avoids(point) for point in numbers)
 
 
-def _note_points(subgraph: Subgraph, step: Value, entry: Entry, needs: _Needs) -> None:
+def _note_points(subgraph: Subgraph, step: Value, entry: Entry, needs: Needs) -> None:
     operands, exponent = _operands(step, entry), _exponent(step)
     if step_name(step) == "power":
         is_smooth = range_of(step.other.value).low >= 1 or not subgraph.carries(step.subject.value)
@@ -227,7 +138,7 @@ def _note_points(subgraph: Subgraph, step: Value, entry: Entry, needs: _Needs) -
             needs.masked[name] = where, 1
             continue
         needs.singular.add(name)
-        if step.op in _PYTHONS:
+        if step.op in PYTHONS:
             is_root = exponent == 0.5 and isinstance(step.other.expr, ast.Constant)
             needs.helper = "safe_sqrt" if is_root else "safe_pow"
         elif not entry.host:
@@ -284,7 +195,7 @@ def _enclosing_where(subgraph: Subgraph, step: Value, operand: Edge) -> Discard 
     return None
 
 
-def _note_discards(subgraph: Subgraph, step: Value, entry: Entry, by_place: dict[Place, _Needs]) -> None:
+def _note_discards(subgraph: Subgraph, step: Value, entry: Entry, by_place: dict[Place, Needs]) -> None:
     needs, exponent = by_place[place_of(step)], _exponent(step)
     poles, domain = entry.poles, entry.domain
     if step_name(step) == "power":
@@ -370,17 +281,17 @@ def _filler(edges: Sequence[float]) -> float:
     return sum(finite) / 2 if len(finite) != 1 else min(finite) + 1
 
 
-def _note_leak(subgraph: Subgraph, step: Value, by_place: dict[Place, _Needs]) -> None:
+def _note_leak(subgraph: Subgraph, step: Value, by_place: dict[Place, Needs]) -> None:
     """A product hands its other factor the infinite one as a gradient, before any guard of that one."""
     live = [edge for edge in step.edges if subgraph.carries(edge.value)]
-    if len(live) > 1 and step_name(step) in (*_PRODUCTS, "power"):
+    if len(live) > 1 and step_name(step) in (*PRODUCTS, "power"):
         _note_gap(step, by_place)
 
 
-def _note_gap(step: Value, by_place: dict[Place, _Needs]) -> None:
+def _note_gap(step: Value, by_place: dict[Place, Needs]) -> None:
     """A step with an operand that is not finite in places, where the other must get no gradient."""
-    needs, name = by_place.setdefault(place_of(step), _Needs()), step_name(step)
-    if name in _PRODUCTS:
+    needs, name = by_place.setdefault(place_of(step), Needs()), step_name(step)
+    if name in PRODUCTS:
         needs.helper = f"safe_{name}"
     elif name in ("add", "subtract"):
         needs.has_gaps = True
@@ -388,7 +299,7 @@ def _note_gap(step: Value, by_place: dict[Place, _Needs]) -> None:
         needs.guess = _ALL_FINITE
 
 
-def _note_gaps(subgraph: Subgraph, step: Value, by_place: dict[Place, _Needs]) -> None:
+def _note_gaps(subgraph: Subgraph, step: Value, by_place: dict[Place, Needs]) -> None:
     """`np.nanmean((y - t) ** 2)` where `t` has gaps, or `np.exp(np.where(seen, z, -np.inf) / t)`."""
     for each in discards.gaps(subgraph, step) if discards.skips_nan(step) else ():
         _note_gap(each, by_place)
@@ -397,7 +308,7 @@ def _note_gaps(subgraph: Subgraph, step: Value, by_place: dict[Place, _Needs]) -
         route = {user for each in found for user in (step, *each.route)}
         # In float64, TensorFlow's error function of an infinity is NaN.
         for erf in (each for each in found if step_name(each.step) == "erf"):
-            needs = by_place.setdefault(place_of(erf.step), _Needs())
+            needs = by_place.setdefault(place_of(erf.step), Needs())
             needs.stopped[erf.arm.parameter] = "tf.clip_by_value({it}, -9, 9)"
         # Sums alone hand on the zero that a discarded element gets.
         if any(step_name(user) in discards.ELEMENTWISE - _LINEAR for user in route):
@@ -405,4 +316,4 @@ def _note_gaps(subgraph: Subgraph, step: Value, by_place: dict[Place, _Needs]) -
         for user in route - {step}:
             _note_leak(subgraph, user, by_place)
     elif step_name(step) in _UNGUARDED_AT_INFINITY and discards.meets_gaps(subgraph, step):
-        by_place.setdefault(place_of(step), _Needs()).guess = _stays_regular(step)
+        by_place.setdefault(place_of(step), Needs()).guess = stays_regular(step)

@@ -13,7 +13,7 @@ from tapefix import limits
 from tapefix.project import Module
 from tapefix.repair.changes import Change, Define, Delete, Insert, Replace, Wrap
 from tapefix.repair.formulas import Match, Scope, match
-from tapefix.repair.singularities import defines
+from tapefix.repair.guarding import defines
 from tapefix.verdicts.measured.origins import ELEMENTWISE, Cause, Origin
 from tapefix.verdicts.measured.run import Run, Snapshot, Value, callee, writes
 

@@ -15,8 +15,9 @@ from tapefix.repair import (
     buffers,
     bystanders,
     conversions,
+    guarding,
     library_calls,
-    singularities,
+    model_calls,
     stores,
     subscripts,
     tracing,
@@ -49,7 +50,7 @@ def rewrite(subgraph: Subgraph, table: Table, value: Value, inputs: list[Input])
         )
     elif value.op is Op.BUILTIN and step.changes and subgraph.converts(value):
         step.changes[:0] = without_deque(inputs[0])
-    singularities.guard(subgraph, value, inputs, step)
+    guarding.guard(subgraph, value, inputs, step)
     if isinstance(value.node, ast.AugAssign) and value.op is Op.OPERATOR:
         step.changes = arithmetic.spelled_out(value.node, step.changes)
         step.changes += aliases.other_names(subgraph, value) if inputs[0].changed or step.result else []
@@ -140,9 +141,9 @@ def _call(subgraph: Subgraph, table: Table, value: Value, inputs: list[Input]) -
         case Op.BUILTIN:
             return library_calls.builtin(table, value, inputs)
         case Op.PREDICT:
-            return library_calls.predict(subgraph, value, inputs[0])
+            return model_calls.predict(subgraph, value, inputs[0])
         case Op.OPAQUE:
-            return library_calls.unresolved(subgraph, value, inputs)
+            return model_calls.unresolved(subgraph, value, inputs)
     if any(each.promoted for each in inputs):
         raise NoRepair("a tensor has no such attribute")
     return Rewrite()

@@ -51,6 +51,7 @@ class Subgraph:
         self.widened: set[Place] = set()
         self.narrowed: dict[Place, str] = {}
         self._carrying: set[Value] = set()
+        self._reached: set[Value] = set()
         self._arrays: set[Value] = set()
         for judgement in judgements:
             self._add(judgement)
@@ -87,6 +88,7 @@ class Subgraph:
         self.held += [link for broken in cuts for link in broken.held]
         self.guesses += [broken.guess for broken in cuts if broken.guess and not broken.kept]
         self.path |= path
+        self._reached.update(value for value in path if reach.get(value))
         self.revived |= (carrying & paths.restorable) - paths.working - path
         self._arrays |= paths.arrays
         self.kept |= kept
@@ -107,6 +109,10 @@ class Subgraph:
     def carries(self, value: Value) -> bool:
         """Whether a value carries a gradient once the repair is made."""
         return value in self._carrying
+
+    def only_raised(self, value: Value) -> bool:
+        """Whether a step is on the path only because it is traced: no source reaches it."""
+        return value.context.traced and value in self.path and value not in self._reached
 
     def was_array(self, value: Value) -> bool:
         """Whether a value of the path was computed outside TensorFlow, though its kind may not be known."""

@@ -135,6 +135,21 @@ net.fit(np.ones((2, 3)), np.array([[0], [1]]))
     assert not left
 
 
+def test_the_labels_of_a_loss_get_no_guard():
+    text, _ = repaired("""
+import numpy as np
+import tensorflow as tf
+
+def of_roots(labels, out):
+    return np.mean((np.sqrt(labels) - out) ** 2)
+
+net = tf.keras.Sequential([tf.keras.layers.Dense(1)])
+net.compile("sgd", of_roots)
+net.fit(np.ones((2, 3)), np.ones((2, 1)))
+""")
+    assert "tf.sqrt(labels)" in text
+
+
 def test_a_traced_loop_does_not_stop_next_at_the_product_with_a_vector():
     text, left = repaired("""
 import numpy as np
