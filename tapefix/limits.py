@@ -29,8 +29,8 @@ KEPT_WORDS = 0.6
 
 # Budgets of the interpreter
 
-STATEMENTS = 200_000
-"""For one entry point. The training script of a large library takes a quarter of it."""
+STATEMENTS = 400_000
+"""For one entry point. A script that builds its model from any of fifty blocks takes three quarters."""
 
 CALL_DEPTH = 150
 """Each of the program's calls takes some thirty of Python's own frames, which `PYTHON_FRAMES` must hold."""

@@ -11,10 +11,12 @@ from tapefix import limits, rules
 from tapefix.config import Config
 from tapefix.driver.coverage import Coverage, place_of
 from tapefix.driver.entries import Explorer
+from tapefix.driver.runner import Runner
 from tapefix.driver.runs import Run, Runs
 from tapefix.findings import Finding, Remark
 from tapefix.graph.tapes import Graph, Tape
 from tapefix.graph.values import Value, now
+from tapefix.interpreter.machine import Machine
 from tapefix.mapping import Table
 from tapefix.project import Project
 from tapefix.sources import Unreadable
@@ -76,22 +78,7 @@ def _examine(project: Project, table: Table, path: Path, runs: Runs, abridges: b
     project.touched, project.asked = {}, set()
     start = now()
     if (module := project.module(path)) is not None:
-        coverages: dict[Run, Coverage | None] = {}
-        explorer = Explorer(project, table, module, runs, abridges)
-        explorer.explore(
-            [name for file, name in project.config.losses if file == path],
-            lambda graph: _judge(graph, explorer.made, coverages, project.config, result),
-        )
-        for run in explorer.made:
-            run.coverage = coverages.get(run, Coverage())
-        for run in explorer.borrowed:
-            result.coverage.update(run.coverage or Coverage())
-        every = (*explorer.made, *explorer.borrowed)
-        result.is_too_large = sum(run.size for run in every) > limits.WHOLE_VALUES
-        for span in (span for run in every for span in run.exhausted):
-            result.coverage.gaps.add(span)
-            result.problems.append(Finding("analysis-limit", "warning", _EXHAUSTED, span))
-        del explorer
+        _explore(Machine(project, table, module, abridges), runs, result)
     if now() - start > limits.UNABRIDGED_VALUES:
         gc.collect(1)  # what is left is mostly syntax trees, which no later collection has to scan
     for source in project.touched.values():
@@ -100,6 +87,22 @@ def _examine(project: Project, table: Table, path: Path, runs: Runs, abridges: b
         )
     result.touched, result.asked = set(project.touched), project.asked
     return result
+
+
+def _explore(m: Machine, runs: Runs, result: Examination) -> None:
+    config = m.project.config
+    coverages: dict[Run, Coverage | None] = {}
+    runner: Runner = Runner(m, runs, lambda graph: _judge(graph, runner.made, coverages, config, result))
+    Explorer(runner).explore([name for file, name in config.losses if file == result.path])
+    for run in runner.made:
+        run.coverage = coverages.get(run, Coverage())
+    for run in runner.borrowed:
+        result.coverage.update(run.coverage or Coverage())
+    every = (*runner.made, *runner.borrowed)
+    result.is_too_large = sum(run.size for run in every) > limits.WHOLE_VALUES
+    for span in (span for run in every for span in run.exhausted):
+        result.coverage.gaps.add(span)
+        result.problems.append(Finding("analysis-limit", "warning", _EXHAUSTED, span))
 
 
 def _judge(

@@ -6,7 +6,6 @@ import ast
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
@@ -152,14 +151,6 @@ class Function(Object):
         self.scope = scope
         self.cls = cls
         self.name: Final[str] = getattr(definition, "name", "lambda")
-
-    @cached_property
-    def parameters(self) -> list[tuple[ast.arg, ast.expr | None]]:
-        """Its named parameters, with their defaults."""
-        spec = self.definition.args
-        ordered = [*spec.posonlyargs, *spec.args]
-        defaults = [*[None] * (len(ordered) - len(spec.defaults)), *spec.defaults, *spec.kw_defaults]
-        return list(zip([*ordered, *spec.kwonlyargs], defaults, strict=True))
 
 
 class Native(Object):

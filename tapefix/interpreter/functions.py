@@ -210,7 +210,7 @@ def _stand_in(m: Machine, frame: Frame, definition: scopes.FunctionNode) -> Valu
 def _bind_parameters(m: Machine, function: Function, call: Call) -> None:
     spec, node, names = function.definition.args, call.node, m.frame.scope.names
     positional, keywords = call.positional[: len(spec.posonlyargs) + len(spec.args)], dict(call.keywords)
-    for position, (parameter, default) in enumerate(function.parameters):
+    for position, (parameter, default) in enumerate(scopes.parameters(spec)):
         given = positional[position] if position < len(positional) else keywords.pop(parameter.arg, None)
         if given is not None:
             value = given.value

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
@@ -80,6 +80,12 @@ class Machine:
     def end_entry(self) -> None:
         """Let go of what only the entry point that has just been run could use."""
         self.calls_of, self.called_under_tape, self.visits, self.literals = {}, set(), {}, {}
+        self.frame = self.latest = Frame(self.frame.module, Scope(self.frame.module))
+
+    def forget_program(self, since: int, kept: Collection[ast.AST]) -> None:
+        """Let go of what a program has made since some moment, but for the closures of some functions."""
+        self.scopes, self.states = {}, {}
+        self.closures = {key: each for key, each in self.closures.items() if each.id < since or key in kept}
 
     def capture(self) -> Scope:
         """The current scope, for a function or a class that closes over it."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+from functools import cache
 
 from tapefix import limits
 from tapefix.graph.nodes import name_of
@@ -252,8 +253,7 @@ def forward(m: Machine, instance: Instance, given: Call) -> Value:
 
 def builtin_call(m: Machine, layer: Instance, given: Call) -> Value:
     """One step through a layer whose inside is not followed."""
-    name = layer.library.rpartition(".")[2]
-    effect = Effect.FLAT if name == "Embedding" else Effect.LIVE
+    effect, has_one_output, keeps_rank, fixed_rank = _traits(layer.library)
     edges = [
         Edge(containers.pack(m, value), effect, Role.ARGUMENT, expr, parameter=key)
         for key, (value, expr) in given.keywords.items()
@@ -264,19 +264,23 @@ def builtin_call(m: Machine, layer: Instance, given: Call) -> Value:
     rank = edges[0].value.rank if edges and edges[0].value.kind is not Kind.SEQUENCE else None
     edges += [Edge(given.spread)] if given.spread else []
     edges += [Edge(weights, role=Role.WEIGHTS) for weights in keras_weights.of(m, layer)]
-    single = (
-        layer.cls is None
-        and family(layer) is Family.LAYER
-        and not name.endswith(("Cell", "RNN", "Bidirectional"))
-        and _SEVERAL_OUTPUTS.isdisjoint((*layer.made.keywords, *given.keywords))
-    )
-    if not name.endswith(_KEEP_RANK):
-        fixed = (rank for part, rank in _FIXED_RANK.items() if part in name and "LSTM" not in name)
-        rank = None if "keepdims" in layer.made.keywords else next(fixed, None)
+    options = (*layer.made.keywords, *given.keywords)
+    single = has_one_output and layer.cls is None and _SEVERAL_OUTPUTS.isdisjoint(options)
+    if not keeps_rank:
+        rank = None if "keepdims" in layer.made.keywords else fixed_rank
     kind, rank = (Kind.TENSOR, rank) if single else (Kind.UNKNOWN, None)
     return m.make(
         kind, Op.MODEL, given.node, edges, rank, keras_weights.dtype_of(m, layer), FORWARD, callee=layer
     )
+
+
+@cache
+def _traits(library: str) -> tuple[Effect, bool, bool, int | None]:
+    """What a class does to its input's gradient, whether it gives one tensor, and of its rank or of which."""
+    name = library.rpartition(".")[2]
+    is_single = family_of(library) is Family.LAYER and not name.endswith(("Cell", "RNN", "Bidirectional"))
+    rank = next((rank for part, rank in _FIXED_RANK.items() if part in name and "LSTM" not in name), None)
+    return Effect.FLAT if name == "Embedding" else Effect.LIVE, is_single, name.endswith(_KEEP_RANK), rank
 
 
 def _visit(m: Machine, model: Instance, first: Argument, given: Call) -> Value | None:

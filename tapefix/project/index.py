@@ -266,6 +266,7 @@ class Project:
         return [user for user in self.imports.users(path) if user != path and self.is_script(user)]
 
     def is_script(self, path: Path) -> bool:
+        """Whether a file seems meant to be run."""
         if path not in self._runs_code:
             data = self.workspace.data(path)
             self._runs_code[path] = imports.may_run_code(path, data), b"__main__" in data

@@ -28,6 +28,7 @@ def own_statements(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
             yield from own_statements(inner_statements(statement))
 
 
+@while_alive
 def own_nodes(statement: ast.stmt) -> list[ast.AST]:
     """The nodes of a statement, without those of the statements inside it."""
     nodes: list[ast.AST] = [statement]
@@ -39,6 +40,14 @@ def own_nodes(statement: ast.stmt) -> list[ast.AST]:
 def functions_in(code: ast.AST) -> Iterator[FunctionNode]:
     """The functions and methods that some code defines, at any depth."""
     return (node for node in ast.walk(code) if isinstance(node, FunctionNode))
+
+
+@while_alive
+def parameters(spec: ast.arguments) -> list[tuple[ast.arg, ast.expr | None]]:
+    """A function's named parameters, with their defaults."""
+    ordered = [*spec.posonlyargs, *spec.args]
+    defaults = [*[None] * (len(ordered) - len(spec.defaults)), *spec.defaults, *spec.kw_defaults]
+    return list(zip([*ordered, *spec.kwonlyargs], defaults, strict=True))
 
 
 def first_row(statement: ast.stmt) -> int:

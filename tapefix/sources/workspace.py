@@ -263,7 +263,7 @@ def _with_line_feeds(text: str) -> bytes:
 
 
 def _is_named_notebook(path: Path) -> bool:
-    return path.name.lower().endswith(_NOTEBOOK)
+    return str(path).lower().endswith(_NOTEBOOK)
 
 
 def _read_file(path: Path) -> tuple[bytes, os.stat_result]:

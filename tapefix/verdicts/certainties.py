@@ -16,7 +16,7 @@ _ONLY_KERAS_3 = frozenset({"ops", "random", "Variable", "tree"})  # names in `ke
 def softmaxes_over_one_unit(paths: Paths) -> Iterator[Value]:
     """The layers and calls, between a source and the target, that take a softmax of a `Dense(1)`."""
     for value in paths.nodes:
-        if paths.live[value] <= MAYBE:
+        if paths.live[value] <= MAYBE or (value.callee is None and value.entry is None):
             continue
         if (dense := _one_unit(value)) and _is_softmax(dense.made.value(1, "activation")):
             yield dense

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from tapefix.graph.frames import Frame
-from tapefix.project.scopes import last_name
+from tapefix.project.scopes import last_name, parameters
 
 Guard = tuple[str, bool]
 
@@ -80,7 +80,7 @@ def _spelling(frame: Frame, code: ast.expr) -> str:
 def _argument(frame: Frame, name: str) -> ast.expr | None:
     """The code that the call of a frame gives for a parameter, where it shows that."""
     call, function = frame.site, frame.function
-    names = [each.arg for each, _ in function.parameters] if function else []
+    names = [each.arg for each, _ in parameters(function.definition.args)] if function else []
     if function is None or not isinstance(call, ast.Call) or name not in names:
         return None
     is_static = "staticmethod" in map(last_name, getattr(function.definition, "decorator_list", ()))

@@ -8,6 +8,7 @@ import math
 import os
 import shutil
 import sys
+import weakref
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ import pytest
 from tapefix import driver, limits
 from tapefix.config import Config
 from tapefix.driver import examination
-from tapefix.driver.entries import Explorer
+from tapefix.driver.runner import Runner
 from tapefix.sources import Workspace
 
 TESTS = Path(__file__).resolve().parents[1]
@@ -28,7 +29,7 @@ def report(folder, *, abridged=False, shared_runs=False, workspace=None):
         patch.setattr(limits, "UNABRIDGED_VALUES", -1 if abridged else math.inf)
         patch.setattr(limits, "UNSHARED_VALUES", math.inf)
         if not shared_runs:
-            patch.setattr(examination, "Explorer", lambda *given: Explorer(*given[:3], {}, *given[4:]))
+            patch.setattr(examination, "Runner", lambda m, known, judge: Runner(m, {}, judge))
         return driver.check([folder], Config(), workspace, root=folder, repairs=False)
 
 
@@ -125,6 +126,34 @@ def test_a_graph_that_is_too_large_to_be_whole_has_its_findings_and_no_repair(wr
     assert usual.fix and not outcome.changes
     assert (finding.span, finding.message, finding.fix) == (usual.span, usual.message, None)
     assert finding.help.startswith("No repair: the code that leads to this tape is too large")
+
+
+HEAD = "import numpy as np\nimport tensorflow as tf\nimport first\ndef cut(w):\n    return np.sum(w)\n"
+STEP = "first.step(tf.Variable([1.0]), {})\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "findings"),
+    [
+        ({f"run{number}.py": HEAD + STEP.format("tf.reduce_sum") for number in range(6)}, 0),
+        ({"uses.py": HEAD + "".join(f"def use{n}():\n    {STEP.format('cut')}" for n in range(6))}, 1),
+    ],
+    ids=["scripts", "functions with one finding"],
+)
+def test_a_large_graph_is_freed_unless_it_has_a_new_finding(write_files, monkeypatch, files, findings):
+    root = write_files({"first.py": TRAINER, **files})
+    tapes, alive, judge = weakref.WeakSet(), [], examination.judge
+
+    def counting(graph, *rest):
+        alive.append(len(tapes))
+        tapes.update(graph.tapes)
+        return judge(graph, *rest)
+
+    monkeypatch.setattr(examination, "judge", counting)
+    monkeypatch.setattr(limits, "UNABRIDGED_VALUES", -1)
+    monkeypatch.setattr(limits, "WHOLE_VALUES", 1)
+    assert len(driver.check([root], Config()).findings) == findings
+    assert len(alive) > 6 and max(alive) == findings
 
 
 @pytest.mark.skipif(not CORPUS, reason="needs the packages that benchmarks/corpus.py gets")
