@@ -65,8 +65,7 @@ def _may_load(project: Project, loader: Path, path: Path) -> bool:
     top = next((at for at, name in enumerate(names) if project.locate(loader, name.stem) == name), None)
     if top is None or names[top].stem == "__init__":
         return False
-    *packages, last = (name.stem for name in names[top::-1] if name.stem != "__init__")
-    words = filter(None, (".".join(packages), last))  # as in `import_module("models." + name)`
+    words = (name.stem for name in names[: top + 1] if name.stem != "__init__")  # each may be a string apart
     spellers = [set(_quoting(project, word, loader)) for word in words]
     around = closure(project.imports.users(loader), project.imports.targets) if all(spellers) else ()
     return not any(each.isdisjoint(around) for each in spellers)

@@ -49,3 +49,14 @@ def test_a_tape_that_does_not_import_it_is_examined_and_no_other(write_files, fi
     assert [each.span.path.name for each in alone.findings] == ["cut.py"]
     assert alone.findings == driver.check([root], Config(), repairs=False).findings
     assert [path.name for each in memo.examinations.values() for path in each] == ["train.py"]
+
+
+def test_a_module_whose_name_is_put_together_from_pieces(write_files):
+    loading = (
+        "import importlib\ndef load(kind, name):\n    return importlib.import_module(f'zoo.{kind}.{name}')\n"
+    )
+    train = TAPE.format("from loading import load", "load('vision', 'cut').error(w)")
+    files = {"zoo/vision/cut.py": NUMPY + CUT, "loading.py": loading, "train.py": train, "pyproject.toml": ""}
+    files |= {"zoo/__init__.py": "", "zoo/vision/__init__.py": ""}
+    (finding,) = driver.check([write_files(files) / "zoo/vision/cut.py"], Config(), repairs=False).findings
+    assert finding.code == "numpy-call"
