@@ -70,7 +70,7 @@ def examine(
 
 def screen(project: Project, table: Table, path: Path, runs: Runs) -> Examination:
     """An examination that tells whether there is a finding, but that no repair may rest on."""
-    return _examine(project, table, path, runs, abridges=not project.config.verbose)
+    return _examine(project, table, path, runs, abridges=True)
 
 
 def _examine(project: Project, table: Table, path: Path, runs: Runs, abridges: bool) -> Examination:

@@ -30,7 +30,7 @@ def report(folder, *, abridged=False, shared_runs=False, workspace=None):
         patch.setattr(limits, "UNSHARED_VALUES", math.inf)
         if not shared_runs:
             patch.setattr(examination, "Runner", lambda m, known, judge: Runner(m, {}, judge))
-        return driver.check([folder], Config(), workspace, root=folder, repairs=False)
+        return driver.check([folder], Config(verbose=True), workspace, root=folder, repairs=False)
 
 
 def agrees(folder):
