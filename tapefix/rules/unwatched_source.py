@@ -151,17 +151,20 @@ def _may_be_watched(judgement: Judgement) -> bool:
 
 
 def _uses(judgement: Judgement, source: Value) -> Iterator[Value]:
-    """The ops in the block that take a source, or that will once the cuts are repaired."""
+    """The ops in the block that give a source some of its gradient, or will once the cuts are repaired."""
     repaired = {
         each.value for each in judgement.harmful(Step.CUT) if each.harm > Harm.PARTIAL and not each.kept
     }
     paths, aliases = judgement.paths, [source]
+    useful = paths.ancestors(
+        [paths.target], lambda link: link.step in (Step.LIVE, Step.OUTSIDE) or link.user in repaired
+    )
     for alias in aliases:
         links = paths.users.get(alias, ())
         for user in (link.user for link in links if link.step is Step.LIVE or link.user in repaired):
             if user.same is not None or user.op in STRUCTURE or (user.op is Op.ENTER and only_converts(user)):
                 aliases += [user] if user not in aliases else []
-            elif paths.recorded(user):
+            elif paths.recorded(user) and user in useful:
                 yield user
 
 

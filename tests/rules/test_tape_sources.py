@@ -1,5 +1,6 @@
 """Sources that are unwatched, detached or integer, and the many that only look so."""
 
+import pytest
 from expectations import finds, report, script, silent, step
 
 
@@ -633,6 +634,29 @@ def test_late_watch():
         with tf.GradientTape() as tape:
             score = model(x * x)
             tape.watch(x)
+        tape.gradient(score, x)  # unwatched-source
+        """))
+
+
+@pytest.mark.parametrize(
+    "sample", ["tf.cast(x * x > x2, tf.float32)", "tf.round(x * x)", "tf.stop_gradient(x * x)"]
+)
+def test_late_watch_after_a_use_that_gives_no_gradient_anyway(sample):
+    silent(script(f"""
+        with tf.GradientTape() as tape:
+            sample = {sample}
+            tape.watch(x)
+            score = tf.exp(x * sample)
+        tape.gradient(score, x)
+        """))
+
+
+def test_late_watch_after_a_use_that_gives_both_a_sample_and_a_gradient():
+    finds(script("""
+        with tf.GradientTape() as tape:
+            chance = tf.sigmoid(x)
+            tape.watch(x)
+            score = x * tf.cast(chance > x2, tf.float32) + chance
         tape.gradient(score, x)  # unwatched-source
         """))
 
