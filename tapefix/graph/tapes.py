@@ -117,6 +117,7 @@ class Graph:
     every evaluation of each conversion to one. `exhausted` are the tapes at which a budget ran out.
     `lookups` has the names that were followed where code takes something by a string, and None if there
     may be others. `tested` are the traced values that Python branches on, with no AutoGraph to help.
+    `conditions` has every evaluation of each test of an `if` in traced code, but for tests of a type.
     `other_floats` says that the project may choose another float type or policy than float32.
     One that `is_abridged` has all the paths to each target, but not all the `values` and `frames` that a
     repair must know of.
@@ -131,5 +132,6 @@ class Graph:
     exhausted: list[tuple[ast.AST, Frame]] = field(default_factory=list)
     lookups: dict[ast.AST, set[str | None]] = field(default_factory=dict)
     tested: set[Value] = field(default_factory=set)
+    conditions: dict[ast.AST, list[Value]] = field(default_factory=dict)
     is_abridged: bool = False
     other_floats: bool = False

@@ -36,6 +36,13 @@ def decided(m: Machine, value: Value) -> bool | None:
     return m.assumed.get(value) if known is None else known
 
 
+def outcome_of(m: Machine, test: ast.expr, condition: Value, asks_type: bool) -> bool | None:
+    """Which arm of an `if` is taken, if that is known."""
+    if m.context.trace is not None and not (m.context.untaken or asks_type):
+        m.graph.conditions.setdefault(test, []).append(condition)
+    return decided(m, condition)
+
+
 def _attempt(m: Machine, arm: Arm) -> tuple[Flow, Journal]:
     """Run an arm, take its writes back, and return them."""
     outer = m.journal

@@ -22,7 +22,7 @@ from tapefix.interpreter import (
     statements,
     type_tests,
 )
-from tapefix.interpreter.branches import choose, decided, join, read_untaken, truth
+from tapefix.interpreter.branches import choose, decided, join, outcome_of, read_untaken, truth
 from tapefix.interpreter.control import Flow
 from tapefix.interpreter.machine import Machine
 from tapefix.mapping.operands import UNKNOWN, Effect
@@ -141,8 +141,8 @@ def _dictionary(m: Machine, node: ast.Dict) -> Value:
 
 
 def _conditional(m: Machine, node: ast.IfExp) -> Value:
-    condition = evaluate(m, node.test)
-    taken = decided(m, condition)
+    tests, condition = m.type_tests, evaluate(m, node.test)
+    taken = outcome_of(m, node.test, condition, m.type_tests != tests)
     if taken is None:
         return choose(
             m, node, [partial(evaluate, m, node.body), partial(evaluate, m, node.orelse)], condition

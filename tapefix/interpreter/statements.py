@@ -26,7 +26,7 @@ from tapefix.interpreter import (
     operators,
     type_tests,
 )
-from tapefix.interpreter.branches import alternatives, branch, decided, join, read_untaken
+from tapefix.interpreter.branches import alternatives, branch, join, outcome_of, read_untaken
 from tapefix.interpreter.control import Flow, OutOfBudget
 from tapefix.interpreter.machine import Machine
 from tapefix.mapping.operands import UNKNOWN
@@ -96,7 +96,7 @@ def _if(m: Machine, statement: ast.If) -> Flow:
     tested = condition = expressions.evaluate(m, test)
     if isinstance(statement.test, ast.UnaryOp) and not holds:
         condition = expressions.negate(m, statement.test, Argument(tested, test))
-    taken = decided(m, condition)
+    taken = outcome_of(m, statement.test, condition, m.type_tests != tests)
     if taken is None:
         first = partial(_assuming, m, test, tested, holds, statement.body)
         second = partial(_assuming, m, test, tested, not holds, statement.orelse)

@@ -2,6 +2,7 @@
 
 NumPy reads the tensor's numbers and returns an array that the tape knows nothing of. The gradient is
 then None, or silently lacks a term. Under `tf.function` the same call raises, even on labels.
+Debugging code there that no target needs is left alone if it is behind a setting that may be off.
 
 ```python
 with tf.GradientTape() as tape:

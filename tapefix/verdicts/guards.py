@@ -5,11 +5,20 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from itertools import takewhile
+from typing import NamedTuple
 
 from tapefix.graph.frames import Frame
 from tapefix.project.scopes import last_name, parameters
 
 Guard = tuple[str, bool]
+
+
+class Test(NamedTuple):
+    """The test of an `if`, and how it must come out."""
+
+    frame: Frame
+    code: ast.expr
+    holds: bool
 
 
 def exclude(first: tuple[Frame, ast.AST], second: tuple[Frame, ast.AST]) -> bool:
@@ -24,7 +33,8 @@ def is_optional(frame: Frame, node: ast.AST) -> bool:
         if isinstance(outer, (ast.If, ast.IfExp)):
             return _names(outer.test).isdisjoint(_names(node) - {"self"})
         if isinstance(outer, (ast.FunctionDef, ast.AsyncFunctionDef)):
-            return any(_early_returns(frame, outer.body, frame.module.statement_of(node)))
+            tests = _early_returns(frame, outer.body, frame.module.statement_of(node))
+            return any(_flags(*test) for test in tests)
     return False
 
 
@@ -32,12 +42,17 @@ def _names(code: ast.AST) -> set[str]:
     return {node.id for node in ast.walk(code) if isinstance(node, ast.Name)}
 
 
-def _guards(innermost: Frame, node: ast.AST) -> Iterator[Guard]:
+def _guards(frame: Frame, node: ast.AST) -> Iterator[Guard]:
+    return (flag for test in tests_before(frame, node) for flag in _flags(*test))
+
+
+def tests_before(innermost: Frame, node: ast.AST) -> Iterator[Test]:
+    """The tests on which it hangs whether some code runs, in its function and in the callers."""
     for frame in innermost.chain():
         for outer in frame.module.ancestors(node):
             if isinstance(outer, (ast.If, ast.IfExp)) and node is not outer.test:
                 taken = node in outer.body if isinstance(outer, ast.If) else node is outer.body
-                yield from _flags(frame, outer.test, taken)
+                yield Test(frame, outer.test, taken)
             if isinstance(outer, (ast.FunctionDef, ast.AsyncFunctionDef)):
                 yield from _early_returns(frame, outer.body, node)
                 break
@@ -45,12 +60,12 @@ def _guards(innermost: Frame, node: ast.AST) -> Iterator[Guard]:
         node = frame.site or node
 
 
-def _early_returns(frame: Frame, body: list[ast.stmt], node: ast.AST) -> Iterator[Guard]:
+def _early_returns(frame: Frame, body: list[ast.stmt], node: ast.AST) -> Iterator[Test]:
     for statement in body:
         if statement is node:
             return
         if isinstance(statement, ast.If) and isinstance(statement.body[-1], ast.Return):
-            yield from _flags(frame, statement.test, False)
+            yield Test(frame, statement.test, False)
 
 
 def _flags(frame: Frame, test: ast.expr | None, holds: bool) -> list[Guard]:

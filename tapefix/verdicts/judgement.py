@@ -10,7 +10,7 @@ from tapefix.graph.tapes import Graph, Query, Tape
 from tapefix.graph.values import HOST, Op, Value
 from tapefix.mapping.operands import Effect
 from tapefix.mapping.tags import Tag
-from tapefix.verdicts import breaks, decisions, guards, obstacles, tracing
+from tapefix.verdicts import breaks, decisions, guards, obstacles, switches, tracing
 from tapefix.verdicts.breaks import Break, Harm
 from tapefix.verdicts.overview import Overview
 from tapefix.verdicts.paths import Basis, Paths
@@ -147,6 +147,8 @@ def _is_host(value: Value) -> bool:
 def _add_raising(graph: Graph, judgements: list[Judgement]) -> None:
     """Make each step that raises under `tf.function` a cut, whether or not a gradient passes there."""
     raising = dict.fromkeys(filter(tracing.raises, graph.escapes), False)
+    if raising and switches.may_all_be_off(graph, raising, [each.paths for each in judgements]):
+        return
     first: dict[Tape, Judgement] = {}
     for judgement in judgements if raising else ():
         first.setdefault(judgement.query.tape, judgement)

@@ -4,7 +4,7 @@ The programs take no gradient through NumPy, so run eagerly they show what the r
 """
 
 import re
-from textwrap import dedent
+from textwrap import dedent, indent
 
 import oracle
 import pytest
@@ -318,3 +318,93 @@ def test_a_setting_stays_a_number_when_traced_code_converts_it(size):
 
 def test_a_tensor_stays_one_when_traced_code_converts_it():
     finds(script(ATTENTION.format("tf.shape(x)[-1]", "  # numpy-call")))
+
+
+def debugged(code):
+    """A traced step with some more code in its block, and settings that are not known."""
+    return script("""
+        import argparse, settings
+
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--plot", action="store_true")
+        parser.add_argument("--log", default=True)
+        args, options = parser.parse_args(), settings.load()
+
+        @tf.function
+        def train(turn, loud):
+            with tf.GradientTape() as tape:
+                loss = mse(y, model(x))
+        {}
+            return tape.gradient(loss, model.trainable_variables)
+
+        for turn in range(options.turns):
+            train(turn, True)
+        """).format(indent(dedent(code), " " * 8))
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "options.debug",
+        "not options.quiet",
+        "options.debug and options.show",
+        "options['level'] > 1",
+        "options.get('mode') == 'debug'",
+        "args.plot",
+    ],
+)
+def test_debugging_code_behind_a_setting_is_left_alone(test):
+    silent(debugged(f"if {test}:\n    print(np.round(loss.numpy()))"))
+
+
+def test_debugging_code_after_an_early_return_is_left_alone():
+    silent(debugged("""
+        def show(value):
+            if not options.debug:
+                return
+            print(value.numpy())
+
+        show(loss)
+        """))
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "loud",
+        "args.log",
+        "loss > 1",
+        "options.debug or loss > 1",
+        "turn % 100 == 0",
+        "turn == 100",
+        "not isinstance(options.sink, str)",
+    ],
+)
+def test_debugging_code_that_will_be_traced_is_found(test):
+    finds(debugged(f"if {test}:\n    print(loss.numpy())  # round-trip"))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "if options.short:\n    print(loss.numpy())  # round-trip\n"
+        "else:\n    print(np.sqrt(loss))  # numpy-call",
+        "if options.scaled:\n    loss = loss / np.max(y * y)  # numpy-call",
+        "print(np.sqrt(loss))  # numpy-call\nif options.debug:\n    print(loss.numpy())  # round-trip",
+    ],
+    ids=["both arms", "the target needs it", "beside a step that always raises"],
+)
+def test_a_setting_does_not_excuse_what_the_program_needs(code):
+    finds(debugged(code))
+
+
+def test_a_setting_that_the_whole_tape_is_behind_excuses_nothing():
+    finds(script("""
+        @tf.function
+        def train(options):
+            if options.learn:
+                with tf.GradientTape() as tape:
+                    loss = mse(y, model(x))
+                    print(loss.numpy())  # round-trip
+                return tape.gradient(loss, model.trainable_variables)
+        """))
