@@ -3,6 +3,7 @@
     python benchmarks/repositories.py get FOLDER    fetch the commits with git, outside the checkout
     python benchmarks/repositories.py check FOLDER  print each one's CPU time, peak memory and findings
 
+With --list benchmarks/slow_repositories.txt it takes the slowest known, and those that were tuned on.
 Nothing in the repositories is run. Use the interpreter of an environment that has tapefix.
 """
 
