@@ -94,8 +94,14 @@ def hold(subgraph: Subgraph, value: Value, given: Input) -> Rewrite:
     if not given.changed:
         return Rewrite()
     passes_on = Rewrite(result=Retyped(given.now, given.other_types))
-    if value.context.traced and _outlives_the_trace(subgraph, value):
-        raise NoRepair("it keeps a value that outlives the traced function, which should return it instead")
+    if value.context.traced and _outlives_the_trace(value):
+        readers = subgraph.index.descendants(value, lambda user: user.op in (Op.PACK, Op.JOIN))[1:]
+        if any(not reader.context.traced for reader in readers):
+            raise NoRepair(
+                "it keeps a value that outlives the traced function, which should return it instead"
+            )
+        if not readers and given.promoted:
+            passes_on.guess = f"that nothing reads `{value.frame.module.code(value.node)}` after the trace"
     if handover_of(value) is Handover.RETURNED and given.now.dtype == "float64":
         readers = subgraph.index.descendants(value, lambda user: user.op in (Op.HOLD, Op.JOIN))
         taker = next(filter(_takes_one_dtype, readers), None)
@@ -134,8 +140,8 @@ def as_float32(taker: Value, given: Input) -> Rewrite | None:
     return Rewrite([Wrap(given.expr, "tf.cast({it}, tf.float32)")], tensor(given.edge.value, "float32"))
 
 
-def _outlives_the_trace(subgraph: Subgraph, held: Value) -> bool:
-    """Whether a traced value is put where eager code reads it, which would find a placeholder."""
+def _outlives_the_trace(held: Value) -> bool:
+    """Whether a traced value is put where eager code could read it, and would find a placeholder."""
     if handover_of(held) not in (Handover.STORED, Handover.ATTRIBUTE):
         return False
     match held.frame.module.statement_of(held.node):
@@ -143,8 +149,7 @@ def _outlives_the_trace(subgraph: Subgraph, held: Value) -> bool:
             container = held.frame.scope.names.get(name)
             if container is not None and container.context.traced:
                 return False
-    readers = subgraph.index.descendants(held, lambda user: user.op in (Op.PACK, Op.JOIN))
-    return any(not reader.context.traced for reader in readers)
+    return True
 
 
 def _stays_detached(subgraph: Subgraph, value: Value) -> bool:

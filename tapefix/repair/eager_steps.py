@@ -31,6 +31,9 @@ def find(judgement: Judgement, carrying: set[Value], raising: set[Value]) -> Ite
     batches = _batches(steps)
     failing = [each for each in steps if _takes_only_arrays(each) or _reads_a_batch(each, batches)]
     yield from failing
+    # These may well work, so a metric with nothing else to repair stays as it is.
+    repaired = {frame for value in raising for frame in value.frame.chain()}
+    yield from (each for each in steps if each.frame in repaired and _may_mix_whole_labels(each))
     # The quotient of integers has a dtype that depends on their width, which is not known.
     for operand in (edge.value for step in (*failing, *raising) for edge in step.edges):
         made = sources.history(operand, lambda each: each.op in (Op.OPERATOR, Op.HOLD) and not each.dtype)
@@ -79,14 +82,13 @@ def _takes_only_arrays(step: Value) -> bool:
         return step.kind is Kind.TENSOR or any(map(tracing.is_traced, operands))
     if operator is Operator.MATMUL:
         return any(each.rank == 1 for each in operands)
-    if (
-        operator
-        and any(map(_may_be_whole_labels, operands))
-        and "float32" in (each.dtype for each in operands)
-    ):
-        return True
     has_float = any(each.kind in HOST and each.dtype in ("float", "float64") for each in operands)
     return operator is not None and has_float and any(map(is_whole_tensor, operands))
+
+
+def _may_mix_whole_labels(step: Value) -> bool:
+    operands = [edge.value for edge in step.edges] if step.op is Op.OPERATOR else []
+    return any(map(_may_be_whole_labels, operands)) and any(each.dtype == "float32" for each in operands)
 
 
 def _may_be_whole_labels(value: Value) -> bool:

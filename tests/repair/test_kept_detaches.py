@@ -127,10 +127,11 @@ def explained(labels, out):
     return 1 - np.sum((labels - out) ** 2) / np.sum((labels - np.mean(labels)) ** 2)
 
 net = tf.keras.Sequential([tf.keras.layers.Dense(1)])
-net.compile("sgd", "mse", metrics=[explained])
+net.compile("sgd", "mse", metrics=[explained, lambda labels, out: tf.abs(labels - out)])
 net.fit(np.ones((2, 3)), np.array([[0], [1]]))
 """)
     assert "tf.cast(labels, out.dtype) - out" in text
+    assert "tf.abs(labels - out)" in text
     assert "tf.cast(labels, tf.float64)" in text
     assert not left
 
