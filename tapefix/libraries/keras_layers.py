@@ -8,9 +8,20 @@ from functools import cache
 
 from tapefix import limits
 from tapefix.graph.nodes import name_of
-from tapefix.graph.objects import Argument, Call, Class, Component, Dictionary, Instance, Items, Sequence
+from tapefix.graph.objects import (
+    Argument,
+    Call,
+    Choice,
+    Class,
+    Component,
+    Dictionary,
+    Instance,
+    Items,
+    Sequence,
+)
 from tapefix.graph.values import FORWARD, RESHAPES, SUMS, Edge, Elsewhere, Kind, Op, Role, Value
 from tapefix.interpreter import attributes, calls, classes, containers, functions, hooks, repetition
+from tapefix.interpreter.branches import join
 from tapefix.interpreter.control import Visits
 from tapefix.interpreter.hooks import handles
 from tapefix.interpreter.machine import Machine
@@ -314,6 +325,8 @@ def _replay(m: Machine, model: Instance, first: Argument, node: ast.AST) -> Valu
             return m.sequence(node, map(real, value.items.values), value.items.exact)
         if isinstance(value, Dictionary):
             return Dictionary(m, node, {key: real(item) for key, item in value.entries.items()})
+        if isinstance(value, Choice):
+            return join(m, node, map(real, value.options))
         return actual.get(value, value)
 
     for step in steps:

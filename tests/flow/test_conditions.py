@@ -1,6 +1,7 @@
 """What a branch knows of its own condition, and what a value that it picks depends on."""
 
 import pytest
+from expectations import silent, step
 
 from tapefix import driver
 from tapefix.config import Config
@@ -112,3 +113,20 @@ with tf.GradientTape() as tape:
 grads = tape.gradient(loss, w)
 """
     assert codes(write_files, code) == []
+
+
+def test_a_functional_model_whose_outputs_are_one_or_several():
+    silent(
+        step(
+            """
+            loss = tf.reduce_sum(net(x))
+            """,
+            "net.trainable_variables",
+            """
+            inputs = keras.Input((3,))
+            hidden = keras.layers.Dense(4)(inputs)
+            logits = keras.layers.Dense(1)(hidden)
+            net = keras.Model(inputs, (logits, hidden) if input() else logits)
+            """,
+        )
+    )
