@@ -87,10 +87,13 @@ class Paths:
         return Paths(self.query, self.basis, every, self.moved.union(moved), self.arrays)
 
     def recorded(self, value: Value) -> bool:
-        """Whether the tape was recording when a value was computed."""
+        """Whether the tape was recording when a value was computed, as `fit` does a symbolic one."""
         tape, context = self.query.tape, value.context
         return (
-            tape in context.recording or tape.escaped or value in self.moved
+            tape in context.recording
+            or tape.escaped
+            or value in self.moved
+            or (value.symbolic and tape.implicit)
         ) and tape not in context.paused
 
     def _collect(self) -> None:

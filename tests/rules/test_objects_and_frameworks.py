@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from expectations import ROOT, finds, report, script, silent, step
 
 
@@ -560,3 +561,15 @@ def test_activation_that_a_dense_layer_gets_by_position():
         net.compile("sgd", "mse")
         net.fit(x, y)
     """))
+
+
+@pytest.mark.parametrize("loss", ["mse(y_true, y_pred) + tf.reduce_sum(code * code)", "tf.reduce_sum(code)"])
+def test_a_loss_of_graph_mode_may_use_the_symbolic_values_of_its_model(loss):
+    silent(script(f"""
+        tf.compat.v1.disable_eager_execution()
+        inputs = keras.Input((3,))
+        code = keras.layers.Dense(2)(inputs)
+        coder = keras.Model(inputs, keras.layers.Dense(3)(code))
+        coder.compile("sgd", lambda y_true, y_pred: {loss})
+        coder.fit(x, x)
+        """))
