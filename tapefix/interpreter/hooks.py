@@ -106,3 +106,6 @@ returned: Hook[[Machine, Value, ast.expr], None] = Hook()
 
 opens_tape: Hook[[Module, ast.stmt | ast.expr], bool] = Hook()
 """Whether some code may open a tape."""
+
+leads_to_tape: Hook[[Module, ast.AST], bool] = Hook()
+"""Whether a function may open a tape, itself or through others of its module."""

@@ -59,7 +59,7 @@ def run_callbacks(m: Machine, given: Call, kind: Kind | None) -> list[Value]:
     for value, _ in given.arguments:
         function = functions.underlying(value) if isinstance(value, Object) else None
         if function and (
-            m.context.recording or hooks.opens_tape.ask(function.scope.module, function.definition)
+            m.context.recording or hooks.leads_to_tape.ask(function.scope.module, function.definition)
         ):
             node = given.node
             data = [Edge(containers.pack(m, other)) for other, _ in given.arguments if other is not value]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import bisect
+from collections.abc import Iterable
 
+from tapefix.graph.walks import reachable
 from tapefix.interpreter import hooks
 from tapefix.libraries import settings
 from tapefix.project import Module
@@ -33,3 +35,24 @@ def _within(module: Module, code: ast.stmt | ast.expr) -> bool:
     sites = of(module)
     at = bisect.bisect_left(sites, code.lineno, key=lambda node: node.lineno)
     return at < len(sites) and sites[at].lineno <= (code.end_lineno or 0)
+
+
+@hooks.leads_to_tape
+def _leads(module: Module, function: ast.AST) -> bool:
+    return function in _leading(module)
+
+
+@while_alive
+def _leading(module: Module) -> set[ast.AST]:
+    """The functions around each place, and those that call one of them by its name."""
+
+    def around(nodes: Iterable[ast.AST]) -> list[ast.AST]:
+        outer = (each for node in nodes for each in module.ancestors(node))
+        return [
+            each for each in outer if isinstance(each, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda))
+        ]
+
+    def callers(function: ast.AST) -> list[ast.AST]:
+        return around(module.calls(function.name)) if isinstance(function, ast.FunctionDef) else []
+
+    return set(reachable(around(of(module)), callers))

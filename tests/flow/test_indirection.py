@@ -860,3 +860,40 @@ def test_a_launcher_runs_its_main_function(launch):
         {launch}
         """)
     finds({"trainer.py": trainer, "main.py": main})
+
+
+@pytest.mark.parametrize("objective", ["self.evaluate", "lambda flat: self.evaluate(flat)"])
+def test_an_optimiser_of_another_library_comes_to_the_tape_through_its_objective(objective):
+    solver = script(f"""
+        from scipy.optimize import fmin_l_bfgs_b
+
+        class Solver:
+            def __init__(self, network):
+                self.network = network
+
+            def slope(self):
+                with tf.GradientTape() as tape:
+                    loss = mse(y, self.network(x))
+                return loss, tape.gradient(loss, self.network.trainable_variables)
+
+            def evaluate(self, flat):
+                loss, grads = self.slope()
+                return loss.numpy(), np.concatenate([each.numpy().flatten() for each in grads])
+
+            def solve(self):
+                fmin_l_bfgs_b({objective}, np.zeros(3))
+        """)
+    main = script("""
+        from solver import Solver
+
+        class Net(keras.Model):
+            def __init__(self):
+                super().__init__()
+                self.inner = mlp()
+
+            def call(self, inputs):
+                return np.tanh(self.inner(inputs))  # numpy-call
+
+        Solver(Net()).solve()
+        """)
+    finds({"solver.py": solver, "main.py": main})
