@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import bisect
 import gc
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tapefix import limits, rules
 from tapefix.config import Config
+from tapefix.driver import placing
 from tapefix.driver.coverage import Coverage, place_of
 from tapefix.driver.entries import Explorer
 from tapefix.driver.runner import Runner
@@ -51,6 +53,14 @@ class Examination:
         return any(each.judgement.graph.is_abridged for each in self.diagnoses)
 
 
+@dataclass
+class _Outcome:
+    """Of one run. `causes` has the key of each diagnosis."""
+
+    coverage: Coverage = field(default_factory=Coverage)
+    causes: dict[object, None] = field(default_factory=dict)
+
+
 def is_ignored(value: Value) -> bool:
     """Whether an ignore comment covers the code of a value."""
     source = value.frame.module.source
@@ -91,49 +101,53 @@ def _examine(project: Project, table: Table, path: Path, runs: Runs, abridges: b
 
 def _explore(m: Machine, runs: Runs, result: Examination) -> None:
     config = m.project.config
-    coverages: dict[Run, Coverage | None] = {}
-    runner: Runner = Runner(m, runs, lambda graph: _judge(graph, runner.made, coverages, config, result))
+    outcomes: dict[Run, _Outcome] = defaultdict(_Outcome)
+    runner: Runner = Runner(m, runs, lambda graph: _judge(graph, runner.made, outcomes, config, result))
     Explorer(runner).explore([name for file, name in config.losses if file == result.path])
-    for run in runner.made:
-        run.coverage = coverages.get(run, Coverage())
-    for run in runner.borrowed:
-        result.coverage.update(run.coverage or Coverage())
     every = (*runner.made, *runner.borrowed)
     result.is_too_large = sum(run.size for run in every) > limits.WHOLE_VALUES
+    # With no repair to come of them, findings can serve other files as silence does.
+    lent = _distinct(result.diagnoses) if result.is_too_large and result.is_abridged else {}
+    for run in runner.made:
+        if outcomes[run].causes.keys() <= lent.keys():
+            run.coverage, run.diagnoses = outcomes[run].coverage, [lent[key] for key in outcomes[run].causes]
+    for run in runner.borrowed:
+        result.coverage.update(run.coverage or Coverage())
+        result.diagnoses += run.diagnoses
     for span in (span for run in every for span in run.exhausted):
         result.coverage.gaps.add(span)
         result.problems.append(Finding("analysis-limit", "warning", _EXHAUSTED, span))
 
 
 def _judge(
-    graph: Graph, runs: list[Run], coverages: dict[Run, Coverage | None], config: Config, result: Examination
+    graph: Graph, runs: list[Run], outcomes: dict[Run, _Outcome], config: Config, result: Examination
 ) -> None:
-    """Put a graph's diagnoses into an examination, and note each run's coverage, or None if it has some."""
+    """Put a graph's diagnoses into an examination, and note what came of each run."""
 
-    def cover(tape: Tape, seen: Coverage, is_clean: bool) -> None:
-        run = runs[bisect.bisect(runs, tape.opened, key=lambda run: run.started) - 1]
+    def cover(tape: Tape, seen: Coverage, found: list[Diagnosis]) -> None:
+        outcome = outcomes[runs[bisect.bisect(runs, tape.opened, key=lambda run: run.started) - 1]]
+        outcome.coverage.update(seen)
+        outcome.causes.update(dict.fromkeys(map(_key, found)))
         result.coverage.update(seen)
-        if not is_clean:
-            coverages[run] = None
-        elif (own := coverages.setdefault(run, Coverage())) is not None:
-            own.update(seen)
+        result.diagnoses += found
 
     for judgement in (judgements := judge(graph, config.strict, is_ignored)):
         found = [diagnosis for check in rules.checks() for diagnosis in check(judgement)]
-        result.diagnoses += found
-        cover(judgement.query.tape, Coverage.of(judgement, bool(found)), not found)
-    if graph.is_abridged and result.diagnoses:
-        result.diagnoses = _distinct(result.diagnoses)
+        cover(judgement.query.tape, Coverage.of(judgement, bool(found)), found)
+    if graph.is_abridged:
+        result.diagnoses = list(_distinct(result.diagnoses).values())
     for tape in graph.tapes:
-        cover(tape, Coverage({place_of(tape)}), True)
+        cover(tape, Coverage({place_of(tape)}), [])
     result.left_alone += remarks.left_alone(graph, judgements) if config.verbose else ()
 
 
-def _distinct(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
+def _distinct(diagnoses: list[Diagnosis]) -> dict[object, Diagnosis]:
     """Those that a check of some files may show. Each of the others would only keep a graph alive."""
-    from tapefix.driver import placing
-
     kept: dict[object, Diagnosis] = {}
     for each in placing.by_gravity(diagnoses):
-        kept.setdefault((placing.cause_of(each), each.judgement.query.node, each.files), each)
-    return list(kept.values())
+        kept.setdefault(_key(each), each)
+    return kept
+
+
+def _key(diagnosis: Diagnosis) -> object:
+    return placing.cause_of(diagnosis), diagnosis.judgement.query.node, diagnosis.files

@@ -38,7 +38,7 @@ class Runner:
     """Runs code for one module. A whole graph is judged at the end, and an abridged one piece by piece.
 
     `known` has the entry points that were run for other files, and gets those that are run here. `made` and
-    `borrowed` are the runs that the graph holds, and those that it leaves out as they had no finding.
+    `borrowed` are the runs that the graph holds, and those that it leaves out as they have been judged.
     `entered`, `opened` and `suppliers` sum up both, as `Run` describes. `wanted` are the module's definitions
     that are to be checked, and `closures` those of them that are inside a function.
     """
@@ -204,7 +204,7 @@ class Runner:
         project.touched = before
 
     def _is_new(self, module: Module, entry: ast.AST) -> bool:
-        """Whether an entry point has to be run. Its run for another file may serve, if that had no finding.
+        """Whether an entry point has to be run. Its run for another file may serve, if that has a `coverage`.
 
         It serves in any case if it never came to the code that is checked here.
         """

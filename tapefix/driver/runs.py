@@ -11,17 +11,18 @@ from tapefix.driver.coverage import Coverage
 from tapefix.findings import Span
 from tapefix.project import Module
 from tapefix.sources import Source, Unreadable
+from tapefix.verdicts.diagnosis import Diagnosis
 
 
 @dataclass(eq=False)
 class Run:
-    """One script, or one function that was run bare. It holds no value, so it keeps no graph alive.
+    """One script, or one function that was run bare. It keeps no graph alive but for a finding.
 
     `entered` has the functions that it came to, each with the classes whose objects ran it and those
     classes' bases. `tapes` are the places at which it opened one, each with whether a gradient was asked, and
     `suppliers` who handed code to the tapes of each module. `touched` and `asked` are the files and the words
     that all this depends on, and `exhausted` is where a budget ran out. It has a `coverage` once it has been
-    judged, if nothing was found.
+    judged, if nothing was found, or else with its `diagnoses` if they are too large for a repair.
     """
 
     touched: dict[Path, Source | Unreadable]
@@ -34,6 +35,7 @@ class Run:
     exhausted: list[Span] = field(default_factory=list)
     has_numpy_behaviour: bool = False
     coverage: Coverage | None = None
+    diagnoses: list[Diagnosis] = field(default_factory=list)
 
 
 Runs = dict[ast.AST, Run]

@@ -128,6 +128,18 @@ def test_a_graph_that_is_too_large_to_be_whole_has_its_findings_and_no_repair(wr
     assert finding.help.startswith("No repair: the code that leads to this tape is too large")
 
 
+def test_a_script_that_is_too_large_is_run_once_for_all_its_trainers(write_files, monkeypatch):
+    root = write_files({"first.py": TRAINER, "second.py": TRAINER, "main.py": SCRIPT.format(*["np.sum"] * 2)})
+    monkeypatch.setattr(limits, "UNABRIDGED_VALUES", -1)
+    monkeypatch.setattr(limits, "WHOLE_VALUES", 1)
+    memo = driver.Memo()
+    both = driver.check([root], Config(), root=root, memo=memo).findings
+    (examined,) = memo.examinations.values()
+    assert len({each.judgement.graph for one in examined.values() for each in one.diagnoses}) == 1
+    alone = driver.check([root / "second.py"], Config(), root=root, memo=memo).findings
+    assert len(both) == 2 and alone == both[1:]
+
+
 HEAD = "import numpy as np\nimport tensorflow as tf\nimport first\ndef cut(w):\n    return np.sum(w)\n"
 STEP = "first.step(tf.Variable([1.0]), {})\n"
 
