@@ -146,9 +146,8 @@ def _is_host(value: Value) -> bool:
 
 def _add_raising(graph: Graph, judgements: list[Judgement]) -> None:
     """Make each step that raises under `tf.function` a cut, whether or not a gradient passes there."""
-    raising = dict.fromkeys(filter(tracing.raises, graph.escapes), False)
-    if raising and switches.may_all_be_off(graph, raising, [each.paths for each in judgements]):
-        return
+    steps, every = filter(tracing.raises, graph.escapes), [each.paths for each in judgements]
+    raising = dict.fromkeys(switches.unavoidable(graph, steps, every), False)
     first: dict[Tape, Judgement] = {}
     for judgement in judgements if raising else ():
         first.setdefault(judgement.query.tape, judgement)

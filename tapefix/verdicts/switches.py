@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection
+from collections.abc import Iterable
 
 from tapefix.graph.nodes import Option
 from tapefix.graph.tapes import Graph
@@ -15,7 +15,24 @@ from tapefix.verdicts.paths import Paths
 from tapefix.verdicts.steps import options
 
 
-def may_all_be_off(graph: Graph, steps: Collection[Value], every: list[Paths]) -> bool:
+def unavoidable(graph: Graph, steps: Iterable[Value], every: list[Paths]) -> list[Value]:
+    """Some traced steps, less those of each trace in which they may all be switched off."""
+    by_trace: dict[object, list[Value]] = {}
+    for step in steps:
+        by_trace.setdefault(step.context.trace, []).append(step)
+    asked: dict[object, list[Paths]] = {}
+    for paths in every if by_trace else ():
+        for tape in {paths.query.tape, paths.target.context.trace}:
+            asked.setdefault(tape, []).append(paths)
+    found = []
+    for own in by_trace.values():
+        tapes = {tape for step in own for tape in (step.context.trace, *step.context.recording)}
+        if not _may_all_be_off(graph, own, [paths for tape in tapes for paths in asked.get(tape, ())]):
+            found += own
+    return sorted(found, key=lambda step: step.id)
+
+
+def _may_all_be_off(graph: Graph, steps: list[Value], every: list[Paths]) -> bool:
     """Whether some choice of settings runs none of these steps, and no target needs one of them."""
     if any(step in paths.inputs for paths in every for step in steps):
         return False

@@ -408,3 +408,24 @@ def test_a_setting_that_the_whole_tape_is_behind_excuses_nothing():
                     print(loss.numpy())  # round-trip
                 return tape.gradient(loss, model.trainable_variables)
         """))
+
+
+def test_debugging_code_is_left_alone_beside_another_function_that_raises():
+    other = "@tf.function\ndef show(t):\n    return np.tanh(t)  # numpy-call\nshow(x)\n"
+    finds(debugged("if options.debug:\n    print(np.round(loss.numpy()))") + other)
+
+
+def test_a_setting_that_switches_the_training_on_excuses_nothing():
+    finds(script("""
+        import settings
+
+        @tf.function
+        def train(options):
+            if options.learns:
+                with tf.GradientTape() as tape:
+                    loss = mse(y, model(x))
+                grads = tape.gradient(loss, model.trainable_variables)
+                print(np.round(loss))  # numpy-call
+
+        train(settings.load())
+    """))
