@@ -270,4 +270,4 @@ def _parents_below(root: ast.AST) -> dict[ast.AST, ast.AST]:
 
 
 # By node and not by module, since the statements that an edit leaves alone outlive their module.
-_parents_in = lru_cache(maxsize=512)(_parents_below)
+_parents_in = lru_cache(maxsize=128)(_parents_below)
