@@ -38,9 +38,6 @@ CALL_DEPTH = 150
 PYTHON_FRAMES = 20_000
 """Python's recursion limit during a check: enough for `CALL_DEPTH`, and for the deepest syntax tree."""
 
-ALTERNATIVES = 48
-"""Objects that one value may be, such as the losses in a registry. Each is called in turn."""
-
 # Widenings of the interpreter
 
 NESTING = 5

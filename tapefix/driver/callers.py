@@ -50,7 +50,7 @@ def of(project: Project, callee: Callee) -> Iterator[tuple[Module, Address]]:
 
 def _is_namesake(project: Project, module: Module, code: ast.expr, callee: Callee) -> bool:
     """Whether some code takes a name from another module, which has a definition of its own for it."""
-    stem = module.imported(code).rpartition(".")[0].rpartition(".")[2]
+    stem = module.dotted(code).rpartition(".")[0].rpartition(".")[2]
     paths = [path for path in project.imports.targets(module.path) if path.stem == stem]
     origin = project.module(paths[0]) if len(paths) == 1 and paths[0] != callee.module.path else None
     if origin is None or callee.module.path in project.imports.targets(origin.path):

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tapefix import limits
-from tapefix.driver.markers import may_hold_tape
+from tapefix.driver.markers import may_hold_tape, with_other_names
 from tapefix.project import Project
 from tapefix.project.imports import closure
 
@@ -19,6 +19,7 @@ def candidates(project: Project, given: Sequence[Path], everything: bool) -> lis
     """The files to examine. With `everything`, the given files are the whole project."""
     near = set(given) if everything else _connected(project, given)
     files = {path for path in near if project.satisfies(path, may_hold_tape)}
+    files |= near.intersection(with_other_names(project, files))
     return sorted(files | {path for path, _ in project.config.losses})
 
 
@@ -39,7 +40,7 @@ def _connected(project: Project, given: Sequence[Path]) -> set[Path]:
 
 
 def _is_named_to_keras(project: Project, path: Path) -> bool:
-    return b"register_keras_serializable" in project.workspace.data(path)
+    return any(project.holds(path, name) for name in project.spellings("register_keras_serializable", path))
 
 
 def _in_same_packages(project: Project, given: Sequence[Path]) -> Iterator[Path]:
@@ -56,7 +57,7 @@ def _coming_by_name(project: Project, path: Path) -> Iterator[Path]:
     data = project.workspace.data(path)
     if b"register" in data or b"\n@" in data or b"class " in data:
         yield from closure([path], project.imports.targets)  # it may put itself into their registries
-    yield from (each for each in project.mentioning("import_module(", path) if _may_load(project, each, path))
+    yield from (each for each in project.mentioning("import_module", path) if _may_load(project, each, path))
 
 
 def _may_load(project: Project, loader: Path, path: Path) -> bool:

@@ -117,7 +117,8 @@ class Explorer:
     def _run_passed_over(self) -> None:
         """Run bare each function that, with the arguments of its callers, never came to its tape."""
         module = self.module
-        unopened = (call for call in module.calls("GradientTape") if call not in self._runner.opened)
+        calls = module.calls(*module.spellings("GradientTape"))
+        unopened = (call for call in calls if call not in self._runner.opened)
         for address in addresses.around(module, unopened):
             if address and not isinstance(address[-1], ast.ClassDef):
                 self._runner.run_bare(module, address)

@@ -3,41 +3,42 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
-_COMPILE = re.compile(rb"\.compile\((?<!\bre\.compile\()(?<!torch\.compile\()")
-_MINIMIZE = re.compile(rb"\.minimize\(\s*(?:loss(?:_fn)? ?= ?)?(?:\w+\.)*(\w+)")
-_VALUE_AND_GRADIENT = re.compile(rb"math(?:\.| import .*)value_and_gradient")
-_PART = re.compile(
-    rb"class \w+\(\s*[\w.]*\b(?:(?:losses|metrics|regularizers|constraints)\.\w+"
-    rb"|Loss|LossFunctionWrapper|Metric|Mean|MeanMetricWrapper|Regularizer|Constraint)\s*[,)]"
-)
-_RENAMED = re.compile(rb" as (?:(?<=Loss as )|(?<=Metric as )|(?<=Regularizer as )|(?<=Constraint as ))")
+from tapefix.project import Project, aliases
+
+_FUNCTIONS = (b"GradientTape", b"value_and_gradient", b"register_keras_serializable")
+_COMPILE = re.compile(rb"compile\s*\((?<!\bre\.compile\()(?<!torch\.compile\()")
+_MINIMIZE = re.compile(rb"minimize\s*\(")
+_PART = rb"(?:losses|metrics|regularizers|constraints)(?:\s*\.\s*[A-Z]\w*|\s+import\s+[A-Z]\w*)?"
+_NAMED = re.compile(b"(?:%b|%b|Loss|Metric|Regularizer|Constraint)\\b" % (b"|".join(_FUNCTIONS), _PART))
+_BASES = re.compile(rb"class\s+\w+\s*\(([^:]*):")
+_IMPORTED = re.compile(rb"(?:losses|metrics|regularizers|constraints)\s+import\s+(\([^)]*|.*)")
+_WORD = re.compile(rb"\w+")
 
 
 def may_hold_tape(data: bytes) -> bool:
-    """Whether a file's bytes could open a tape, or have a framework open one or trace code."""
-    if b"GradientTape" in data:
-        return True
-    if b".compile(" in data and _COMPILE.search(data):
-        return True
-    if b".minimize(" in data and b"tensorflow" in data and _minimises_function(data):
-        return True
-    if b"value_and_gradient" in data and _VALUE_AND_GRADIENT.search(data):
-        return True
-    if b"keras" not in data and b"tf.losses" not in data and b"tf.metrics" not in data:
-        return b"Loss)" in data and _PART.search(data) is not None
-    return (
-        b"register_keras_serializable" in data
-        or (b"custom_objects" in data and (b".fit(" in data or b".evaluate(" in data))
-        or _PART.search(data) is not None
-        or _RENAMED.search(data) is not None
+    """Whether a file's bytes could open a tape, have Keras open one or trace code, or rename what does."""
+    return bool(
+        any(word in data for word in _FUNCTIONS)
+        or _COMPILE.search(data)
+        or _MINIMIZE.search(data)
+        or (b"custom_objects" in data and (b"fit" in data or b"evaluate" in data))
+        or any(map(_NAMED.search, bases := _BASES.findall(data)))
+        or ((b"keras" in data or b"tensorflow" in data) and _names_parts(data, bases))
     )
 
 
-def _minimises_function(data: bytes) -> bool:
-    """Whether `minimize` is given a function, and not the tensor that it took in TensorFlow 1."""
-    return any(
-        name in (b"lambda", b"partial")
-        or re.search(rb"def %b\(|\b%b = (?:lambda|[\w.]*partial)|import .*\b%b\b" % (name, name, name), data)
-        for name in set(_MINIMIZE.findall(data))
-    )
+def _names_parts(data: bytes, bases: list[bytes]) -> bool:
+    """Whether a file renames one of Keras's parts, or derives from one that it imports."""
+    imported = {word for names in _IMPORTED.findall(data) for word in _WORD.findall(names)}
+    return not imported.isdisjoint(_WORD.findall(b" ".join(bases))) or bool(aliases.given_to(_NAMED, data))
+
+
+def with_other_names(project: Project, paths: Iterable[Path]) -> Iterator[Path]:
+    """The files that may use those words by the names that some files give them."""
+    for path in paths:
+        for name in aliases.given_to(_NAMED, project.workspace.data(path)):
+            for spelling in project.spellings(name, path):
+                yield from project.importers(path, spelling)

@@ -72,6 +72,12 @@ class Frame:
             frame = frame.caller
 
     @property
+    def called(self) -> str:
+        """The full name of what the caller's code calls, which may be a library that calls this function."""
+        caller, site = self.caller, self.site
+        return caller.module.imported(site.func) if caller and isinstance(site, ast.Call) else ""
+
+    @property
     def name(self) -> str:
         """The function's name, for a message."""
         return self.function.name if self.function else "top level"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import partial
 
-from tapefix import limits
 from tapefix.graph.objects import Call, Choice, Class, Function, Instance, Library, Native
 from tapefix.graph.values import Kind, Value
 from tapefix.interpreter import attributes, classes, exclusions, functions, hooks, library, unresolved
@@ -27,9 +26,6 @@ def call(m: Machine, callee: Value, given: Call) -> Value:
     if isinstance(callee, Choice):
         possible = exclusions.possible(m, callee)
         options = [option for option in possible if functions.accepts(option, given)] or possible
-        if len(options) > limits.ALTERNATIVES:
-            m.note_exhausted()
-            return unresolved.call(m, m.given(given.node), given)
         return choose(m, given.node, [partial(_call_option, m, option, given) for option in options])
     if isinstance(callee, Instance):
         if (own := attributes.method(m, callee, "__call__", given.node)) is not None:

@@ -50,11 +50,14 @@ def lineage(m: Machine, cls: Class) -> list[Value]:
 
 def adopts_others(m: Machine, cls: Class) -> bool:
     """Whether objects of other classes may count as a class's instances, as for a protocol or a registry."""
-    definitions = [base.definition for base in lineage(m, cls) if isinstance(base, Class)]
-    codes = [code for each in definitions for code in (*each.bases, *(k.value for k in each.keywords))]
-    return any(each.keywords for each in definitions) or any(
-        scopes.last_name(code.value if isinstance(code, ast.Subscript) else code) in ("Protocol", "ABC")
-        for code in codes
+    classes = [base for base in lineage(m, cls) if isinstance(base, Class)]
+    bases = (
+        each.scope.module.imported(code.value if isinstance(code, ast.Subscript) else code)
+        for each in classes
+        for code in each.definition.bases
+    )
+    return any(each.definition.keywords for each in classes) or any(
+        name.rpartition(".")[2] in ("Protocol", "ABC") for name in bases
     )
 
 

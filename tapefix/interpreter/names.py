@@ -15,19 +15,8 @@ from tapefix.interpreter import attributes, hooks, statements
 from tapefix.interpreter.branches import join
 from tapefix.interpreter.machine import Machine
 from tapefix.project import Module, scopes
+from tapefix.project.aliases import USUAL
 
-# People paste fragments without their imports.
-_USUAL = {
-    "np": "numpy",
-    "numpy": "numpy",
-    "tf": "tensorflow",
-    "tensorflow": "tensorflow",
-    "keras": "keras",
-    "K": "keras.backend",
-    "math": "math",
-    "scipy": "scipy",
-    "GradientTape": "tensorflow.GradientTape",
-}
 _HOISTED = (*scopes.DEFINITIONS, ast.Import, ast.ImportFrom)
 _LAZY = (Deferred, Choice)
 _BUILTINS = frozenset(vars(builtins))
@@ -48,8 +37,8 @@ def load(m: Machine, node: ast.Name) -> Value:
         return m.constant(node, "__main__" if scope.running else scope.module.path.stem)
     if name in _BUILTINS:
         return m.library(node, f"builtins.{name}")
-    if name in _USUAL:
-        return m.library(node, _USUAL[name])
+    if name in USUAL:
+        return m.library(node, USUAL[name])
     # A name that the file binds somewhere, or that a star import may bring, is merely unknown.
     is_bound = scope.module.star_imports or name in scope.module.global_names or _is_local(m, name)
     with m.beforehand(scope):

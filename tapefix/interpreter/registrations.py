@@ -43,6 +43,8 @@ def fill(m: Machine, dictionary: Dictionary) -> bool:
 
 def _register(m: Machine, module: Module, registrars: Collection[str], is_home: bool) -> None:
     scope = m.scope_of(module)
+    renamed = (name for name, full in module.imports.items() if full.rpartition(".")[2] in registrars)
+    registrars = {*registrars, *renamed}
     for statement in module.tree.body:
         if isinstance(statement, scopes.DEFINITIONS):
             if any(_starts_from(decorator, registrars) for decorator in statement.decorator_list):

@@ -228,7 +228,11 @@ def _define(m: Machine, statement: ast.FunctionDef | ast.AsyncFunctionDef | ast.
             return functions.decorate(m, Class(m, statement, scope), statement.decorator_list)
         return functions.decorate(m, Function(m, statement, scope), statement.decorator_list)
 
-    names.bind(m, statement.name, Deferred(m, statement, make))
+    made = Deferred(m, statement, make)
+    names.bind(m, statement.name, made)
+    # A decorator may put it into a registry. At a module's top level, `registrations.py` sees to that.
+    if statement.decorator_list and m.frame.function is not None and not m.context.untaken:
+        names.force(m, made)
 
 
 def _declare(m: Machine, statement: ast.Global | ast.Nonlocal) -> None:

@@ -136,6 +136,10 @@ def _only_class_with(m: Machine, receiver: Value, name: str) -> Class | None:
         # Beside its siblings for other frameworks, a tape of TensorFlow's is not meant for PyTorch's class.
         if any(cls.scope.module.is_for_pytorch for cls in fitting):
             return None
+        # Another experiment's copy of the class is in no program with this file.
+        users = m.project.imports.users
+        if any(cls.scope.module.path == path for cls in fitting):
+            fitting = [cls for cls in fitting if users(path).keys() & users(cls.scope.module.path).keys()]
     return fitting[0] if len(fitting) == 1 else None
 
 

@@ -19,7 +19,7 @@ Definition = ast.FunctionDef | ast.ClassDef
 
 def registered(module: Module) -> Iterator[tuple[str, Definition]]:
     """The top-level definitions that a module registers, each with the name that it gives."""
-    for call in module.calls(_DECORATOR):
+    for call in module.calls(*module.spellings(_DECORATOR)):
         definition = next(module.ancestors(call))
         if isinstance(definition, Definition) and definition in module.tree.body:
             given = [*call.args[1:2], *(each.value for each in call.keywords if each.arg == "name")]
@@ -64,8 +64,9 @@ def _named(m: Machine, name: str) -> Value | None:
     if name in (objects := _objects(m, m.frame.module.tree).entries):
         return objects[name]
     name, near = name.rpartition(">")[2], m.frame.module.path
-    m.project.asked.add(_DECORATOR)
-    paths = (path for path in m.project.mentioning(_DECORATOR, near) if m.project.holds(path, name))
+    m.project.asked.update(words := m.project.spellings(_DECORATOR, near))
+    users = dict.fromkeys(path for word in words for path in m.project.mentioning(word, near))
+    paths = (path for path in users if m.project.holds(path, name))
     for module in filter(None, map(m.project.module, paths)):
         for given, definition in registered(module):
             if given == name:

@@ -19,7 +19,7 @@ def _is_other(code: ast.expr, default: object) -> bool:
 
 def _changes(module: Module, setters: Collection[str], default: object) -> bool:
     """Whether a module calls one of some functions with anything but the default."""
-    calls = (call for name in setters for call in module.calls(name))
+    calls = module.calls(*setters)
     given = (code for call in calls for code in (*call.args, *(each.value for each in call.keywords)))
     return any(_is_other(code, default) for code in given)
 
@@ -56,9 +56,8 @@ def keras_traces(project: Project, near: Path) -> bool:
         return False
     if any(any(compilations(module)) for module in project.modules_mentioning(".compile(", near)):
         return True
-    return not any(
-        each.references("GradientTape") for each in project.modules_mentioning("GradientTape", near)
-    )
+    words = project.spellings("GradientTape", near)
+    return not any(each.uses(word) for word in words for each in project.modules_mentioning(word, near))
 
 
 def compilations(module: Module) -> Iterator[ast.Call]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import bisect
 from collections.abc import Iterable
+from functools import partial
 
 from tapefix.graph.walks import reachable
 from tapefix.interpreter import hooks
@@ -16,17 +17,22 @@ from tapefix.project.caching import while_alive
 @while_alive
 def of(module: Module) -> list[ast.expr]:
     """Every such place, in order."""
-    minimising = (
-        call for call in module.calls("minimize") if not module.imported(call.func).startswith("scipy")
-    )
+    differentiating = module.calls(*module.spellings("value_and_gradient"))
     found = [
-        *module.references("GradientTape"),
-        *module.calls("value_and_gradient"),
+        *module.uses(*module.spellings("GradientTape")),
+        *(call for call in differentiating if module.imported(call.func).endswith("math.value_and_gradient")),
         *module.keywords("custom_objects"),
-        *minimising,
+        *filter(partial(_is_optimizers, module), module.calls("minimize")),
         *settings.compilations(module),
     ]
     return sorted(found, key=lambda node: node.lineno)
+
+
+def _is_optimizers(module: Module, call: ast.Call) -> bool:
+    """Whether `minimize` is told its variables, as TensorFlow 2 demands."""
+    if module.imported(call.func).startswith("scipy"):
+        return False
+    return len(call.args) > 1 or any(each.arg in ("var_list", None) for each in call.keywords)
 
 
 @hooks.opens_tape

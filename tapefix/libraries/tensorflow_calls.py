@@ -71,11 +71,7 @@ def _decorate(m: Machine, function: Value, decorator: ast.expr) -> Value | None:
     if is_custom_gradient(module, decorator):
         return _custom_gradient(m, call)
     name = module.imported(decorator.func if isinstance(decorator, ast.Call) else decorator)
-    return (
-        library.call_named(m, "numpy.vectorize", call)
-        if name in ("numpy.vectorize", "np.vectorize")
-        else None
-    )
+    return library.call_named(m, name, call) if name == "numpy.vectorize" else None
 
 
 @hooks.library_call

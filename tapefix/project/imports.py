@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tapefix.project.index import Project
 
 _NAMES = re.compile(rb"import[ \t]+(\([^)]*\)|(?:\\\r?\n|[^\n#;])*)")
-_BEFORE = re.compile(rb"(?:^|[\r;:]|\xef\xbb\xbf)\s*(?:from\s+(\.*)([\w.\x80-\xff]*)[\s\\]+)?$")
+_BEFORE = re.compile(rb"(?:^|[\r;:]|\xef\xbb\xbf)\s*(?:from\b([.\s]*)([\w.\x80-\xff\s]*)[\s\\]*)?$")
 _NAME = re.compile(rb"(?:^|[,(])(?:\s|\\\r?\n|#.*)*([\w.*\x80-\xff]+)")
 _RUNS_CODE = re.compile(rb"\n(?:(?:if|for|while|with|try|match)\b.*[:(\\]|[\w.]+\(|[\w.,*:()\[\] ]+=.*\()")
 ANY = "import"  # the word that stands for every file's imports, among those that a result depends on
@@ -34,11 +34,10 @@ def scan(data: bytes) -> list[Import]:
     for match in _NAMES.finditer(data):
         before = _BEFORE.search(data[data.rfind(b"\n", 0, match.start()) + 1 : match.start()])
         if before is not None:
-            home = before[2] + b"." if before[2] else b""
+            home = b"".join(before[2].split()) + b"." if before[2] else b""
             names = ((home + name).decode(errors="surrogateescape") for name in _NAME.findall(match[1]))
-            found += (
-                Import(len(before[1] or b""), before[1] is not None, tuple(name.split("."))) for name in names
-            )
+            level = (before[1] or b"").count(b".")
+            found += (Import(level, before[1] is not None, tuple(name.split("."))) for name in names)
     return found
 
 

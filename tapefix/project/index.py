@@ -10,14 +10,14 @@ from functools import cached_property
 from pathlib import Path
 
 from tapefix.config import Config
-from tapefix.project import imports
+from tapefix.project import aliases, imports
 from tapefix.project.modules import Module
 from tapefix.sources import Source, Unreadable, Workspace
 
 # A file of the user's with one of these names is far more often a namesake than the library itself.
 _LIBRARIES = frozenset({"tensorflow", "numpy", "keras", "tf_keras", "scipy", "math", "sklearn"})
 _LAST = chr(sys.maxunicode)
-_METHOD = re.compile(rb" def (\w+)\(")
+_METHOD = re.compile(rb"def(?<=[ \t]def)\s+(\w+)\s*\(")
 # Names that so many library objects have that a namesake in the project proves nothing.
 _COMMON = frozenset("""
     add append apply apply_gradients build call close compile copy decode encode entropy evaluate extend fit
@@ -54,6 +54,7 @@ class Project:
         self._roots: dict[Path, Path] = {}
         self._data: dict[Path, list[tuple[Path, bytes]]] = {}
         self._mentions: dict[tuple[Path, str], list[Path]] = {}
+        self._spellings: dict[tuple[Path, str], list[str]] = {}
 
     @cached_property
     def files(self) -> Sequence[Path]:
@@ -61,7 +62,10 @@ class Project:
         return [self.lone] if self.lone else self.workspace.files(self.root, self.config)
 
     def refresh(self, workspace: Workspace) -> list[Path] | None:
-        """Move to a newer workspace. Gives the files that differ, or None if files have come or gone."""
+        """Move to a newer workspace. Gives the files that differ, or None if nothing is still known.
+
+        That is when files have come or gone, or a library's name is given another alias.
+        """
         files = [self.lone] if self.lone else workspace.files(self.root, self.config)
         if files is not self.files and files != self.files:
             return None
@@ -72,8 +76,11 @@ class Project:
             else [*files, *self._modules]
         )
         changed = [path for path in dict.fromkeys(suspects) if self._differs(path, old)]
+        spelled = {name for names in self._spellings.values() for name in names}
         for path in changed:
             data = workspace.data(path)
+            if any(_aliases(name, data) != _aliases(name, old.data(path)) for name in spelled):
+                return None
             self._data.clear()
             self._modules.pop(path, None)
             self._satisfied.pop(path, None)
@@ -83,7 +90,7 @@ class Project:
                 if path not in passed and path in self._files_below(area):
                     passed.add(path)
             for (area, word), paths in self._mentions.items():
-                mentions = path.is_relative_to(area) and _needle(word) in data
+                mentions = path.is_relative_to(area) and _holds(data, word)
                 paths[:] = [other for other in paths if other != path] + [path] * mentions
             if _method_names(data) != _method_names(old.data(path)):
                 self._methods, self._definers = {}, {}
@@ -123,7 +130,7 @@ class Project:
         """A parsed file, or None if it cannot be read. Either way it is noted in `touched`."""
         if path not in self._modules:
             try:
-                self._modules[path] = Module(self.workspace.source(path))
+                self._modules[path] = Module(self.workspace.source(path), self)
             except Unreadable as problem:
                 self._modules[path] = problem
         found = self._modules[path]
@@ -231,8 +238,9 @@ class Project:
     def _mentioning(self, word: str, near: Path) -> list[Path]:
         key = self.area(near), word
         if key not in self._mentions or self.lone:
-            needle = _needle(word)
-            self._mentions[key] = [path for path, data in self._texts(near) if needle in data]
+            needle = _needle(word.removeprefix("def ").strip(".("))
+            found = ((path, data) for path, data in self._texts(near) if needle in data)
+            self._mentions[key] = [path for path, data in found if _holds(data, word)]
         return self._mentions[key]
 
     def _texts(self, near: Path) -> list[tuple[Path, bytes]]:
@@ -247,12 +255,22 @@ class Project:
     def holds(self, path: Path, word: str) -> bool:
         """Whether a file's bytes hold a word, so that it is worth parsing for it."""
         self.asked.add(word)
-        return _needle(word) in self.workspace.data(path)
+        return _holds(self.workspace.data(path), word)
 
     def modules_mentioning(self, word: str, near: Path) -> Iterator[Module]:
         """The neighbours of a file that may have a word in their code, parsed."""
         self.asked.add(word)
         return filter(None, map(self.module, self.mentioning(word, near)))
+
+    def spellings(self, name: str, near: Path) -> list[str]:
+        """A name, and those that the neighbours of a file may give to it, or to one of these."""
+        key = self.area(near), name
+        if key not in self._spellings or self.lone:
+            found = self._spellings[key] = [name]
+            for each in found:  # it grows
+                for path in self._mentioning(each, near):
+                    found += sorted(_aliases(each, self.workspace.data(path)).difference(found))
+        return self._spellings[key]
 
     def importers(self, path: Path, name: str) -> list[Path]:
         """Other files that mention `name` and import the module at `path`, directly or not."""
@@ -305,13 +323,26 @@ def answers_changed(path: Path, old: bytes, new: bytes, words: set[str]) -> set[
         (imports.scan(data), imports.may_run_code(path, data), b"__main__" in data) for data in (old, new)
     )
     same_imports = before == after and path.suffix == ".py"
-    present = {word: (_needle(word) in old, _needle(word) in new) for word in words}
+    present = {word: (_holds(old, word), _holds(new, word)) for word in words}
     return {word for word, (was, now) in present.items() if was != now or (now and not same_imports)}
 
 
 def _needle(word: str) -> bytes:
     """A word as a search meets it. It may be a file's name that the locale could not decode."""
     return word.encode(errors="surrogateescape")
+
+
+def _holds(data: bytes, word: str) -> bool:
+    """Whether some bytes have a word. `def name(`, `.name` and `name(` may have spaces inside."""
+    if word.isidentifier() or not (word.startswith(".") or word.endswith("(")):
+        return _needle(word) in data
+    tokens = re.findall(r"\w+|\S", word)
+    return re.search(_needle(r"\s*".join(map(re.escape, tokens))), data) is not None
+
+
+def _aliases(name: str, data: bytes) -> set[str]:
+    word = re.escape(_needle(name))
+    return aliases.given_to(re.compile(rb"%b\b(?<!\w%b)" % (word, word)), data)
 
 
 def _method_names(data: bytes) -> set[str]:

@@ -8,9 +8,13 @@ import itertools
 import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
-from tapefix.project import scopes
+from tapefix.project import aliases, scopes
 from tapefix.sources import Source
+
+if TYPE_CHECKING:
+    from tapefix.project.index import Project
 
 _IMPORT = re.compile(r"import\b")
 
@@ -18,8 +22,8 @@ _IMPORT = re.compile(r"import\b")
 class Module:
     """A source file as Python sees it. Raises `Unreadable` if it does not parse."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, project: Project | None = None) -> None:
+        self.source, self.project = source, project
         self.path = source.path
         self.tree = source.tree
         self._parents_by_statement: dict[int, dict[ast.AST, ast.AST]] = {}
@@ -125,9 +129,24 @@ class Module:
                     found.append(node)
         return self._references[name]
 
-    def calls(self, name: str) -> Iterator[ast.Call]:
-        """The calls among the `references` to a name."""
-        for node in self.references(name):
+    def uses(self, *names: str) -> list[ast.Name | ast.Attribute]:
+        """The `references` to some names, and to every name or attribute that one of them is assigned to."""
+        every, found = list(names), []
+        for name in every:  # it grows
+            found += self.references(name)
+            for node in self.references(name):
+                holder = self.parent(node)
+                if isinstance(holder, (ast.Assign, ast.AnnAssign)) and holder.value is node:
+                    every += {*map(scopes.last_name, scopes.targets_of(holder))} - {"", *every}
+        return list(dict.fromkeys(found))
+
+    def spellings(self, name: str) -> list[str]:
+        """A library's name, and those that the module's neighbours may give it."""
+        return self.project.spellings(name, self.path) if self.project else [name]
+
+    def calls(self, *names: str) -> Iterator[ast.Call]:
+        """The calls among the `uses` of some names."""
+        for node in self.uses(*names):
             holder = next(self.ancestors(node))
             if isinstance(holder, ast.Call) and holder.func is node:
                 yield holder
@@ -155,7 +174,8 @@ class Module:
                     first = alias.name.partition(".")[0]
                     found[alias.asname or first] = alias.name if alias.asname else first
                 else:
-                    found[alias.asname or alias.name] = f"{statement.module or ''}.{alias.name}"
+                    home = "." * statement.level + (f"{statement.module}." if statement.module else "")
+                    found[alias.asname or alias.name] = home + alias.name
         return found
 
     @cached_property
@@ -171,10 +191,13 @@ class Module:
         return "torch" in libraries and "tensorflow" not in libraries
 
     def imported(self, code: ast.expr) -> str:
+        """What some code means in a library, by whatever alias, or else its `dotted` name."""
+        return aliases.resolve(self, aliases.parts_of(code), set()) or self.dotted(code)
+
+    def dotted(self, code: ast.expr) -> str:
         """The dotted name that some code spells, with the import behind its first name resolved."""
-        if isinstance(code, ast.Attribute):
-            return f"{self.imported(code.value)}.{code.attr}"
-        return self.imports.get(code.id, code.id) if isinstance(code, ast.Name) else ""
+        first, *rest = aliases.parts_of(code)
+        return ".".join([self.imports.get(first, first), *rest])
 
     def _spelled(self, name: str, use: type[ast.expr_context] = ast.Load) -> Iterator[ast.AST]:
         """The names, attributes, keywords and imports that are spelled so. The text says where to look."""
@@ -225,7 +248,7 @@ class Module:
 
     def classes_with(self, method: str) -> list[ast.ClassDef]:
         """The classes, at any depth, that define a method."""
-        chains = (self.statements_at(row) for row in self.rows(re.compile(rf"def {re.escape(method)}\(")))
+        chains = (self.statements_at(row) for row in self.rows(re.compile(rf"def\s+{re.escape(method)}\b")))
         return [
             chain[-2]
             for chain in chains

@@ -151,6 +151,14 @@ def _root_name(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
+def assignee(statement: ast.AST | None) -> ast.expr | None:
+    """The one target of `target = value`, with an annotation or without."""
+    match statement:
+        case ast.Assign([target]) | ast.AnnAssign(target, _, ast.expr()):
+            return target
+    return None
+
+
 def last_name(node: ast.AST) -> str:
     """The final identifier of a name or an attribute, or nothing."""
     return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")

@@ -224,7 +224,9 @@ def _is_named_afterwards(change: Value, code: ast.Name, user: Value, alias: ast.
     holders = (node for node in module.ancestors(code) if isinstance(node, ast.stmt))
     for statement in (each for holder in holders for each in module.siblings(holder)):
         match statement:
-            case ast.Assign(value=ast.Name(code.id)) if alias.id in scopes.bound_names([statement]):
+            case ast.Assign(value=ast.Name(code.id)) | ast.AnnAssign(
+                value=ast.Name(code.id)
+            ) if alias.id in scopes.bound_names([statement]):
                 before_use = statement.lineno < alias.lineno or module.parents[statement] in ended
                 if code.lineno < statement.lineno and before_use:
                     return True

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from tapefix.graph.frames import Frame
 from tapefix.graph.values import HOST, TENSORS, Kind, Op, Value
 from tapefix.mapping.operands import Effect
-from tapefix.project import scopes
 from tapefix.repair.changes import Replace, Wrap
 from tapefix.repair.graph_index import grouped, place_of
 from tapefix.repair.retyped import FLOATS, NoRepair, Retyped, Rewrite, is_repeatable, tensor
@@ -70,7 +69,7 @@ def _counts(frame: Frame) -> Iterator[_Count]:
                 yield _Count(shape, shape, x, sizes, "{x}.shape", readings(frame, n))
             case ast.Attribute(x, "shape") as shape, ast.keyword() | ast.Call(ast.Attribute()):
                 call = next(each for each in frame.module.ancestors(shape) if isinstance(each, ast.Call))
-                is_numpys = frame.module.imported(call.func).startswith(("np.", "numpy."))
+                is_numpys = frame.module.imported(call.func).startswith("numpy.")
                 if is_numpys or _role(frame, shape) == "shape":
                     yield _Count(shape, shape, x, "tf.shape({x})", "{x}.shape", [shape])
 
@@ -91,7 +90,7 @@ def _role(frame: Frame, use: ast.expr) -> str:
             return "number"
         case ast.Call(ast.Attribute(attr="reshape")):
             return "shape"
-        case ast.Call(function, [_], []) if scopes.last_name(function) in _MAKERS:
+        case ast.Call(function, [_], []) if frame.module.imported(function).rpartition(".")[2] in _MAKERS:
             return "shape"
     return "else"
 

@@ -130,7 +130,7 @@ def _takes_one_dtype(step: Value) -> bool:
 
 
 def _is_tensorflows(step: Value, call: ast.Call) -> bool:
-    return step.frame.module.imported(call.func).startswith(("tensorflow.", "tf.", "keras."))
+    return step.frame.module.imported(call.func).startswith(("tensorflow.", "keras."))
 
 
 def as_float32(taker: Value, given: Input) -> Rewrite | None:
@@ -179,7 +179,7 @@ def use(subgraph: Subgraph, value: Value, inputs: list[Input]) -> Rewrite:
         parent = value.frame.module.parents[node]
         call = value.frame.module.parents[parent] if isinstance(parent, ast.keyword) else parent
         for_tensorflow = isinstance(call, ast.Call) and value.frame.module.imported(call.func).startswith(
-            ("tensorflow.", "tf.")
+            "tensorflow."
         )
         if for_tensorflow or not given.promoted or not isinstance(node, ast.Attribute):
             return Rewrite()

@@ -31,8 +31,7 @@ def adjustments(subgraph: Subgraph, after: Mapping[Value, Retyped]) -> Iterator[
 
 def _is_in_a_body(step: Value) -> bool:
     """Whether a step is in the body of `tf.while_loop`, or of an `RNN`, which asks for a `state_size`."""
-    sites = (each.site for each in step.frame.chain())
-    if any(isinstance(each, ast.Call) and scopes.last_name(each.func) == "while_loop" for each in sites):
+    if any(frame.called.endswith(".while_loop") for frame in step.frame.chain()):
         return True
     classes = (each.function.cls for each in step.frame.chain() if each.function and each.function.cls)
     nodes = (node for each in classes for node in ast.walk(each.definition))

@@ -104,6 +104,7 @@ def _may_serve_arrays(step: Value) -> bool:
     """Whether an operator in a function may be run on arrays, whose callers a guard would give a tensor."""
     made = sources.history(step, through=lambda each: each.op is Op.OPERATOR and each.frame is step.frame)
     is_tensorflows = any(
-        each.frame is step.frame and each.op in (Op.CALL, Op.MODEL) and each.kind not in HOST for each in made
+        each.frame is step.frame and each.op in (Op.CALL, Op.MODEL, Op.WRAP) and each.kind not in HOST
+        for each in made
     )
     return step.op in PYTHONS and step.frame.function is not None and not is_tensorflows

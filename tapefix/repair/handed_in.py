@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from tapefix.graph.objects import Library
 from tapefix.graph.values import Value
 from tapefix.mapping import Table, load_table
-from tapefix.project import Module, scopes
+from tapefix.project import Module, aliases, scopes
 from tapefix.repair.changes import Replace
 from tapefix.repair.retyped import Input, NoRepair
 from tapefix.repair.subgraph import Subgraph
@@ -75,36 +75,18 @@ def _mentions(module: Module, table: Table, call: Value) -> Iterator[ast.expr]:
 
 def library_name(module: Module, code: ast.expr) -> str:
     """The dotted name that some code has by a module's imports, or "" if it starts with no imported name."""
-    if isinstance(code, ast.Attribute):
-        owner = library_name(module, code.value)
-        return owner and f"{owner}.{code.attr}"
-    if not isinstance(code, ast.Name):
-        return ""
-    around = [each for each in module.ancestors(code) if isinstance(each, scopes.FunctionNode)]
-    for function in around:
-        if code.id in (each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)):
+    first, *rest = aliases.parts_of(code)
+    for function in (each for each in module.ancestors(code) if isinstance(each, scopes.FunctionNode)):
+        if first in (each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)):
             return ""
-        if code.id in scopes.bound_names(function.body):
-            return _imported_as(code.id, scopes.own_statements(function.body))
-    if code.id in module.bindings:
-        return _imported_as(code.id, scopes.own_statements(module.bindings[code.id]))
-    starred = (f"{each.module}.{code.id}" for each in module.star_imports if code.id in _exports(each.module))
-    return next(starred, "numpy" if code.id == "np" else code.id if code.id in ("numpy", "math") else "")
-
-
-def _exports(module: str | None) -> frozenset[str]:
-    return load_table().exports(module or "")
-
-
-def _imported_as(name: str, statements: Iterable[ast.stmt]) -> str:
-    for statement in statements:
-        for alias in statement.names if isinstance(statement, (ast.Import, ast.ImportFrom)) else ():
-            if (alias.asname or alias.name.partition(".")[0]) != name:
-                continue
-            if isinstance(statement, ast.ImportFrom):
-                return f"{statement.module}.{alias.name}"
-            return alias.name if alias.asname else name
-    return ""
+        own = (each for each in function.body if not isinstance(each, (ast.Import, ast.ImportFrom)))
+        if first in scopes.bound_names(list(own)):
+            return ""
+    if first in module.bindings and first not in module.imports:
+        return ""
+    homes = (each.module or "" for each in module.star_imports if first not in module.imports)
+    starred = (".".join([home, first, *rest]) for home in homes if first in load_table().exports(home))
+    return next(starred, "") or aliases.resolve(module, [first, *rest], set())
 
 
 def _as_function(template: str, names: list[str], keywords: list[str]) -> str:

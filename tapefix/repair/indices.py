@@ -162,12 +162,14 @@ def _only_grows(part: Part, name: str) -> bool:
     for statement in statements:
         if not any(isinstance(each, ast.Name) and each.id == name for each in scopes.targets_of(statement)):
             continue
-        match statement:
-            case ast.Assign(value=ast.Constant(int())):
+        match statement, getattr(statement, "value", None):
+            case ast.Assign() | ast.AnnAssign(), ast.Constant(int()):
                 starts = True
-            case ast.AugAssign(op=ast.Add(), value=ast.Constant(int())):
+            case ast.AugAssign(op=ast.Add()), ast.Constant(int()):
                 pass
-            case ast.Assign(value=ast.BinOp(ast.Name(old), ast.Add(), ast.Constant(int()))) if old == name:
+            case ast.Assign() | ast.AnnAssign(), ast.BinOp(ast.Name(old), ast.Add(), ast.Constant(int())) if (
+                old == name
+            ):
                 pass
             case _:
                 return False

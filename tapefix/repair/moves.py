@@ -64,9 +64,7 @@ def _before(
     read: set[str] = set()
     for statement in preceding:
         binds, names = set(scopes.bound_names([statement])), _names_in(statement)
-        plain = isinstance(statement, ast.Assign) and all(
-            isinstance(each, ast.Name) for each in statement.targets
-        )
+        plain = isinstance(scopes.assignee(statement), ast.Name)
         if statement in places or names & bound or binds & read or (not plain and names & read):
             moving.append(statement)
             bound |= binds
@@ -119,7 +117,7 @@ def _after(
     ):
         raise NoRepair(_IN_THE_WAY)
     repeated = any(isinstance(node, _REPEATING) for node in module.ancestors(target))
-    if repeated or not isinstance(asking, (ast.Assign, ast.Return, ast.Expr)):
+    if repeated or not isinstance(asking, (ast.Assign, ast.AnnAssign, ast.Return, ast.Expr)):
         raise NoRepair("the target is computed once for each of several values")
     name = module.free_name(
         "target" if len(block.items) == 1 else f"{scopes.last_name(tape_name(query))}_target"

@@ -283,7 +283,7 @@ def _is_output(value: Value) -> bool:
 
 
 def _is_named(value: Value) -> bool:
-    return isinstance(value.frame.module.parents.get(value.node), ast.Assign)
+    return isinstance(value.frame.module.parents.get(value.node), (ast.Assign, ast.AnnAssign))
 
 
 def _names_dtype(value: Value) -> bool:

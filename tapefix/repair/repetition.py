@@ -16,7 +16,7 @@ def with_one_cast(call: Value, change: Replace) -> list[Change]:
     module, holes = call.frame.module, change.holes
     statement = module.parents[call.node]
     arrays = {edge.expr for edge in call.edges if edge.value.kind is Kind.ARRAY}
-    if not isinstance(statement, (ast.Assign, ast.Return)) or not all(
+    if not isinstance(statement, (ast.Assign, ast.AnnAssign, ast.Return)) or not all(
         isinstance(code, (ast.Name, ast.Constant)) for code in holes.values()
     ):
         return [change]

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from tapefix import limits
 from tapefix.graph.frames import Frame
 from tapefix.graph.values import TENSORS, Op, Value
+from tapefix.project import scopes
 from tapefix.repair.changes import Wrap
 from tapefix.repair.graph_index import definition_of, grouped
 from tapefix.repair.retyped import NoRepair, Retyped, Rewrite
@@ -57,10 +58,8 @@ def own_nodes(frame: Frame) -> Iterator[ast.AST]:
 
 def uses_of(frame: Frame, code: ast.expr) -> list[ast.expr]:
     """An expression, or every reading of the name that it is assigned to."""
-    match frame.module.parents[code]:
-        case ast.Assign([ast.Name(name)]):
-            return readings(frame, name)
-    return [code]
+    target = scopes.assignee(frame.module.parents[code])
+    return readings(frame, target.id) if isinstance(target, ast.Name) else [code]
 
 
 def readings(frame: Frame, name: str) -> list[ast.expr]:

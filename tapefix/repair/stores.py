@@ -102,9 +102,8 @@ def into_out(subgraph: Subgraph, value: Value, rewrite: Rewrite) -> Rewrite:
 
 def mutating_call(subgraph: Subgraph, value: Value, inputs: list[Input]) -> Rewrite:
     """`np.fill_diagonal(a, x)` or `a.sort()`."""
-    call, whole = value.node, inputs[0]
-    statement = value.frame.module.parents[call]
-    name = getattr(getattr(call, "func", None), "attr", "")
+    whole, statement = inputs[0], value.frame.module.parents[value.node]
+    name = value.function.rpartition(".")[2]
     holes: dict[str, ast.expr] = {}
     if name == "sort" and len(inputs) == 1:
         form = "tf.sort({x})"

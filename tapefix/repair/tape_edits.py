@@ -132,12 +132,12 @@ def reattach(diagnosis: Diagnosis) -> Edits:
     assert source is not None
     value, call, module = source.value.origin, judgement.query.node, judgement.query.frame.module
     if sources.was_variable(judgement, source):
-        match value.frame.module.parents[value.node]:
-            case ast.Assign([ast.Name() | ast.Attribute() as name], update) as statement:
-                return [
-                    (value.frame.module, Replace(statement, "{w}.assign({new})", {"w": name, "new": update}))
-                ]
-        raise NoRepair("the update is not a plain assignment")
+        statement = value.frame.module.statement_of(value.node)
+        name, update = scopes.assignee(statement), value.node
+        is_whole = update is getattr(statement, "value", None)
+        if not (is_whole and isinstance(update, ast.expr) and isinstance(name, (ast.Name, ast.Attribute))):
+            raise NoRepair("the update is not a plain assignment")
+        return [(value.frame.module, Replace(statement, "{w}.assign({new})", {"w": name, "new": update}))]
     whole, copy = value.subject, source.expr
     if not isinstance(call, ast.Call) or copy is not value.node or copy not in call.args[1:2]:
         raise NoRepair("the copy is made somewhere else than in the call")

@@ -127,8 +127,7 @@ def _ways_to_method(project: Project, function: Function) -> Iterator[tuple[Modu
         for getter, position in (("getattr", 1), ("methodcaller", 0), ("attrgetter", 0)):
             for call in module.calls(getter):
                 is_of_module = (
-                    position
-                    and module.imported(call.args[0] if call.args else call) in module.imports.values()
+                    position and module.dotted(call.args[0] if call.args else call) in module.imports.values()
                 )
                 if not is_of_module and any(
                     _may_spell(code, function.name) for code in call.args[position:][:1]
@@ -143,15 +142,13 @@ def _ways_into(project: Project, home: Module, name: str) -> Iterator[tuple[Modu
         if module is home or any(
             each.endswith((f"{stem}.{name}", f"{stem}.*")) for each in module.imports.values()
         ):
-            calls = (
-                call for reader in ("globals", "locals", "eval", "Fire") for call in module.calls(reader)
-            )
+            calls = module.calls("globals", "locals", "eval", "Fire")
             yield from ((module, call) for call in calls if _may_select(module, call, name))
         for node in module.references(stem) if module is not home else ():
-            if module.imported(node).rpartition(".")[2] == stem and _may_select(module, node, name):
+            if module.dotted(node).rpartition(".")[2] == stem and _may_select(module, node, name):
                 yield module, node
     for loader in ("import_module", "__import__", "locate", "resolve_name"):
-        for module in project.modules_mentioning(f"{loader}(", home.path):
+        for module in project.modules_mentioning(loader, home.path):
             for call in module.calls(loader):
                 if call.args and _may_spell(call.args[0], stem) and _may_select(module, call, name):
                     yield module, call

@@ -64,7 +64,7 @@ def unlisted_variables(paths: Paths) -> Iterator[tuple[Value, str]]:
             continue
         name = next((str(key) for key, held in layer.fields.items() if held.origin is value), "")
         module = value.frame.module
-        is_tensorflows = module.imported(call.func) in ("tensorflow.Variable", "tf.Variable")
+        is_tensorflows = module.imported(call.func) == "tensorflow.Variable"
         is_plain = is_tensorflows and value.trainable and value.changed is None
         if name and is_plain and _needs_keras_3(module) and _is_only_computed_with(module, name):
             yield value, name
@@ -73,7 +73,9 @@ def unlisted_variables(paths: Paths) -> Iterator[tuple[Value, str]]:
 def _needs_keras_3(module: Module) -> bool:
     names = {f"keras.{name}" for name in _ONLY_KERAS_3}
     read = (module.imported(node) for name in _ONLY_KERAS_3 for node in module.references(name))
-    return any(each.removeprefix("tensorflow.") in names for each in (*module.imports.values(), *read))
+    imported = (module.imported(ast.Name(name)) for name in module.imports)
+    homes = (each.removeprefix("tensorflow.").split(".")[:2] for each in (*imported, *read))
+    return any(".".join(home) in names for home in homes)
 
 
 def _is_only_computed_with(module: Module, name: str) -> bool:

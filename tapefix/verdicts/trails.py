@@ -114,7 +114,7 @@ def _scales(link: Link) -> bool:
 def _is_news(paths: Paths, broken: Break, value: Value) -> bool:
     """Whether a lost value is the new part of a sum that updates a place, as `x` is in `m = 0.9 * m + x`."""
     statement = value.frame.module.parent(value.node) if isinstance(value.node, ast.expr) else value.node
-    if not isinstance(statement, (ast.Assign, ast.AugAssign)):
+    if not isinstance(statement, (ast.Assign, ast.AnnAssign, ast.AugAssign)) or not statement.value:
         return False
     place = ast.unparse(statement.targets[0] if isinstance(statement, ast.Assign) else statement.target)
     if place not in map(ast.unparse, _factors(statement.value)):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tapefix import driver, limits
+from tapefix import driver
 from tapefix.config import Config
 
 IMPORTS = "import numpy as np\nimport tensorflow as tf\n"
@@ -62,14 +62,11 @@ def test_what_one_script_switches_does_not_reach_another(write_files):
     assert files_with_findings(check(root)) == ["b.py"]
 
 
-@pytest.mark.parametrize(
-    ("count", "code"), [(limits.ALTERNATIVES, "numpy-call"), (limits.ALTERNATIVES + 1, "analysis-limit")]
-)
-def test_the_last_loss_of_a_registry_is_checked_or_the_limit_is_reported(write_files, count, code):
-    fine = "".join(f"    {n}: lambda v: tf.reduce_sum(v),\n" for n in range(count - 1))
+def test_the_last_loss_of_a_long_registry_is_checked(write_files):
+    fine = "".join(f"    {n}: lambda v: tf.reduce_sum(v),\n" for n in range(300))
     script = IMPORTS + CUT + f"LOSSES = {{\n{fine}    'last': error,\n}}\nerror = LOSSES[input()]\n" + USE
     report = check(write_files({"trainer.py": TRAINER, "main.py": script}))
-    assert [each.code for each in report.findings] == [code]
+    assert [each.code for each in report.findings] == ["numpy-call"]
 
 
 @pytest.mark.parametrize(

@@ -116,8 +116,7 @@ class Statement:
         name = self._m.frame.module.imported(function)
         if "." not in name:
             name = f"{'numpy' if name in _AS_IN_NUMPY else 'builtins'}.{name}"
-        # A notebook's cell does not show its imports.
-        entry = self._m.table.lookup(f"numpy{name[2:]}" if name.startswith("np.") else name)
+        entry = self._m.table.lookup(name)
         return entry if entry and entry.host else None
 
     def _call(self, code: ast.Call) -> Value:
