@@ -12,6 +12,7 @@ from tapefix.libraries import keras_metrics, keras_training
 from tapefix.libraries.keras_families import Family, family, family_of
 from tapefix.project import Module
 
+_LIBRARIES = ("keras", "tensorflow", "tf_keras")
 _MODULES = ("losses", "metrics", "regularizers", "constraints")
 _ENTRY_POINTS: dict[Family | None, str] = {
     Family.LOSS: "call",
@@ -25,8 +26,9 @@ def classes_in(module: Module) -> list[ast.ClassDef]:
     """The top-level classes that seem to derive straight from one of Keras's parts."""
 
     def is_part(base: ast.expr) -> bool:
-        *_, home, name = ["", *module.imported(base).split(".")]
-        return home in _MODULES or name in _BASES
+        full = module.imported(base)
+        *_, home, name = ["", *full.split(".")]
+        return (home in _MODULES or name in _BASES) and (not home or full.startswith(_LIBRARIES))
 
     return [
         each for each in module.tree.body if isinstance(each, ast.ClassDef) and any(map(is_part, each.bases))
