@@ -119,6 +119,9 @@ FOLLOWED_EVALUATIONS = 16
 MERGING_BREAKS = 32
 """That flow into one value. A further one takes the verdict of the last that went the same way."""
 
+EARLY_VALUES = 2000
+"""Of a target's ancestors that are older than its tape and its sources. They have no break, only context."""
+
 NEARBY_VALUES = 120
 """That are searched around one break for an idiom. An idiom is a few steps, written together."""
 
@@ -200,7 +203,30 @@ SLICED_SHAPES = 3
 OPERATIONS_AROUND_FORMULA = 200
 """Before and after a run's first NaN, that are searched for the formula which has a stable form."""
 
-# Bounds on Black's work. They change only the layout of a repair
+# Sizes that float32 bears. Beyond them, a step that NumPy computed in float64 is repaired in float64
+
+LARGEST_OFFSET = 300
+"""That is added to a value. float32 then still resolves 3e-5, which is below `LOSS_TOLERANCE`."""
+
+SMALLEST_FACTOR, LARGEST_FACTOR = 1e-6, 1e4
+"""That scale a value. Several of them in a row stay within float32's range."""
+
+LARGEST_GAIN = 50
+"""By which a rounding error may be multiplied and not be seen."""
+
+SMALLEST_NUMBER = 1e-30
+"""Of a constant. float32 ends at 1e-38."""
+
+NEAR_ONE = 1e-4
+"""A constant that is this close to 1 is a bound, whose distance from 1 float32 would spoil."""
+
+HIGHEST_MILD_POWER = 4
+"""A power multiplies the relative error by its exponent."""
+
+# Bounds that change only the layout of a repair
+
+LONGEST_INLINE = 110
+"""Characters of a form that is written in place. A longer one becomes a named function."""
 
 FORMATTED_BRACKETS = 150
 """In a statement that is formatted. Black's time grows with their square: 900 take it 8 seconds."""

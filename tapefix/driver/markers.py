@@ -13,8 +13,9 @@ from tapefix.project import Project, aliases
 
 _FUNCTIONS = (b"GradientTape", b"value_and_gradient", b"register_keras_serializable")
 _MODULES = (b"losses", b"metrics", b"regularizers", b"constraints")
+_CLASSES = (b"Loss", b"Metric", b"Regularizer", b"Constraint")
 _NAMES = [
-    *(re.compile(rb"%b\b" % word) for word in (*_FUNCTIONS, b"Loss", b"Metric", b"Regularizer", b"Constraint")),
+    *(re.compile(rb"%b\b" % word) for word in (*_FUNCTIONS, *_CLASSES)),
     *(re.compile(rb"%b(?:(?:\s*\.\s*|\s+import\s+)[A-Z]\w*)?\b" % word) for word in _MODULES),
 ]
 _IMPORTED = [re.compile(rb"%b\s+import\s+(\([^)]*|.*)" % word) for word in _MODULES]

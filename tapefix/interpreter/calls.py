@@ -26,6 +26,7 @@ def call(m: Machine, callee: Value, given: Call) -> Value:
     if isinstance(callee, Choice):
         possible = exclusions.possible(m, callee)
         options = [option for option in possible if functions.accepts(option, given)] or possible
+        m.steps -= len(options)  # each is work, though most may run no statement
         return choose(m, given.node, [partial(_call_option, m, option, given) for option in options])
     if isinstance(callee, Instance):
         if (own := attributes.method(m, callee, "__call__", given.node)) is not None:

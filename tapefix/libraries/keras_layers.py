@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+from collections.abc import Iterator
 from functools import cache
 
 from tapefix import limits
@@ -20,6 +21,7 @@ from tapefix.graph.objects import (
     Sequence,
 )
 from tapefix.graph.values import FORWARD, RESHAPES, SUMS, Edge, Elsewhere, Kind, Op, Role, Value
+from tapefix.graph.walks import reachable
 from tapefix.interpreter import attributes, calls, classes, containers, functions, hooks, repetition
 from tapefix.interpreter.branches import join
 from tapefix.interpreter.control import Visits
@@ -120,15 +122,13 @@ def initialise(m: Machine, instance: Instance, call: Call) -> Value:
 
 def _steps_to(outputs: Value) -> list[Value]:
     """The values of a functional model's blueprint, from its inputs to its outputs."""
-    seen = set(containers.leaves(outputs))
-    pending = list(seen)
-    while pending:
-        for edge in pending.pop().edges:
-            lent = edge.value.kind is Kind.UNKNOWN and name_of(edge.value) in ("output", "outputs")
-            if edge.value not in seen and (edge.value.symbolic or lent):
-                seen.add(edge.value)
-                pending.append(edge.value)
-    return sorted(seen, key=lambda value: value.id)
+
+    def earlier(step: Value) -> Iterator[Value]:
+        for value in (edge.value for edge in step.edges):
+            if value.symbolic or (value.kind is Kind.UNKNOWN and name_of(value) in ("output", "outputs")):
+                yield value
+
+    return sorted(reachable(containers.leaves(outputs), earlier), key=lambda value: value.id)
 
 
 def _lender(value: Value) -> Value | None:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
+from tapefix import limits
 from tapefix.mapping.casts import NeedsName, Precision, choose_precision, leaves, parts, prepared
 from tapefix.mapping.conditions import Expression
 from tapefix.mapping.definitions import helper_from, helpers_for
@@ -17,7 +18,6 @@ from tapefix.mapping.operands import UNKNOWN, Declined, Effect, Operand, Transla
 from tapefix.mapping.signature import Arguments
 
 _AS_WRITTEN = ("raw", "bool", "list", "dtype")
-_LONGEST_INLINE = 110
 
 
 class _Unfit(Exception):
@@ -143,7 +143,7 @@ class _Filling:
         # Arguments that may have effects run once, and in the order in which they were written.
         if [name for name in used if name in once] != once or self.repeated_conversions():
             raise NeedsName
-        if len(template) > _LONGEST_INLINE and len(self.form.text) > _LONGEST_INLINE * 2 / 3:
+        if len(template) > limits.LONGEST_INLINE and len(self.form.text) > limits.LONGEST_INLINE * 2 / 3:
             raise NeedsName
         return Translation(template, self.result(), helpers_for(template), self.guess())
 

@@ -8,6 +8,7 @@ from collections.abc import Container, Iterator
 
 from tapefix.graph.nodes import Hold
 from tapefix.graph.values import Edge, Kind, Op, Role, Value
+from tapefix.graph.walks import reachable
 from tapefix.interpreter.indexing import index_parts, is_basic
 from tapefix.mapping.tags import Tag
 from tapefix.project import scopes
@@ -137,19 +138,13 @@ def _is_view(value: Value) -> bool:
 
 def _sharing_memory(subgraph: Subgraph, change: Value, array: Value) -> set[Value]:
     """Every value up to a change of an array that shows its effect."""
-    found = {change, array}
-    pending = [array]
-    while pending:
-        value = pending.pop()
-        views = (
-            user
-            for user in subgraph.index.users(value)
-            if user.id < change.id and value in _bases(user) and not _is_elsewhere(user, change)
-        )
-        fresh = {*_bases(value), *views} - found
-        found |= fresh
-        pending += fresh
-    return found
+
+    def onwards(value: Value) -> list[Value]:
+        earlier = (user for user in subgraph.index.users(value) if user.id < change.id)
+        views = (user for user in earlier if value in _bases(user) and not _is_elsewhere(user, change))
+        return [*_bases(value), *views]
+
+    return {change, *reachable([array], onwards)}
 
 
 def _is_elsewhere(view: Value, change: Value) -> bool:

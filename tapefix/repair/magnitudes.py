@@ -5,17 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+from tapefix import limits
 from tapefix.graph.nodes import Conversion
 from tapefix.graph.values import Edge, Kind, Op, Role, Value
 from tapefix.mapping.operands import UNKNOWN, Effect
 from tapefix.verdicts import sources
 from tapefix.verdicts.steps import only_moves, operation
 
-_LARGEST_OFFSET = 300
-_FACTORS = 1e-6, 1e4
-_LARGEST_GAIN = 50
-_SMALLEST = 1e-30
-_NEAR_ONE = 1e-4
 _COUNT = 10  # stands for a length or a counter, which float32 holds exactly whatever it is
 _SPREAD = 4  # of a random number, in standard deviations
 _SETTINGS = ("size", "shape", "num", "axis", "dtype", "keepdims", "condition")
@@ -52,7 +48,7 @@ def is_moderate(data: Value, scales: bool) -> bool:
     """Whether some data is known to be neither large nor tiny, as an offset or if it `scales` as a factor."""
     if data.const is not UNKNOWN:
         return _is_moderate_constant(data.const, scales)
-    return _size(data, {}) <= (_FACTORS[1] if scales else _LARGEST_OFFSET)
+    return _size(data, {}) <= (limits.LARGEST_FACTOR if scales else limits.LARGEST_OFFSET)
 
 
 def starts_moderate(value: Value, known: dict[Value, bool]) -> bool:
@@ -69,8 +65,8 @@ def magnifies(product: Value, factor: Value) -> bool:
     """Whether a factor or a divisor of known size makes a rounding error large enough to be seen."""
     size = abs(factor.const) if isinstance(factor.const, (int, float)) else _size(factor, {})
     if operation(product) == "divide" and factor is product.other.value:
-        return size < 1 / _LARGEST_GAIN
-    return _LARGEST_GAIN < size < math.inf
+        return size < 1 / limits.LARGEST_GAIN
+    return limits.LARGEST_GAIN < size < math.inf
 
 
 def _is_moderate_constant(number: object, scales: bool) -> bool:
@@ -78,9 +74,13 @@ def _is_moderate_constant(number: object, scales: bool) -> bool:
         return all(_is_moderate_constant(each, scales) for each in number)
     if not isinstance(number, (int, float, complex)) or number == 0 or math.isinf(size := abs(number)):
         return True
-    if 0 < abs(size - 1) < _NEAR_ONE:
+    if 0 < abs(size - 1) < limits.NEAR_ONE:
         return False  # as the bound `1 - 1e-15` is
-    return _FACTORS[0] <= size <= _FACTORS[1] if scales else _SMALLEST <= size <= _LARGEST_OFFSET
+    return (
+        limits.SMALLEST_FACTOR <= size <= limits.LARGEST_FACTOR
+        if scales
+        else limits.SMALLEST_NUMBER <= size <= limits.LARGEST_OFFSET
+    )
 
 
 def _is_setting(edge: Edge) -> bool:
@@ -91,7 +91,7 @@ def _size(value: Value, known: dict[Value, float]) -> float:
     """About the largest element of a value. Infinite if that is not known, or if the value may be tiny."""
     if value not in known:
         size = _measured(value, known)
-        known[value] = size if size <= _FACTORS[1] else math.inf
+        known[value] = size if size <= limits.LARGEST_FACTOR else math.inf
     return known[value]
 
 
@@ -115,5 +115,5 @@ def _measured(value: Value, known: dict[Value, float]) -> float:
         return _size(data[0], known) / (divisor if data[-1].const is not UNKNOWN and divisor else 1)
     rule = _RULES.get(name) or (max if only_moves(value) else None)
     sizes = [_size(each, known) for each in data] or [1.0] if rule else [math.inf]
-    fits = max(sizes) <= (_LARGEST_OFFSET if name == "exp" else _FACTORS[1])
+    fits = max(sizes) <= (limits.LARGEST_OFFSET if name == "exp" else limits.LARGEST_FACTOR)
     return rule(sizes) if rule and fits else math.inf

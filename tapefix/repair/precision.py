@@ -8,8 +8,10 @@ from functools import cached_property, reduce
 from itertools import chain
 from operator import or_
 
+from tapefix import limits
 from tapefix.graph.nodes import Converter, converter_of
 from tapefix.graph.values import TENSORS, Edge, Kind, Op, Value
+from tapefix.graph.walks import reachable
 from tapefix.mapping.operands import UNKNOWN, Effect
 from tapefix.mapping.tags import Tag
 from tapefix.repair.graph_index import place_of
@@ -34,7 +36,6 @@ _MILD = frozenset(
     | {"cast", "astype", *_SQUASHING, *_SCALING, *_SELECTING, *_STEEP_AT_ZERO}
 )
 _ROUNDING = frozenset({"floor", "ceil", "trunc", "int", "astype", "floor_divide", "digitize", "searchsorted"})
-_HIGHEST_MILD_POWER = 4
 
 
 class _State(enum.Flag):
@@ -136,13 +137,13 @@ class _Steps:
             states[value] = state = self._after(value, operands) if operands else _State.EXACT
             if _State.CHANGED in state:
                 found.append(value)
-        seen, graph_index = set(found), self.subgraph.index
-        for value in found:
-            near = (*self._tracked(value), *graph_index.users(value), *graph_index.at[place_of(value)])
-            fresh = {each for each in near if each in self.double} - seen
-            seen |= fresh
-            found += fresh
-        return seen
+        return set(reachable(found, self._neighbours))
+
+    def _neighbours(self, value: Value) -> list[Value]:
+        """The steps in float64 that must have the same precision as one."""
+        index = self.subgraph.index
+        near = (*self._tracked(value), *index.users(value), *index.at[place_of(value)])
+        return [each for each in near if each in self.double]
 
     def _after(self, value: Value, operands: dict[Value, _State]) -> _State:
         """What computing a step in float32 would do to its result."""
@@ -258,7 +259,7 @@ def _moved_from(value: Value) -> Value:
 def _is_mild(step: Value, name: str) -> bool:
     if name in ("power", "pow"):
         exponent = exponent_of(step)
-        return isinstance(exponent, (int, float)) and abs(exponent) <= _HIGHEST_MILD_POWER
+        return isinstance(exponent, (int, float)) and abs(exponent) <= limits.HIGHEST_MILD_POWER
     return name in _MILD or only_adds(step)
 
 

@@ -10,6 +10,7 @@ from functools import cached_property
 from tapefix.graph.frames import Frame
 from tapefix.graph.nodes import Purpose, purpose_of
 from tapefix.graph.values import HOST, TENSORS, Op, Value
+from tapefix.graph.walks import reachable
 from tapefix.project import scopes
 from tapefix.repair import eager_steps, seeding
 from tapefix.repair.graph_index import GraphIndex, Place, grouped, place_of
@@ -203,20 +204,16 @@ class Subgraph:
     @cached_property
     def values(self) -> list[Value]:
         """Every value that the repair could touch, in order."""
-        found: set[Value] = set()
         places: set[Place] = set()
-        pending = list(self.seeds | self.path)
-        while pending:
-            value = pending.pop()
-            if value in found:
-                continue
-            found.add(value)
+
+        def onwards(value: Value) -> Iterator[Value]:
             if value.op not in _ABSORBING or value in self.path:
-                pending += self.index.users(value)
+                yield from self.index.users(value)
             if (place := place_of(value)) not in places:
                 places.add(place)
-                pending += self.index.at.get(place, ())
-        return sorted(found, key=lambda value: value.id)
+                yield from self.index.at.get(place, ())
+
+        return sorted(reachable(self.seeds | self.path, onwards), key=lambda value: value.id)
 
     @cached_property
     def evaluations(self) -> Counter[Place]:

@@ -158,6 +158,6 @@ def _is_second_pass(query: Answered, ways: _Ways, source: Value) -> bool:
 
 def _route(query: Answered, path: list[Value]) -> str:
     layers = [f"`{each}`" for each in dict.fromkeys(filter(None, map(query.layers.get, path)))]
-    if len(layers) > 4:
+    if len(layers) > limits.LISTED + 1:
         layers[2:-1] = ["..."]
     return " -> ".join(layers) or (spelled(path[0]) if path else "nothing more")

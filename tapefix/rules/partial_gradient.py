@@ -42,6 +42,7 @@ There is no finding, except under `--strict`, where the value fits an idiom. `--
 | `sampled-action` | was drawn from the policy | `policy.log_prob(policy.sample().numpy())` |
 | `resampled` | is a distribution that points are drawn from | `np.interp(u, np.cumsum(p.numpy()), t)` |
 | `perturbation` | is a gradient that moves an input | `model(x + 0.1 * slope.numpy())` |
+| `newton-step` | is a solver's root, corrected by one live step | `root - f(root, w) / slope` |
 | `separate-pass` | comes from a forward pass of its own | `student * teacher(x).numpy()` |
 | `carried-state` | is state for the next step | `state = tf.constant(state.numpy())` |
 | `refreshed` | is computed every so many steps, and kept | `if step % 10 == 0: scale = np.std(z)` |

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Collection, Iterable
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 from operator import attrgetter
 
 from tapefix import limits
@@ -66,12 +68,9 @@ class Paths:
             self.target = written
         distinct = dict.fromkeys(source.value.origin for source in query.sources or ())
         self.sources = {value: 2 << i for i, value in enumerate(distinct)}
-        self.inputs: dict[Value, list[Link]] = {}
-        self.users: dict[Value, list[Link]] = {self.target: []}
-        self._collect()
-        self.nodes = sorted(self.inputs, key=attrgetter("id"))
+        is_whole = self._collect(self._horizon() if surest is Basis.NAMED else 0)
         for basis in list(Basis)[surest:]:
-            self.basis = basis
+            self.basis, is_whole = basis, is_whole or (basis is not Basis.NAMED and self._collect(0))
             self.origins = self._origins()
             self.depends = self._spread_by(frozenset(Step))
             if self.depends[self.target] or basis is Basis.UNDEFINED:
@@ -96,13 +95,23 @@ class Paths:
             or (value.symbolic and tape.implicit)
         ) and tape not in context.paused
 
-    def _collect(self) -> None:
-        pending = [self.target]
+    def _horizon(self) -> int:
+        """A moment before which no value was recorded, and none can depend on a source."""
+        tape = self.query.tape
+        if self.query.sources is None or tape.escaped or self.moved:
+            return 0
+        return min([tape.opened, *(value.id for each in self.sources for value in stand_ins(each, ()))])
+
+    def _collect(self, horizon: int) -> bool:
+        """Find the ancestors, but of those before a horizon only the nearest. Says whether that was all."""
+        self.inputs: dict[Value, list[Link]] = {}
+        self.users: dict[Value, list[Link]] = {self.target: []}
+        pending, early, left = [self.target], deque[Value](), limits.EARLY_VALUES
         # A source that one arm of a branch makes from the other arm's source starts afresh.
         arms = (edge.value for each in self.sources if each.op is Op.JOIN for edge in each.edges)
         fresh = {value for value in arms if value.op is Op.WRAP and value.same is None}
-        while pending:
-            value = pending.pop()
+        while pending or (early and (left := left - 1)):
+            value = pending.pop() if pending else early.popleft()
             links = self.inputs[value] = []
             recorded = self.recorded(value)
             is_variable = value.kind is Kind.VARIABLE and value.op is not Op.JOIN
@@ -117,9 +126,12 @@ class Paths:
                 links.append(link)
                 if (others := self.users.get(edge.value)) is None:
                     self.users[edge.value] = [link]
-                    pending.append(edge.value)
+                    (early if edge.value.id < horizon else pending).append(edge.value)
                 else:
                     others.append(link)
+        self.inputs.update((value, []) for value in early)
+        self.nodes = sorted(self.inputs, key=attrgetter("id"))
+        return not early
 
     def _after_repair(self, value: Value, operand: Value, step: Step) -> Step:
         """What a step does once the arrays on the way are tensors. Only `float()` of one is a new cut."""
@@ -224,20 +236,16 @@ class Paths:
 
     def ancestors(self, start: Iterable[Value], follows: Follows) -> set[Value]:
         """Some values, and those that reach them along the links that are followed."""
-        return set(self.nearby(start, follows, len(self.inputs)))
+        return set(self._back(start, follows))
 
     def nearby(
         self, start: Iterable[Value], follows: Follows, most: int = limits.NEARBY_VALUES
     ) -> list[Value]:
         """The nearest of the `ancestors`, in order of distance."""
-        found = list(dict.fromkeys(start))
-        seen = set(found)
-        for value in found:
-            for link in self.inputs[value] if len(found) < most else ():
-                if link.operand not in seen and follows(link):
-                    seen.add(link.operand)
-                    found.append(link.operand)
-        return found
+        return list(islice(self._back(start, follows), most))
+
+    def _back(self, start: Iterable[Value], follows: Follows) -> Iterator[Value]:
+        return reachable(start, lambda value: [link.operand for link in self.inputs[value] if follows(link)])
 
     def carries(self, link: Link) -> bool:
         """Whether a source's gradient surely passes along a link as the code stands."""

@@ -24,6 +24,7 @@ OF_A_USE = (
     inputs.sampled_action,
     inputs.resampled,
     inputs.perturbation,
+    inputs.newton_step,
     targets.separate_pass,
     inputs.carried_state,
     inputs.refreshed,

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import ast
+from itertools import islice
 
+from tapefix import limits
 from tapefix.graph.values import Op, Role, Value
+from tapefix.graph.walks import reachable
 from tapefix.mapping.tags import Tag
 from tapefix.verdicts import passes
 from tapefix.verdicts.idioms.idiom import idiom
 from tapefix.verdicts.intent import DENSITIES, Use, compares
-from tapefix.verdicts.steps import Step, only_moves, operation
+from tapefix.verdicts.steps import Step, only_moves, operation, unconverted
 from tapefix.verdicts.trails import Trail
 
 _INVERSIONS = (("interp", "xp"), ("searchsorted", "a"), ("digitize", "bins"))
@@ -136,3 +139,32 @@ def unseen_use(use: Use) -> bool:
     """The same call is also handed a live value."""
     beside = any(link.edge.role is not Role.WEIGHTS for link in use.live_links)
     return use.detaches_one_tensor and use.step.op is Op.OPAQUE and beside
+
+
+@idiom(
+    "newton-step",
+    "it is a solver's root, whose gradient comes from one Newton step",
+    "from scipy.optimize import fsolve\nw0 = w.numpy()\n"
+    "root = fsolve(lambda u: u**3 + w0 * u - 1, np.ones(3))\n"
+    "loss = tf.reduce_sum(tf.sin(root - (root**3 + w * root - 1) / (3 * root**2 + w0)))",
+    firm=True,
+)
+def newton_step(use: Use) -> bool:
+    """By the implicit function theorem, `root - f(root, w) / slope` has the gradient of the root itself."""
+    paths = use.paths
+
+    def solutions(value: Value) -> set[Value]:
+        before = paths.nearby([value], lambda link: link.step is not Step.FOREIGN)
+        return {each for each in before if any(link.step is Step.FOREIGN for link in paths.inputs[each])}
+
+    def corrects(step: Value, roots: set[Value]) -> bool:
+        if Tag.SUBTRACT not in step.tags or len(step.edges) != 2:
+            return False
+        start, quotient = unconverted(step.subject.value), unconverted(step.other.value)
+        if Tag.DIVIDE not in quotient.tags or not paths.live.get(quotient.subject.value):
+            return False
+        return start in roots and start in solutions(quotient.subject.value)
+
+    roots = solutions(use.link.operand)
+    later = reachable([use.step] if roots else [], lambda value: (link.user for link in paths.users[value]))
+    return any(corrects(step, roots) for step in islice(later, limits.NEARBY_VALUES))
