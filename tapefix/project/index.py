@@ -56,6 +56,12 @@ class Project:
         self._mentions: dict[tuple[Path, str], list[Path]] = {}
         self._spellings: dict[tuple[Path, str], list[str]] = {}
 
+    @classmethod
+    def of_a_run(cls, workspace: Workspace, config: Config) -> Project:
+        """For reading the files that ran. Outside a project the folder may be a home, so is not searched."""
+        root = config.root or Path.cwd()
+        return cls(root, workspace, config, None if config.root else root)
+
     @cached_property
     def files(self) -> Sequence[Path]:
         """Every Python file and notebook of the project."""

@@ -194,6 +194,10 @@ class Module:
         """What some code means in a library, by whatever alias, or else its `dotted` name."""
         return aliases.resolve(self, aliases.parts_of(code), set()) or self.dotted(code)
 
+    def callee(self, node: ast.AST | None) -> str:
+        """The last name of what a call calls, as its library spells it, or "" for anything else."""
+        return self.imported(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else ""
+
     def dotted(self, code: ast.expr) -> str:
         """The dotted name that some code spells, with the import behind its first name resolved."""
         first, *rest = aliases.parts_of(code)

@@ -90,7 +90,7 @@ def _role(frame: Frame, use: ast.expr) -> str:
             return "number"
         case ast.Call(ast.Attribute(attr="reshape")):
             return "shape"
-        case ast.Call(function, [_], []) if frame.module.imported(function).rpartition(".")[2] in _MAKERS:
+        case ast.Call(_, [_], []) as call if frame.module.callee(call) in _MAKERS:
             return "shape"
     return "else"
 

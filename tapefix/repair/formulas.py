@@ -6,16 +6,17 @@ import ast
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from tapefix.verdicts.measured.run import callee
+from tapefix.project import Module, scopes
 
+Assignment = ast.Assign | ast.AnnAssign
 _ALIASES = {"sum": "reduce_sum"}
 
 
 class Scope:
     """The function, or the module, that holds a node."""
 
-    def __init__(self, tree: ast.Module, node: ast.AST) -> None:
-        self._parents = {child: parent for parent in ast.walk(tree) for child in ast.iter_child_nodes(parent)}
+    def __init__(self, module: Module, node: ast.AST) -> None:
+        self.module, self._parents = module, module.parents
         kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.Module
         self.root = next(each for each in self.around(node) if isinstance(each, kinds))
 
@@ -41,12 +42,12 @@ class Scope:
         is_in_order = end in suite and suite.index(start) <= suite.index(end)
         return suite[suite.index(start) : suite.index(end)] if is_in_order else None
 
-    def assignment(self, name: ast.expr) -> ast.Assign | None:
+    def assignment(self, name: ast.expr) -> Assignment | None:
         """The plain assignment that gives a name the value that it has here."""
         if not isinstance(name, ast.Name):
             return None
         for each in ast.walk(self.root):
-            if isinstance(each, ast.Assign) and [ast.unparse(t) for t in each.targets] == [name.id]:
+            if isinstance(each, Assignment) and name_given(each) == name.id:
                 since = self.between(each, name)
                 if since and name.id not in _bound(since[1:]):
                     return each
@@ -59,6 +60,12 @@ class Scope:
             ast.unparse(each) for each in ast.walk(expression) if isinstance(each, ast.Name | ast.Attribute)
         }
         return since is not None and names.isdisjoint(_bound(since))
+
+
+def name_given(statement: ast.stmt) -> str:
+    """The one name that a statement assigns to, or nothing."""
+    target = scopes.assignee(statement)
+    return target.id if isinstance(target, ast.Name) else ""
 
 
 def _bound(statements: list[ast.stmt]) -> set[str]:
@@ -78,7 +85,7 @@ class Match:
     holes: dict[str, ast.expr] = field(default_factory=dict)
     rest: list[ast.expr | ast.keyword] = field(default_factory=list)
     parts: list[ast.AST] = field(default_factory=list)
-    named: dict[ast.expr, ast.Assign] = field(default_factory=dict)
+    named: dict[ast.expr, Assignment] = field(default_factory=dict)
 
 
 def match(pattern: str, node: ast.expr, scope: Scope, is_library: Callable[[ast.Call], bool]) -> Match | None:
@@ -90,7 +97,7 @@ def match(pattern: str, node: ast.expr, scope: Scope, is_library: Callable[[ast.
             return ast.dump(found.holes.setdefault(want.id, got)) == ast.dump(got)
         if isinstance(want, ast.Constant):
             return isinstance(got, ast.Constant) and got.value == want.value
-        if assignment := scope.assignment(got):
+        if (assignment := scope.assignment(got)) and assignment.value:
             found.named[got] = assignment
             return fits(want, assignment.value)
         found.parts.append(got)
@@ -102,7 +109,8 @@ def match(pattern: str, node: ast.expr, scope: Scope, is_library: Callable[[ast.
             return fits(want.left, left) and fits(want.right, right)
         if not isinstance(want, ast.Call) or not isinstance(got, ast.Call) or not got.args:
             return False
-        if _ALIASES.get(callee(got), callee(got)) != callee(want) or not is_library(got):
+        name = scope.module.callee(got)
+        if _ALIASES.get(name, name) != scopes.last_name(want.func) or not is_library(got):
             return False
         rest: list[ast.expr | ast.keyword] = [*got.args[1:], *got.keywords]
         found.rest += rest

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from tapefix import limits
 from tapefix.project import Module
 from tapefix.repair.changes import Change, Define, Delete, Insert, Replace, Wrap
-from tapefix.repair.formulas import Match, Scope, match
+from tapefix.repair.formulas import Match, Scope, match, name_given
 from tapefix.repair.guarding import defines
 from tapefix.verdicts.measured.origins import ELEMENTWISE, Cause, Origin
-from tapefix.verdicts.measured.run import Run, Snapshot, Value, callee, writes
+from tapefix.verdicts.measured.run import Run, Snapshot, Value, writes
 
 _FORMULAS = {
     "log(1 + exp(X))": "tf.nn.softplus({X})",
@@ -64,11 +64,10 @@ class Proposal(NamedTuple):
 
 def propose(run: Run, snapshot: Snapshot, origin: Origin) -> Proposal | None:
     """The repair of one origin, if it has one."""
-    node, span = run.node(origin.value), origin.value.site.span
-    source = span and run.source(span)
-    if node is None or not source or origin.cause is Cause.DIVERGENCE:
+    node, module = run.node(origin.value), run.module(origin.value.site.span)
+    if node is None or module is None or origin.cause is Cause.DIVERGENCE:
         return None
-    proposal = next(_Planner(run, snapshot, origin, node, Module(source)).proposals(), None)
+    proposal = next(_Planner(run, snapshot, origin, node, module).proposals(), None)
     if proposal is None:
         return None
     templates = " ".join(each.template for each in proposal.changes if isinstance(each, Replace))
@@ -80,7 +79,7 @@ class _Planner:
         self, run: Run, snapshot: Snapshot, origin: Origin, node: ast.expr | ast.AugAssign, module: Module
     ) -> None:
         self.run, self.snapshot, self.origin, self.node = run, snapshot, origin, node
-        self.scope = Scope(module.tree, node)
+        self.module, self.scope = module, Scope(module, node)
         self.value, self.operands = origin.value, origin.spot.operands
         is_tensorflow = isinstance(node, ast.Call) and module.imported(node.func).startswith("tensorflow.")
         self.guess = "" if is_tensorflow else "this line is given nothing but TensorFlow's tensors"
@@ -88,7 +87,7 @@ class _Planner:
     def proposals(self) -> Iterator[Proposal]:
         if self.origin.cause is Cause.DATA:
             yield from self._smaller_constant()
-        elif writes(self.node, self.value.op):
+        elif writes(self.module, self.node, self.value.op):
             yield from self._formulas()
             yield from self._inner_where()
             yield from self._guarded() if self.origin.cause is not Cause.OVERFLOW else self._saturated()
@@ -118,7 +117,7 @@ class _Planner:
         ]
 
         def is_library(call: ast.Call) -> bool:
-            return any(writes(call, value.op) and self.run.node(value) is call for value in near)
+            return any(writes(self.module, call, each.op) and self.run.node(each) is call for each in near)
 
         for node in ast.walk(self.scope.root):
             for pattern, form in _FORMULAS.items() if isinstance(node, ast.Call | ast.BinOp) else ():
@@ -137,7 +136,7 @@ class _Planner:
             holes["axis"] = axis
         template = form.replace("...", _passed_on(found.rest, holes))
         for assignment in dict.fromkeys(found.named.values()):
-            reads = self.scope.reads(ast.unparse(assignment.targets[0]))
+            reads = self.scope.reads(name_given(assignment))
             if all(
                 each in found.named or self.scope.assignment(each) not in (assignment, None) for each in reads
             ):
@@ -150,7 +149,7 @@ class _Planner:
             if home is self.scope.statement(node):
                 continue
             is_moved = Delete(home) in changes
-            if self.scope.is_same(part, home, node) and (is_moved or _is_pure(part)):
+            if self.scope.is_same(part, home, node) and (is_moved or _is_pure(self.module, part)):
                 template = template.replace(f"({{{key}}}", f"({ast.unparse(part)}")
                 template = template.replace(f"{{{key}}}", _text(holes.pop(key)))
             elif key == "X" and not is_moved and not self.scope.reads("logits"):
@@ -175,7 +174,7 @@ class _Planner:
             return
         select, branch = origin.select
         where, operand = self.run.node(select), self.value.inputs[origin.operand]
-        if callee(where) != "where" or not isinstance(where, ast.Call) or len(where.args) != 3:
+        if self.module.callee(where) != "where" or not isinstance(where, ast.Call) or len(where.args) != 3:
             return
         if select.inputs[0].shape != operand.shape or not self._only_feeds(select, branch, where):
             return
@@ -183,8 +182,8 @@ class _Planner:
         if not self.scope.is_same(condition, self.node, where) and (
             later := self.scope.assignment(condition)
         ):
-            condition = later.value
-        if not _is_pure(condition) or not self.scope.is_same(condition, self.node, where):
+            condition = later.value or condition
+        if not _is_pure(self.module, condition) or not self.scope.is_same(condition, self.node, where):
             return
         needs_one = self.value.op in ("Log", "Sqrt", "Rsqrt", "RealDiv") or (
             self.value.op,
@@ -208,10 +207,8 @@ class _Planner:
             if where.args[branch] in self.scope.around(node):
                 return True
             home = self.scope.statement(node)
-            if not isinstance(home, ast.Assign) or not isinstance(home.targets[0], ast.Name):
-                return False
-            reads = [each for each in self.scope.reads(home.targets[0].id) if each.lineno > home.lineno]
-            return len(home.targets) == 1 and bool(reads) and all(map(feeds, reads))
+            reads = [each for each in self.scope.reads(name_given(home)) if each.lineno > home.lineno]
+            return bool(reads) and all(map(feeds, reads))
 
         return feeds(self.node)
 
@@ -220,7 +217,7 @@ class _Planner:
         keywords = node.keywords if isinstance(node, ast.Call) else []
         if not arguments or any(each.arg not in ("axis", "keepdims") for each in keywords):
             return
-        holes, name = {"x": arguments[0]}, _GUARDED.get(callee(node).replace("arc", "a"), "")
+        holes, name = {"x": arguments[0]}, _GUARDED.get(self.module.callee(node).replace("arc", "a"), "")
         rest, (low, high) = _passed_on([*arguments[1:], *keywords], holes), self.operands[0]
         first, guess = "{x}", self.guess
         if op == "Pow" and (low, high) == (0, 0) and self.operands[1].low > 0:
@@ -279,12 +276,12 @@ def _passed_on(rest: Sequence[ast.expr | ast.keyword], holes: dict[str, ast.expr
     return "".join(parts)
 
 
-def _is_pure(expression: ast.expr) -> bool:
+def _is_pure(module: Module, expression: ast.expr) -> bool:
     """Whether an expression is cheap, and may be evaluated once more."""
     impure = ast.NamedExpr | ast.Await | ast.Yield | ast.Lambda | ast.Dict | ast.Set | ast.JoinedStr
     nodes = list(ast.walk(expression))
     calls = (node for node in nodes if isinstance(node, ast.Call))
-    return all(callee(call) in _PURE for call in calls) and not any(
+    return all(module.callee(call) in _PURE for call in calls) and not any(
         isinstance(node, impure) for node in nodes
     )
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tapefix.findings import Finding, Span
+from tapefix.project import Module
 from tapefix.project.scopes import last_name
 from tapefix.sources import Source
 from tapefix.sources.cell_order import defined_by
@@ -29,7 +30,7 @@ class Detach(NamedTuple):
 
 def undone_detaches(before: Source, after: Source, repaired: Sequence[Finding]) -> list[Detach]:
     """Those that the new text lacks, and those that a repair goes around with a twin function."""
-    old, new = _detaches(before.tree), _detaches(after.tree)
+    old, new = _detaches(Module(before)), _detaches(Module(after))
     aliases = (
         each for text in (before, after) for each in ast.walk(text.tree) if isinstance(each, ast.alias)
     )
@@ -48,19 +49,19 @@ def _lines(source: Source) -> list[bytes]:
     return source.text.encode().splitlines()  # unlike text, bytes are split only where Python splits
 
 
-def _detaches(tree: ast.Module) -> list[ast.Call]:
-    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
-    return [call for call in calls if isinstance(_operand(call), ast.expr)]
+def _detaches(module: Module) -> list[ast.Call]:
+    calls = (node for node in ast.walk(module.tree) if isinstance(node, ast.Call))
+    return [call for call in calls if _operand(call, module.callee(call))]
 
 
-def _operand(call: ast.Call) -> ast.expr | None:
+def _operand(call: ast.Call, name: str) -> ast.expr | None:
     """What a call detaches. An array that is made of a list only gathers its values."""
-    if last_name(call.func) in _METHODS and isinstance(call.func, ast.Attribute) and not call.args:
+    if name in _METHODS and isinstance(call.func, ast.Attribute) and not call.args:
         return call.func.value
-    if last_name(call.func) in _FUNCTIONS and call.args:
+    if name in _FUNCTIONS and call.args:
         operand = call.args[0]
         # `tf.constant(np.sum(w))` only brings back what had left already.
-        returns = last_name(call.func) == "constant" and not isinstance(operand, ast.Name | ast.Attribute)
+        returns = name == "constant" and not isinstance(operand, ast.Name | ast.Attribute)
         if not returns and not isinstance(operand, ast.Constant | ast.List | ast.Tuple | ast.ListComp):
             return operand
     return None

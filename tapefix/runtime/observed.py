@@ -10,6 +10,7 @@ from tapefix import limits
 from tapefix.config import Config
 from tapefix.driver.running_notebook import RunningNotebook
 from tapefix.findings import Finding, Remark, Report
+from tapefix.project import Project
 from tapefix.report.display import count
 from tapefix.report.layers import Gradient, Health, Weight
 from tapefix.rules import broadcast_loss, non_finite_gradient, untrained_variable, zero_gradient
@@ -73,9 +74,10 @@ def judge(
     results: Mapping[str, Any], config: Config, workspace: Workspace, *, final: bool = True
 ) -> Observed:
     """The findings that settings and ignore comments let through; unless `final`, only the settled ones."""
-    run = Run(results, workspace)
+    project = Project.of_a_run(workspace, config)
+    run = Run(results, project)
     trained = set(results.get("trained", ())) if final else None
-    judged = judge_records(records_in(results).values(), trained, config, workspace)
+    judged = judge_records(records_in(results).values(), trained, project)
     crash = results.get("exception") and explain_crash(results["exception"])
     seen = [*judged.findings, *([crash] if crash else [])]
     measured = [*non_finite_gradient.observe(run, final=final), *broadcast_loss.observe(run)]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from tapefix.config import Config
 from tapefix.findings import Finding, Position, Span, TapefixError
+from tapefix.project import Project
 from tapefix.report.display import count, paint, place, printable
 from tapefix.report.terminal import emit, wants_color
 from tapefix.rules import CUTS, TIDYING
@@ -129,7 +130,7 @@ def _still_found(measurement: Measurement | None, pending: Pending) -> list[Find
     if measurement is None or measurement["record"] is None:
         return []
     workspace = Workspace().with_sources(source for _, source in pending.changes)
-    judged = judge_records([measurement["record"]], (), Config(), workspace)
+    judged = judge_records([measurement["record"]], (), Project.of_a_run(workspace, Config()))
     # A term behind an obstacle was not the repair's to restore.
     return [each for each in judged.findings if each.code in CUTS or each not in judged.presumed]
 

@@ -109,6 +109,17 @@ def test_a_repair_keeps_every_finite_value_and_gradient(expression, values, form
             np.testing.assert_allclose(got[np.isfinite(before)], before[np.isfinite(before)], 1e-5, 1e-6)
 
 
+def test_a_formula_is_repaired_under_other_names(observe):
+    seen = observe(
+        "from tensorflow.math import log as ln\ngrow = tf.exp\nx = tf.Variable([0.5, 200.0])\n"
+        "with tf.GradientTape() as tape:\n    more: tf.Tensor = 1 + grow(x)\n    loss = ln(more)\n"
+        "grads = tape.gradient(loss, x)\n"
+    )
+    [fix] = {finding.fix for finding in seen.findings}
+    [(_, repaired)] = Workspace().edited(fix.edits)
+    assert "loss = tf.nn.softplus(x)" in repaired.text
+
+
 LATE = """
 frames = np.random.rand(60, 4, 3).astype("float32")
 frames[41, 2] = 0

@@ -256,6 +256,7 @@ def test_only_what_was_measured_is_confirmed(tmp_path, monkeypatch):
         ("y = np.exp(x)", "y = tf.exp(x)", []),
         ("y = np.exp(x.numpy() - float(b))", "y = tf.exp(x - b)", ["x.numpy()", "float(b)"]),
         ("y = np.exp(np.array(x)) * w.numpy()", "y = tf.exp(x) * w.numpy()", ["np.array(x)"]),
+        ("copied = np.array\ny = np.exp(copied(x))", "copied = np.array\ny = tf.exp(x)", ["copied(x)"]),
         ("y = np.array([a, b])", "y = tf.stack([a, b])", []),
         ("y = x * float(np.max(x))", "y = x * float(tf.reduce_max(x))", []),
         ("y = x * float(onp.max(x))", "y = x * float(flow.reduce_max(x))", []),

@@ -13,7 +13,6 @@ from tapefix.interpreter.machine import Machine
 from tapefix.mapping import Entry
 from tapefix.mapping.operands import Effect
 from tapefix.mapping.tags import Tag
-from tapefix.project.scopes import last_name
 from tapefix.verdicts.measured.run import Facts
 
 CONSTANTS = frozenset({"constant", "Const"})
@@ -91,7 +90,7 @@ class Calls:
         if not others and (entry := table.lookup(f"tensorflow.{name}")):
             return entry
         is_score = any(re.match(r"Log(?!ical)|.*CrossEntropy", each) for each in names)
-        name = "log_prob" if is_score else last_name(function) if function else ""
+        name = "log_prob" if is_score else self._m.frame.module.callee(code)
         return Entry(f"tensorflow.{name}", {"host": False, "effect": "live"}, listed=False)
 
     def _layer(self, callee: tuple[int, str], edges: list[Edge], code: ast.AST, dtype: str | None) -> Value:

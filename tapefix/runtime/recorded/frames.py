@@ -67,7 +67,7 @@ class Frames:
         steps = (
             each for each in (*parts, statement) if isinstance(each, (ast.Call, ast.BinOp, ast.AugAssign))
         )
-        fitting = [each for each in steps if op and writes(each, op)]
+        fitting = [each for each in steps if op and writes(module, each, op)]
         if exact and not (isinstance(exact[0], ast.stmt) and isinstance(statement, (ast.Assign, ast.Return))):
             return module, exact[0]
         # A method that is called on a later line than its object is placed from its name on.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from tapefix import rules
 from tapefix.config import Config
@@ -21,7 +20,6 @@ from tapefix.project import Project
 from tapefix.rules import disconnected
 from tapefix.runtime.recorded.building import Unplaced, build
 from tapefix.runtime.recorded.frames import Frames
-from tapefix.sources import Workspace
 from tapefix.verdicts.breaks import Harm
 from tapefix.verdicts.diagnosis import Diagnosis, remark_on, spelled, target_of
 from tapefix.verdicts.judgement import Judgement, judge
@@ -48,16 +46,14 @@ class Judged:
     gaps: list[Remark] = field(default_factory=list)
 
 
-def judge_records(
-    records: Iterable[Facts], trained: Collection[int] | None, config: Config, workspace: Workspace
-) -> Judged:
+def judge_records(records: Iterable[Facts], trained: Collection[int] | None, project: Project) -> Judged:
     """One finding for each rule and line.
 
     `trained` are the variables that got a gradient from any tape. While the program runs that is not known,
     and there are only the findings that nothing can withdraw.
     """
     judged, records = Judged(), list(records)
-    project = Project(config.root or Path.cwd(), workspace, config)
+    config = project.config
     frames, table = Frames(project), load_table(config.mappings)
     # What ran just before a late tape is not known, and may be why a source seems unrelated.
     timely = [_place(record) for record in records if not record["late"]]

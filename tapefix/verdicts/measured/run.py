@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 from tapefix.findings import Position, Related, Span
 from tapefix.graph.walks import reachable
-from tapefix.project.scopes import last_name
-from tapefix.sources import Source, Unreadable, Workspace
+from tapefix.project import Module, Project
 
 Facts = Mapping[str, Any]
 READS = frozenset({"ReadVariableOp", "ResourceGather", "ResourceGatherNd"})
@@ -52,11 +51,6 @@ _COMPOSITES = frozenset({"norm", "reduce_std", "std"})  # of which the operation
 def to_span(place: Facts) -> Span:
     """A place of the probe's as a span."""
     return Span(Path(place["path"]).absolute(), Position(*place["start"]), Position(*place["end"]))
-
-
-def callee(node: ast.AST | None) -> str:
-    """The last name of what a call calls, or "" for anything else."""
-    return last_name(node.func) if isinstance(node, ast.Call) else ""
 
 
 class Range(NamedTuple):
@@ -251,7 +245,7 @@ class Series:
 class Run:
     """Every series of a run, with the code that ran."""
 
-    def __init__(self, results: Facts, workspace: Workspace) -> None:
+    def __init__(self, results: Facts, project: Project) -> None:
         taken = results.get("snapshots", ())
         self.series = [
             Series(facts, [Snapshot(each) for each in taken if each["series"] == index])
@@ -260,30 +254,26 @@ class Run:
         self.taken: set[int] = set(results.get("taken", ()))
         self.changed: set[int] = set(results.get("changed", ()))
         self.losses_read: bool = results.get("losses_read", False)
-        self.workspace = workspace
+        self._project, self.workspace = project, project.workspace
 
-    def source(self, span: Span) -> Source | None:
+    def module(self, span: Span | None) -> Module | None:
         """The file of a span, if it can be read and parsed."""
-        try:
-            source = self.workspace.source(span.path)
-            return source if source.tree else None
-        except Unreadable:
-            return None
+        return self._project.module(span.path) if span else None
 
     def node(self, value: Value) -> ast.Call | ast.BinOp | ast.AugAssign | None:
         """The code that made a value, if there is no doubt about it."""
         span = None if value.site.layer_made else value.site.span
-        source = span and self.source(span)
-        if not span or not source:
+        if not span or not (module := self.module(span)):
             return None
-        row, nodes = span.start.row, ast.walk(source.tree)
+        source, row, nodes = module.source, span.start.row, ast.walk(module.tree)
         holding = [n for n in nodes if isinstance(n, ast.stmt) and n.lineno <= row <= (n.end_lineno or 0)]
         parts = ast.walk(holding[-1]) if holding else ()
         candidates = [n for n in parts if isinstance(n, ast.Call | ast.BinOp | ast.AugAssign)]
         if exact := [node for node in candidates if source.span(node) == span]:
             return exact[0]
         # Before Python 3.11 only the line is known, and the order in which its operations ran.
-        fitting = sorted((n for n in candidates if writes(n, value.op)), key=lambda n: source.span(n).end)
+        fitting = [node for node in candidates if writes(module, node, value.op)]
+        fitting.sort(key=lambda node: source.span(node).end)
         if len(fitting) == len(value.alike) and all(isinstance(node, ast.Call) for node in fitting):
             return fitting[value.alike.index(value)]
         return fitting[0] if len(fitting) == 1 else None
@@ -296,20 +286,20 @@ class Run:
     def spelled(self, value: Value) -> str:
         """The operation that made a value, in the user's words as far as they have any for it."""
         node, word = self.node(value), _SPELLINGS.get(value.op, (f"`{value.op}`",))[0]
-        if value.site.layer and (node is None or not writes(node, value.op)):
+        module = self.module(value.site.span)
+        is_written = module is not None and node is not None and writes(module, node, value.op)
+        if value.site.layer and not is_written:
             return f"the {word} in layer `{value.site.layer}`"
-        if not isinstance(node, ast.Call):
+        if module is None or not isinstance(node, ast.Call):
             return f"the {word}"
-        name = ast.unparse(node.func)
-        name = f"`{name if len(name) <= 50 else callee(node) or 'this call'}`"
-        return name if _is_its_own(node, value) else f"the {word} in {name}"
+        name, last = ast.unparse(node.func), module.callee(node)
+        name = f"`{name if len(name) <= 50 else last or 'this call'}`"
+        return name if is_written and last not in _COMPOSITES else f"the {word} in {name}"
 
 
-def writes(node: ast.AST, op: str) -> bool:
+def writes(module: Module, node: ast.AST, op: str) -> bool:
     """Whether a call or an operator is a way to write an operation."""
     _, operator, names = _SPELLINGS.get(op, ("", None, op.lower()))
-    return callee(node) in names.split() if isinstance(node, ast.Call) else type(vars(node)["op"]) is operator
-
-
-def _is_its_own(node: ast.AST, value: Value) -> bool:
-    return writes(node, value.op) and callee(node) not in _COMPOSITES
+    if isinstance(node, ast.Call):
+        return module.callee(node) in names.split()
+    return type(vars(node)["op"]) is operator
