@@ -72,6 +72,7 @@ def changes_floats(project: Project, homes: Collection[Path], run: Collection[Pa
     folders = {folder for path in homes for folder in path.parents}
     nearest = {path.parent: path for path in homes}.values()
     project.asked.update(_FLOATS)
-    paths = {path for word in _FLOATS for near in nearest for path in project.mentioning(word, near)}
-    modules = (project.module(path) for path in sorted(paths) if path in run or path.parent in folders)
+    paths = {path for word in _FLOATS for home in nearest for path in project.mentioning(word, home)}
+    near = (path for path in sorted(paths) if path in run or path.parent in folders)
+    modules = (project.module(path) for path in near if not all(project.runs_apart(path, h) for h in homes))
     return any(module is not None and _changes(module, _FLOATS, "float32") for module in modules)

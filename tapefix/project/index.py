@@ -16,6 +16,17 @@ from tapefix.sources import Source, Unreadable, Workspace
 
 # A file of the user's with one of these names is far more often a namesake than the library itself.
 _LIBRARIES = frozenset({"tensorflow", "numpy", "keras", "tf_keras", "scipy", "math", "sklearn"})
+_RUNNING_BY_NAME = (
+    "importlib",
+    "__import__",
+    "runpy",
+    "pydoc",
+    "pkgutil",
+    "exec(",
+    "%run",
+    "hydra",
+    "pickle",
+)
 _LAST = chr(sys.maxunicode)
 _METHOD = re.compile(rb"def(?<=[ \t]def)\s+(\w+)\s*\(")
 # Names that so many library objects have that a namesake in the project proves nothing.
@@ -296,6 +307,13 @@ class Project:
             self._runs_code[path] = imports.may_run_code(path, data), b"__main__" in data
         runs_code, has_guard = self._runs_code[path]
         return runs_code and (has_guard or not self.imports.importers(path))
+
+    def runs_apart(self, script: Path, path: Path) -> bool:
+        """Whether a file is a script that nothing imports, and that has no way to run another file."""
+        if script in self.imports.users(path) or self.imports.importers(script) or not self.is_script(script):
+            return False
+        program = imports.closure([script], self.imports.targets)
+        return not any(self.holds(each, word) for each in program for word in _RUNNING_BY_NAME)
 
     def defining(self, method: str, near: Path) -> list[Path]:
         """The nearest files that define a method with that telling name; several if they are equally near."""

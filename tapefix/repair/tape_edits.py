@@ -139,13 +139,14 @@ def reattach(diagnosis: Diagnosis) -> Edits:
             raise NoRepair("the update is not a plain assignment")
         return [(value.frame.module, Replace(statement, "{w}.assign({new})", {"w": name, "new": update}))]
     whole, copy = value.subject, source.expr
-    if not isinstance(call, ast.Call) or copy is not value.node or copy not in call.args[1:2]:
+    given = [*call.args, *(each.value for each in call.keywords)] if isinstance(call, ast.Call) else []
+    if not isinstance(call, ast.Call) or copy is not value.node or copy not in given:
         raise NoRepair("the copy is made somewhere else than in the call")
     if copy is None or whole.expr is None or whole.value.origin not in judgement.paths.inputs:
         raise NoRepair("the target does not come from what was copied")
-    plain = len(call.args) == 2 and not call.keywords and judgement.query.request is Request.GRADIENT
-    if plain and isinstance(copy, ast.Subscript):
-        holes = {"ask": call.func, "target": call.args[0], "whole": whole.expr, "index": copy.slice}
+    target, plain = judgement.query.target_expr, judgement.query.request is Request.GRADIENT
+    if plain and target and set(given) == {target, copy} and isinstance(copy, ast.Subscript):
+        holes = {"ask": call.func, "target": target, "whole": whole.expr, "index": copy.slice}
         gradient = "{ask}({target}, {whole})"
         # After `tf.gather` the gradient comes as `IndexedSlices`, which cannot be sliced.
         if any(link.user.function.endswith(_GATHERS) for link in judgement.paths.users[whole.value.origin]):

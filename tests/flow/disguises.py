@@ -32,6 +32,18 @@ if __name__ == "__main__": network.trainable_variables, tf.stop_gradient(x), reg
     def predict_step(self): with tf.GradientTape() as tape: import_module(name)
 '''
 """
+OTHER_EXPERIMENT = """
+import tensorflow as tf
+
+class Stump:
+    def predict(self, x): return x > 0
+    def get_weights(self): return []
+
+if __name__ == "__main__":
+    tf.config.run_functions_eagerly(True)
+    tf.keras.backend.set_floatx("float64")
+    print(Stump().predict(1))
+"""
 
 
 def findings(files, disguise=None):
@@ -237,8 +249,34 @@ def temporaries(trees):
                 return [*split(ast.Assign([outer.args[0]], inner, lineno=statement.lineno)), statement]
         return [statement]
 
+    _split_statements(trees, split)
+
+
+def tape_made_first(trees):
+    """`tape = tf.GradientTape()` stands before `with tape:`, and `gradient` gets its arguments by name."""
+
+    def split(statement):
+        match statement:
+            case ast.With([ast.withitem(ast.Call(function) as made, ast.Name() as name) as item]):
+                if ast.unparse(function).endswith("GradientTape"):
+                    item.context_expr, item.optional_vars = name, None
+                    return [ast.Assign([name], made, lineno=statement.lineno), statement]
+        return [statement]
+
+    _split_statements(trees, split)
+    for call in _nodes(trees, ast.Call):
+        if ast.unparse(call.func).endswith("tape.gradient") and len(call.args) == 2:
+            call.keywords[:0], call.args = map(ast.keyword, ("target", "sources"), call.args), []
+
+
+def _split_statements(trees, split):
     for block in _nodes(trees, ast.Module, ast.FunctionDef, ast.With, ast.For, ast.If):
         block.body = [each for statement in block.body for each in split(statement)]
+
+
+def another_experiment(trees):
+    """A script stands beside it that has other settings and namesakes, and that shares no code with it."""
+    trees["other_experiment.py"] = ast.parse(OTHER_EXPERIMENT)
 
 
 def inside_main(trees):
@@ -287,5 +325,5 @@ DISGUISES = [
     *(full_names, modules_renamed, functions_renamed, functions_assigned),
     *(functions_from_a_neighbour, modules_from_a_neighbour),
     *(empty_names, suggestive_names, annotations, keywords, temporaries, inside_main, spaces, tabs, remarks),
-    *(large_package, crowd),
+    *(tape_made_first, large_package, crowd, another_experiment),
 ]

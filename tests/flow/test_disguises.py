@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from disguises import DISGUISES, crowd, findings, spaces, tabs
-from expectations import finds, step
+from expectations import finds, report, step
 
 import tapefix
 from tapefix import driver
@@ -142,6 +142,15 @@ with tf.GradientTape() as tape:
 grads = tape.gradient(-score, w)
 """
     },
+    "source sliced in the call": {
+        "main.py": IMPORTS
+        + """
+w = tf.Variable([1.0, 2.0])
+with tf.GradientTape() as tape:
+    score = tf.reduce_sum(w * w)
+grads = tape.gradient(score, w[:1])
+"""
+    },
     "six calls deep": {
         "main.py": IMPORTS
         + """import level_1
@@ -202,11 +211,26 @@ def test_an_editor_sees_a_tape_once_a_neighbour_gives_it_an_alias(write_files):
 
     def codes(text):
         edited = workspace.with_sources([Source.from_text(root / "backend.py", text)])
-        report = driver.check([root / "main.py"], Config(), edited, root=root, repairs=False, memo=memo)
-        return [each.code for each in report.findings]
+        result = driver.check([root / "main.py"], Config(), edited, root=root, repairs=False, memo=memo)
+        return [each.code for each in result.findings]
 
     texts = (TAPE_ALIAS, TAPE_ALIAS + "Recorder = Tape\n", TAPE_ALIAS)
     assert [codes(text) for text in texts] == [[], ["numpy-call"], []]
+
+
+@pytest.mark.parametrize(
+    ("more", "is_felt"),
+    [("", False), ("import main", True), ("import importlib\nimportlib.import_module(input())", True)],
+)
+def test_a_neighbours_float_type_counts_only_if_it_can_run_the_file(more, is_felt):
+    main = step("\nloss = tf.constant(np.sum(np.eye(3)[actions] * model(x).numpy()))")
+    script = f"import keras\nkeras.backend.set_floatx('float64')\n{more}\n"
+
+    def edits(files):
+        [finding] = report(files, repairs=True).findings
+        return finding.fix and [edit.content for edit in finding.fix.edits]
+
+    assert (edits({"main.py": main, "other.py": script}) != edits({"main.py": main})) == is_felt
 
 
 def test_aliases_that_lead_to_each_other_mean_nothing():
