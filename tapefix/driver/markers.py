@@ -1,6 +1,6 @@
 """The words without which a file can hold nothing to check, so that most files are never parsed.
 
-Each pattern starts with plain text, which makes it ten times as quick as one that starts with a choice.
+Each pattern starts with plain text, which `re` finds far sooner than one that starts with a choice.
 """
 
 from __future__ import annotations

@@ -13,7 +13,7 @@ from tapefix import limits
 from tapefix.config import Config
 from tapefix.driver import workers
 from tapefix.project import Project
-from tapefix.project.index import answers_changed
+from tapefix.project.words import answers_changed
 from tapefix.sources import Workspace
 
 if TYPE_CHECKING:

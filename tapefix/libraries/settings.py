@@ -57,7 +57,8 @@ def keras_traces(project: Project, near: Path) -> bool:
     if any(any(compilations(module)) for module in project.modules_mentioning(".compile(", near)):
         return True
     words = project.spellings("GradientTape", near)
-    return not any(each.uses(word) for word in words for each in project.modules_mentioning(word, near))
+    modules = (each for word in words for each in project.modules_mentioning(word, near))
+    return not any(each.uses(*each.spellings("GradientTape")) for each in modules)
 
 
 def compilations(module: Module) -> Iterator[ast.Call]:

@@ -25,7 +25,7 @@ USUAL = {
     "scipy": "scipy",
     "GradientTape": "tensorflow.GradientTape",
 }
-_RENAMED = re.compile(rb"\s+as\s+(\w+)")
+_RENAMED = re.compile(rb"\s+as\s+(\w+)[ \t]*(?:[,;)#\r\n]|\Z)")
 _ENDED = re.compile(rb"[ \t]*(?:[#\r\n]|\Z)")
 _ASSIGNED = re.compile(rb"(\w+)[ \t]*(?::[^=]*)?=[\w. \t]*")
 

@@ -10,31 +10,15 @@ from functools import cached_property
 from pathlib import Path
 
 from tapefix.config import Config
-from tapefix.project import aliases, imports
+from tapefix.project import imports, words
 from tapefix.project.modules import Module
 from tapefix.sources import Source, Unreadable, Workspace
 
 # A file of the user's with one of these names is far more often a namesake than the library itself.
 _LIBRARIES = frozenset({"tensorflow", "numpy", "keras", "tf_keras", "scipy", "math", "sklearn"})
-_RUNNING_BY_NAME = (
-    "importlib",
-    "__import__",
-    "runpy",
-    "pydoc",
-    "pkgutil",
-    "exec(",
-    "%run",
-    "hydra",
-    "pickle",
-)
+# By these a script may run a file that it does not import.
+_LOADERS = ("importlib", "__import__", "runpy", "pydoc", "pkgutil", "exec(", "%run", "hydra", "pickle")
 _LAST = chr(sys.maxunicode)
-_METHOD = re.compile(rb"def(?<=[ \t]def)\s+(\w+)\s*\(")
-# Names that so many library objects have that a namesake in the project proves nothing.
-_COMMON = frozenset("""
-    add append apply apply_gradients build call close compile copy decode encode entropy evaluate extend fit
-    format get items join keys load log_prob max mean min mode pop prob read render reset reshape result run
-    sample save split stddev step sum transform update update_state values variance watch write
-""".split())  # noqa: SIM905
 
 
 class Project:
@@ -96,7 +80,9 @@ class Project:
         spelled = {name for names in self._spellings.values() for name in names}
         for path in changed:
             data = workspace.data(path)
-            if any(_aliases(name, data) != _aliases(name, old.data(path)) for name in spelled):
+            if any(
+                words.aliases_of(name, data) != words.aliases_of(name, old.data(path)) for name in spelled
+            ):
                 return None
             self._data.clear()
             self._modules.pop(path, None)
@@ -107,9 +93,9 @@ class Project:
                 if path not in passed and path in self._files_below(area):
                     passed.add(path)
             for (area, word), paths in self._mentions.items():
-                mentions = path.is_relative_to(area) and _holds(data, word)
+                mentions = path.is_relative_to(area) and words.holds(data, word)
                 paths[:] = [other for other in paths if other != path] + [path] * mentions
-            if _method_names(data) != _method_names(old.data(path)):
+            if words.method_names(data) != words.method_names(old.data(path)):
                 self._methods, self._definers = {}, {}
         return changed
 
@@ -137,7 +123,7 @@ class Project:
     def is_exported(self, path: Path, name: str) -> bool:
         """Whether another file may take a name from a module, such as `np` through a star import."""
         stem, word = re.escape(path.stem), re.escape(name)
-        taken = re.compile(_needle(rf"\b{stem} import (?:\*|\(?[\w\s,]*\b{word}\b)|\b{stem}\.{word}\b"))
+        taken = re.compile(words.needle(rf"\b{stem} import (?:\*|\(?[\w\s,]*\b{word}\b)|\b{stem}\.{word}\b"))
         return any(
             other != path and taken.search(self.workspace.data(other))
             for other in self.mentioning(path.stem, path)
@@ -255,9 +241,9 @@ class Project:
     def _mentioning(self, word: str, near: Path) -> list[Path]:
         key = self.area(near), word
         if key not in self._mentions or self.lone:
-            needle = _needle(word.removeprefix("def ").strip(".("))
-            found = ((path, data) for path, data in self._texts(near) if needle in data)
-            self._mentions[key] = [path for path, data in found if _holds(data, word)]
+            core = words.needle(word.removeprefix("def ").strip(".("))
+            found = ((path, data) for path, data in self._texts(near) if core in data)
+            self._mentions[key] = [path for path, data in found if words.holds(data, word)]
         return self._mentions[key]
 
     def _texts(self, near: Path) -> list[tuple[Path, bytes]]:
@@ -272,7 +258,7 @@ class Project:
     def holds(self, path: Path, word: str) -> bool:
         """Whether a file's bytes hold a word, so that it is worth parsing for it."""
         self.asked.add(word)
-        return _holds(self.workspace.data(path), word)
+        return words.holds(self.workspace.data(path), word)
 
     def modules_mentioning(self, word: str, near: Path) -> Iterator[Module]:
         """The neighbours of a file that may have a word in their code, parsed."""
@@ -286,7 +272,7 @@ class Project:
             found = self._spellings[key] = [name]
             for each in found:  # it grows
                 for path in self._mentioning(each, near):
-                    found += sorted(_aliases(each, self.workspace.data(path)).difference(found))
+                    found += sorted(words.aliases_of(each, self.workspace.data(path)).difference(found))
         return self._spellings[key]
 
     def importers(self, path: Path, name: str) -> list[Path]:
@@ -313,7 +299,7 @@ class Project:
         if script in self.imports.users(path) or self.imports.importers(script) or not self.is_script(script):
             return False
         program = imports.closure([script], self.imports.targets)
-        return not any(self.holds(each, word) for each in program for word in _RUNNING_BY_NAME)
+        return not any(self.holds(each, word) for each in program for word in _LOADERS)
 
     def defining(self, method: str, near: Path) -> list[Path]:
         """The nearest files that define a method with that telling name; several if they are equally near."""
@@ -330,49 +316,15 @@ class Project:
         if area not in self._methods or self.lone:
             index = self._methods[area] = {}
             for path in self.neighbours(near):
-                for name in _method_names(self.workspace.data(path)):
+                for name in words.method_names(self.workspace.data(path)):
                     index.setdefault(name, []).append(path)
         return self._methods[area]
 
     def guessing(self, path: Path) -> Iterator[Path]:
         """The neighbours of a file in which a method of an unknown object may be taken for one of its own."""
-        for name in sorted(_method_names(self.workspace.data(path))):
+        for name in sorted(words.method_names(self.workspace.data(path))):
             users = (other for other in self._mentioning(f".{name}", path) if other != path)
             yield from (other for other in users if path in self.defining(name, other))
-
-
-def answers_changed(path: Path, old: bytes, new: bytes, words: set[str]) -> set[str]:
-    """The words for which a search may come out differently, now that a file has been edited."""
-    before, after = (
-        (imports.scan(data), imports.may_run_code(path, data), b"__main__" in data) for data in (old, new)
-    )
-    same_imports = before == after and path.suffix == ".py"
-    present = {word: (_holds(old, word), _holds(new, word)) for word in words}
-    return {word for word, (was, now) in present.items() if was != now or (now and not same_imports)}
-
-
-def _needle(word: str) -> bytes:
-    """A word as a search meets it. It may be a file's name that the locale could not decode."""
-    return word.encode(errors="surrogateescape")
-
-
-def _holds(data: bytes, word: str) -> bool:
-    """Whether some bytes have a word. `def name(`, `.name` and `name(` may have spaces inside."""
-    if word.isidentifier() or not (word.startswith(".") or word.endswith("(")):
-        return _needle(word) in data
-    tokens = re.findall(r"\w+|\S", word)
-    return re.search(_needle(r"\s*".join(map(re.escape, tokens))), data) is not None
-
-
-def _aliases(name: str, data: bytes) -> set[str]:
-    word = re.escape(_needle(name))
-    return aliases.given_to(re.compile(rb"%b\b(?<!\w%b)" % (word, word)), data)
-
-
-def _method_names(data: bytes) -> set[str]:
-    """The methods in a file whose names are telling."""
-    names = {name.decode() for name in _METHOD.findall(data)}
-    return {name for name in names - _COMMON if not name.startswith("__")}
 
 
 def _distance(origin: Path, path: Path) -> tuple[int, int, bool]:

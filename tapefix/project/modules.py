@@ -141,8 +141,10 @@ class Module:
         return list(dict.fromkeys(found))
 
     def spellings(self, name: str) -> list[str]:
-        """A library's name, and those that the module's neighbours may give it."""
-        return self.project.spellings(name, self.path) if self.project else [name]
+        """A library's name, and those of its aliases in the project that mean it here."""
+        others = self.project.spellings(name, self.path)[1:] if self.project else []
+        meanings = ((each, self.imported(node)) for each in others for node in self.references(each))
+        return [name, *dict.fromkeys(each for each, full in meanings if full.endswith(f".{name}"))]
 
     def calls(self, *names: str) -> Iterator[ast.Call]:
         """The calls among the `uses` of some names."""

@@ -25,7 +25,7 @@ PROTOCOL = re.compile(
 )
 SUGGESTIVE = ("target", "label", "y_true", "y_pred", "baseline", "advantage", "mask", "weight", "reward")
 REMARKS = """
-# Ported from pytorch: import torch
+# Ported from pytorch: import torch. Use GradientTape as x, or Loss as model
 # tf.config.run_functions_eagerly(True); model.compile(run_eagerly=True)
 '''keras.backend.set_floatx("float64")
 if __name__ == "__main__": network.trainable_variables, tf.stop_gradient(x), register_keras_serializable

@@ -117,6 +117,14 @@ def test_a_tape_that_outruns_the_budget_is_reported(write_files, monkeypatch):
     assert places(root) == [("train.py", "analysis-limit")]
 
 
+def test_calls_of_many_objects_count_against_the_budget(write_files, monkeypatch):
+    monkeypatch.setattr(limits, "STATEMENTS", 1000)
+    table = f"STEPS = [{'lambda v: v, ' * 200}]\n"
+    body = "    v = STEPS[int(input())](v)\n" * 10
+    root = write_files({"train.py": train(f"{table}def error(v):\n{body}    return v")})
+    assert places(root) == [("train.py", "analysis-limit")]
+
+
 def test_a_memo_sees_an_edit_of_the_helper(write_files):
     root = write_files({"losses.py": CUT, "train.py": train("from losses import error")})
     memo, workspace = driver.Memo(), Workspace()

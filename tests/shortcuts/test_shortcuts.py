@@ -46,6 +46,13 @@ def test_the_golden_cases(tmp_path):
     assert sum(map(agrees, cases)) > 100
 
 
+def test_the_golden_cases_need_little_of_a_tapes_past(tmp_path, monkeypatch):
+    cases = [shutil.copytree(each, tmp_path / each.parent.name) for each in TESTS.glob("golden/*/input")]
+    whole = [report(case).findings for case in cases]
+    monkeypatch.setattr(limits, "EARLY_VALUES", 1)
+    assert [report(case).findings for case in cases] == whole
+
+
 def test_random_programs(tmp_path):
     from long_run import distinct_recipes
     from program_text import program
