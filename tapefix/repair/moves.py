@@ -64,7 +64,8 @@ def _before(
     read: set[str] = set()
     for statement in preceding:
         binds, names = set(scopes.bound_names([statement])), _names_in(statement)
-        plain = isinstance(scopes.assignee(statement), ast.Name)
+        targets = statement.targets if isinstance(statement, ast.Assign) else [scopes.assignee(statement)]
+        plain = all(isinstance(each, ast.Name) for each in targets)
         if statement in places or names & bound or binds & read or (not plain and names & read):
             moving.append(statement)
             bound |= binds

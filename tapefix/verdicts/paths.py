@@ -70,7 +70,9 @@ class Paths:
         self.sources = {value: 2 << i for i, value in enumerate(distinct)}
         is_whole = self._collect(self._horizon() if surest is Basis.NAMED else 0)
         for basis in list(Basis)[surest:]:
-            self.basis, is_whole = basis, is_whole or (basis is not Basis.NAMED and self._collect(0))
+            if not is_whole and basis is not Basis.NAMED:  # what stands for a source may be of any age
+                is_whole = self._collect(0)
+            self.basis = basis
             self.origins = self._origins()
             self.depends = self._spread_by(frozenset(Step))
             if self.depends[self.target] or basis is Basis.UNDEFINED:
